@@ -1,0 +1,8 @@
+"""What users call: `fit`, `load`, and the verbs of a `Model`."""
+
+from ._file import load
+from ._fit import fit
+from ._model import Model
+from ._queries import Queries
+
+__all__ = ["Model", "Queries", "fit", "load"]

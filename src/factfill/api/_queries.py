@@ -1,0 +1,115 @@
+"""Queries and claims as users give them: checked, then numbered."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from ..errors import InputError, suggest
+from ..facts import (
+    ABSENT,
+    Claims,
+    Facts,
+    Questions,
+    ReadOptions,
+    Source,
+    format_query,
+    number,
+    parse_query,
+    place,
+    read_rows,
+)
+
+_NOTATION = re.compile(r".*\(.*\)[\s.]*", re.DOTALL)
+_MOST_COMPARED = 20_000
+
+
+@dataclass(frozen=True)
+class Queries:
+    """Queries or claims by name, in input order. An argument that is asked for is null."""
+
+    rows: pl.DataFrame
+
+    @staticmethod
+    def parse(texts: Iterable[str]) -> "Queries":
+        rows = [(f"Query {text!r}", None, *parse_query(text)) for text in texts]
+        schema = {"source": str, "line": int, "relation": str, "arguments": list[str]}
+        return Queries(pl.DataFrame(rows, schema=schema, orient="row"))
+
+    @staticmethod
+    def read(source: Source, options: ReadOptions | None, *, blanks: bool = True) -> "Queries":
+        """From text in query notation, a list of such texts, or any source of facts.
+
+        With `blanks`, a cell that holds `?` is asked for.
+        """
+        if isinstance(source, Queries):
+            return source
+        texts = [source] if isinstance(source, str) else source
+        if isinstance(texts, list | tuple) and texts and all(map(_is_notation, texts)):
+            return Queries.parse(texts)
+        rows = read_rows(source, options)
+        if blanks:
+            rows = rows.with_columns(pl.col("arguments").list.eval(pl.element().replace("?", None)))
+        return Queries(rows)
+
+    @cached_property
+    def texts(self) -> pl.Series:
+        pairs = self.rows.select("relation", "arguments").iter_rows()
+        return pl.Series("query", [format_query(*pair) for pair in pairs])
+
+    def claims(self, graph: Facts, targets: Sequence[str], blanks: int = 0) -> Claims:
+        """Number the rows. Each must have `blanks` null arguments, and no unknown name."""
+        claims, arguments = graph.encode(self.rows), self.rows["arguments"].list
+        given, arity = arguments.drop_nulls().list.len().to_numpy(), arguments.len().to_numpy()
+        wrong = ~self.rows["relation"].is_in(list(targets)).to_numpy()
+        wrong |= (graph.schema.arity[claims.relation] != arity) | (arity != given + blanks)
+        wrong |= (claims.arguments != ABSENT).sum(axis=1) != given
+        if wrong.any():
+            source, line, relation, names = self.rows.row(int(wrong.argmax()))[:4]
+            problem = _diagnose(relation, names, graph, targets, blanks)
+            raise InputError(f"{place(source, line)}: {problem}")
+        return claims
+
+    def questions(self, graph: Facts, targets: Sequence[str]) -> Questions:
+        relation, arguments = self.claims(graph, targets, blanks=1)
+        position = (arguments == ABSENT).argmax(axis=1)
+        return Questions(graph.schema.first_slot[relation] + position, arguments)
+
+
+def _is_notation(item: object) -> bool:
+    """Whether `item` is a query, as opposed to the name of a file."""
+    return isinstance(item, str) and ("?" in item or bool(_NOTATION.fullmatch(item)))
+
+
+def unknown_entity(name: str, graph: Facts) -> str:
+    names = graph.entities
+    if len(names) > _MOST_COMPARED:  # compare only the names that share the most pieces with it
+        pieces = list({name[i : i + 3] for i in range(max(1, len(name) - 2))})[:64]
+        found = names.str.extract_many(pieces, ascii_case_insensitive=True, overlapping=True)
+        likeness = found.list.len() / (names.str.len_chars() + len(name))
+        names = names.gather(likeness.arg_sort(descending=True)[:200])
+    return f"there is no entity {name!r} in the facts.{suggest(name, names)}"
+
+
+def _diagnose(
+    relation: str, names: list[str | None], graph: Facts, targets: Sequence[str], blanks: int
+) -> str:
+    schema = graph.schema
+    if relation not in schema.ids:
+        return f"the model knows no relation {relation!r}.{suggest(relation, schema.names)}"
+    if relation not in targets:
+        listed = ", ".join(map(repr, targets[:10]))
+        return f"the model was trained to predict {listed}, and not {relation!r}. See --target."
+    arity = schema.arities[schema.ids[relation]]
+    if len(names) != arity:
+        return (
+            f"{relation!r} takes {arity} arguments, not {len(names)}. "
+            "A name that holds a comma needs double quotes around it."
+        )
+    if names.count(None) != blanks:
+        return "a query needs exactly one ?." if blanks else "a claim cannot have a ?."
+    given = pl.Series([name for name in names if name is not None])
+    return unknown_entity(given[int(np.argmin(number(given, graph.entities)))], graph)

@@ -1,0 +1,27 @@
+"""Threads, device and quietness, for the length of one call."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+import torch
+
+from ..errors import InputError
+from ..kernels import kernel_threads
+from ..progress import silence
+
+Device = Literal["auto", "cpu", "cuda"]
+
+_MOST_THREADS = 256
+
+
+@contextmanager
+def runtime(threads: int | None, device: Device, quiet: bool) -> Iterator[torch.device]:
+    if threads is not None and not 1 <= threads <= _MOST_THREADS:
+        raise InputError(f"--threads is {threads}; it must be from 1 to {_MOST_THREADS}.")
+    if device not in ("auto", "cpu", "cuda"):
+        raise InputError(f"--device is {device!r}; it must be auto, cpu or cuda.")
+    if device == "cuda" and not torch.cuda.is_available():
+        raise InputError("--device cuda: PyTorch finds no CUDA device here. Use --device cpu.")
+    with kernel_threads(threads), silence(quiet):
+        yield torch.device("cuda" if device == "cuda" else "cpu")

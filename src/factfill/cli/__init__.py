@@ -1,0 +1,5 @@
+"""The command line: a thin layer over the API, which it imports only inside commands."""
+
+from ._main import app, main
+
+__all__ = ["app", "main"]

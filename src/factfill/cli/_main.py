@@ -1,0 +1,49 @@
+"""The list of commands, and what becomes of errors."""
+
+import sys
+from typing import Annotated
+
+from typer import Exit, Option, Typer
+
+from ..errors import InputError
+from ._apply import evaluate, predict, score
+from ._demo import demo
+from ._generate import generate
+from ._learn import fit
+from ._output import printable
+
+app = Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
+)
+for command in (demo, fit, predict, score, evaluate):
+    app.command()(command)
+app.add_typer(generate, name="generate")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"factfill {version('factfill')}")
+        raise Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Learn the rules behind a table of facts, and rank the facts that are missing."""
+
+
+def main() -> None:
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    try:
+        app(prog_name="factfill")
+    except (InputError, OSError) as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,48 @@
+"""Relations, their arities, and the numbering of their argument positions."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+MAX_ARITY = 16
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The relations of a graph or a model.
+
+    A *slot* is one argument position of one relation. A relation's slots are numbered
+    consecutively, so `father(?, y)` and `father(x, ?)` ask about neighbouring slots.
+    """
+
+    names: tuple[str, ...]
+    arities: tuple[int, ...]
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        return {name: relation for relation, name in enumerate(self.names)}
+
+    @cached_property
+    def arity(self) -> np.ndarray:
+        return np.array(self.arities, np.int32)
+
+    @cached_property
+    def first_slot(self) -> np.ndarray:
+        return np.cumsum(self.arity, dtype=np.int32) - self.arity
+
+    @cached_property
+    def slot_relation(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.names), dtype=np.int32), self.arity)
+
+    @cached_property
+    def slot_position(self) -> np.ndarray:
+        return np.arange(self.slots, dtype=np.int32) - self.first_slot[self.slot_relation]
+
+    @property
+    def slots(self) -> int:
+        return sum(self.arities)
+
+    @property
+    def max_arity(self) -> int:
+        return max(self.arities)

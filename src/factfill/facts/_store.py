@@ -1,0 +1,211 @@
+"""The immutable fact store."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ..errors import InputError
+from ._index import Graph, Lookup, build_graph, query_keys, scramble
+from ._ranges import Lists, offsets, spread
+from ._schema import Schema
+
+ABSENT = -1
+"""Stands for an entity that is not in the graph, and pads rows of arguments."""
+
+
+class Questions(NamedTuple):
+    """Queries by number. Each asks for one slot, given the other arguments.
+
+    `arguments` has one padded row per query. At the asked position it holds the right answer,
+    where one is known.
+    """
+
+    slot: np.ndarray
+    arguments: np.ndarray
+
+    def take(self, which: np.ndarray | slice) -> "Questions":
+        return Questions(self.slot[which], self.arguments[which])
+
+    def answers(self, schema: Schema) -> np.ndarray:
+        return self.arguments[np.arange(len(self.slot)), schema.slot_position[self.slot]]
+
+
+class Claims(NamedTuple):
+    """Tuples by number, true or not: a relation and a padded row of arguments each."""
+
+    relation: np.ndarray
+    arguments: np.ndarray
+
+    def take(self, which: np.ndarray | slice) -> "Claims":
+        return Claims(self.relation[which], self.arguments[which])
+
+    def questions(self, schema: Schema) -> tuple[np.ndarray, Questions]:
+        """One query for each argument of each claim, and the claim that each comes from."""
+        first = schema.first_slot[self.relation]
+        claim, slot = spread(first, first + schema.arity[self.relation])
+        return claim, Questions(slot.astype(np.int32), self.arguments[claim])
+
+
+class Facts:
+    """A set of facts of any arity, as made by `factfill.read`.
+
+    Entities are numbered in the order of their names, and the facts of a relation are sorted, so
+    the order of the input rows leaves no trace. Iterating yields `(relation, *arguments)`.
+    """
+
+    def __init__(
+        self, schema: Schema, entities: pl.Series, relation: np.ndarray, arguments: np.ndarray
+    ) -> None:
+        """Wrap distinct, sorted facts. `arguments` lists the incidences, fact after fact."""
+        self.schema = schema
+        self.entities = entities
+        self.relation = relation
+        self.arguments = arguments
+        self.pointers = offsets(schema.arity[relation])
+        self._aligned: dict[Schema, Facts] = {}
+
+    @staticmethod
+    def from_rows(rows: pl.DataFrame) -> "Facts":
+        """Number the columns `relation` (text) and `arguments` (list of text)."""
+        arity = pl.col("arguments").list.len().alias("arity")
+        relations = rows.select("relation", arity).unique().sort("relation")
+        schema = Schema(tuple(relations["relation"]), tuple(relations["arity"]))
+        names = rows["arguments"].explode()
+        entities = names.unique().sort().alias("entity")
+        relation, entity = number(rows["relation"], relations["relation"]), number(names, entities)
+
+        pointers = offsets(schema.arity[relation])
+        relation_parts, entity_parts = [], []
+        for width in sorted(set(schema.arities)):
+            which = np.flatnonzero(schema.arity[relation] == width)
+            columns = [relation[which], *(entity[pointers[which] + i] for i in range(width))]
+            table = pl.DataFrame(columns).unique().sort(pl.all()).to_numpy()
+            relation_parts.append(table[:, 0])
+            entity_parts.append(table[:, 1:].ravel())
+        return Facts(schema, entities, np.concatenate(relation_parts), np.concatenate(entity_parts))
+
+    def __len__(self) -> int:
+        return len(self.relation)
+
+    def __iter__(self) -> Iterator[tuple[str, ...]]:
+        return ((relation, *arguments) for relation, arguments in self.to_frame().iter_rows())
+
+    def __repr__(self) -> str:
+        return (
+            f"<Facts: {len(self):,} facts, {len(self.entities):,} entities, "
+            f"{len(self.schema.names):,} relations>"
+        )
+
+    def to_frame(self) -> pl.DataFrame:
+        """The facts by name, in the columns `relation` and `arguments`."""
+        fact, _ = spread(self.pointers[:-1], self.pointers[1:])
+        named = pl.DataFrame({"fact": fact, "arguments": self.entities.gather(self.arguments)})
+        return (
+            named.group_by("fact", maintain_order=True)
+            .agg("arguments")
+            .select(pl.Series("relation", self.schema.names).gather(self.relation), "arguments")
+        )
+
+    def claims(self, which: np.ndarray | None = None) -> Claims:
+        """The facts with these ids (by default all), as padded rows."""
+        which = np.arange(len(self)) if which is None else which
+        row, incidence = spread(self.pointers[which], self.pointers[which + 1])
+        arguments = np.full((len(which), self.schema.max_arity), ABSENT, np.int32)
+        arguments[row, incidence - self.pointers[which][row]] = self.arguments[incidence]
+        return Claims(self.relation[which], arguments)
+
+    def encode(self, rows: pl.DataFrame) -> Claims:
+        """Number rows in this graph's terms. Unknown relations and entities become ABSENT."""
+        relation = number(rows["relation"], pl.Series(self.schema.names))
+        names = rows["arguments"].list
+        width = self.schema.max_arity
+        flat = pl.concat([names.get(i, null_on_oob=True) for i in range(width)])
+        return Claims(relation, number(flat, self.entities).reshape(width, -1).T.copy())
+
+    def subset(self, keep: np.ndarray) -> "Facts":
+        """The facts where the mask `keep` is true, over the same entities and relations."""
+        arguments = self.arguments[np.repeat(keep, np.diff(self.pointers))]
+        return Facts(self.schema, self.entities, self.relation[keep], arguments)
+
+    def only(self, relations: Iterable[str]) -> "Facts":
+        """The facts of the relations with these names."""
+        ids = [self.schema.ids[name] for name in relations if name in self.schema.ids]
+        return self.subset(np.isin(self.relation, ids))
+
+    def aligned(self, schema: Schema) -> "Facts":
+        """These facts in another schema's numbering, without the relations that it lacks."""
+        if schema == self.schema:
+            return self
+        if schema not in self._aligned:
+            ids = np.array([schema.ids.get(name, ABSENT) for name in self.schema.names], np.int32)
+            for name, arity, theirs in zip(
+                self.schema.names, self.schema.arities, ids, strict=True
+            ):
+                if theirs != ABSENT and schema.arities[theirs] != arity:
+                    raise InputError(
+                        f"The relation {name!r} has {arity} arguments here, "
+                        f"but {schema.arities[theirs]} in the facts that the model learns from."
+                    )
+            kept = self.subset(ids[self.relation] != ABSENT)
+            self._aligned[schema] = Facts(schema, self.entities, ids[kept.relation], kept.arguments)
+        return self._aligned[schema]
+
+    @cached_property
+    def degree(self) -> np.ndarray:
+        """The number of incidences of each entity."""
+        return np.bincount(self.arguments, minlength=len(self.entities))
+
+    @cached_property
+    def graph(self) -> Graph:
+        first = self.schema.first_slot[self.relation]
+        _, slot = spread(first, first + self.schema.arity[self.relation])
+        return build_graph(
+            self.schema, len(self.entities), self.pointers, self.arguments, slot.astype(np.int32)
+        )
+
+    def answers(self, questions: Questions) -> Lists:
+        """For each query, the entities that complete it to one of these facts, ascending."""
+        return self._answers[query_keys(self.schema, *questions)]
+
+    def between(self, claims: Claims) -> Lists:
+        """For each claim, the ids of all facts over the same entities, in any order or relation."""
+        return self._between[_entity_set_keys(claims)]
+
+    def find(self, claims: Claims) -> np.ndarray:
+        """The id of each claim among these facts, or ABSENT."""
+        claim, fact = self.between(claims).pairs()
+        other = self.claims(fact)
+        same = (other.relation == claims.relation[claim]) & (
+            other.arguments == claims.arguments[claim]
+        ).all(axis=1)
+        found = np.full(len(claims.relation), ABSENT, np.int32)
+        found[claim[same]] = fact[same]
+        return found
+
+    @cached_property
+    def _answers(self) -> Lookup:
+        _, questions = self.claims().questions(self.schema)
+        return Lookup(query_keys(self.schema, *questions), self.arguments)
+
+    @cached_property
+    def _between(self) -> Lookup:
+        return Lookup(_entity_set_keys(self.claims()), np.arange(len(self)))
+
+
+def number(names: pl.Series, vocabulary: pl.Series) -> np.ndarray:
+    """The index of each name in `vocabulary`, or ABSENT."""
+    if len(names) * 16 < len(vocabulary) and vocabulary.flags["SORTED_ASC"]:
+        # A few names are found by bisection, so that a query never hashes the whole graph.
+        at = vocabulary.search_sorted(names.fill_null("")).clip(upper_bound=len(vocabulary) - 1)
+        found = (vocabulary.gather(at) == names).fill_null(False).to_numpy()
+        return np.where(found, at.cast(pl.Int32).to_numpy(), ABSENT).astype(np.int32)
+    ids = pl.int_range(len(vocabulary), dtype=pl.Int32, eager=True)
+    numbered = names.replace_strict(vocabulary, ids, default=ABSENT, return_dtype=pl.Int32)
+    return numbered.to_numpy(writable=True)
+
+
+def _entity_set_keys(claims: Claims) -> np.ndarray:
+    return scramble(claims.arguments - ABSENT).sum(axis=1, dtype=np.uint64)

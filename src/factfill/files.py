@@ -1,0 +1,45 @@
+"""Writing files so that a failure loses nothing."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from .errors import InputError
+
+
+def check_output(path: Path, inputs: Iterable[Path | str | None] = ()) -> None:
+    """Refuse, before any work is done, an output that cannot be written or that is an input."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file to write.")
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+    if not os.access(path if _is_stream(path) else path.parent, os.W_OK):
+        raise InputError(f"Cannot write {path}: permission denied.")
+    for source in filter(None, inputs):
+        if path.is_file() and Path(source).exists() and path.samefile(source):
+            raise InputError(f"{path} is an input of this command. Choose another output.")
+
+
+def _is_stream(path: Path) -> bool:
+    return path.exists() and not path.is_file()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary path, which takes the place of `path` only if the block finishes."""
+    check_output(path)
+    if _is_stream(path):  # such as /dev/null, which must be written to and never replaced
+        yield path
+        return
+    path = path.resolve()
+    temporary = path.with_name(f".{secrets.token_hex(6)}.{path.name[-100:]}")
+    try:
+        temporary.touch(path.stat().st_mode if path.exists() else 0o666, exist_ok=False)
+        yield temporary
+        with temporary.open("rb+") as written:
+            os.fsync(written.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)

@@ -1,0 +1,245 @@
+"""The gradient of `_forward.py`, from the tape that it left."""
+
+from typing import Any
+
+import numpy as np
+
+from ..facts import Graph
+from ._compile import helper, inline
+from ._forward import counted, message_of, prior_hidden, row_of, summarise
+from ._simd import add, load, store, total, where_positive, zero
+from ._steps import (
+    ONE,
+    ZERO,
+    Query,
+    add_outer,
+    add_to_relation,
+    multiply,
+    presence,
+    presence_slope,
+    relation_row,
+    role,
+    squash_backward,
+)
+from ._tape import Tape
+from .contract import (
+    ARRIVAL,
+    ASKED,
+    BIAS,
+    BOUND,
+    FADE,
+    GATE_PROFILE,
+    GATE_STATE,
+    KEY,
+    KEY_QUERY,
+    KEY_SIZE,
+    OTHER,
+    PRIOR_BIAS,
+    PRIOR_READOUT,
+    PRIOR_SCALE,
+    PROFILE_SCALE,
+    READOUT,
+    RELATION_ROWS,
+    SCALE,
+    SHIFT,
+    STATE_SCALE,
+    Batch,
+    Tables,
+)
+
+
+@helper
+def backward(
+    graph: Graph,
+    tables: Tables,
+    unmix: np.ndarray,
+    batch: Batch,
+    b: int,
+    query: Query,
+    tape: Tape,
+    d: Tables,
+) -> None:
+    """Add query `b`'s gradient to `d`, given each row's `d_logit`. `unmix` is `mix` transposed."""
+    depth = len(tables.relation)
+    end = np.int64(tape.counts[0].senders)
+    for index in range(depth, -1, -1):
+        layer = tape.layers[index]
+        context, d_context = tables.context[b, index], d.context[b, index]
+        if index == depth:
+            _read_out(context, d_context, layer.senders, tape)
+        else:
+            after = tape.layers[index + 1]
+            relation, d_relation = tables.relation[index], d.relation[index]
+            _send(graph, relation, d_relation, query, layer, after, tape)
+            _gate_bundles(
+                graph, relation, d_relation, context, d_context, query, layer, after, tape
+            )
+            _gate_senders(context, d_context, layer, after, tape)
+        _update(unmix[index], d.mix[index], context, d_context, layer.senders, end, tape)
+        end = np.int64(layer.senders)
+
+    for position in range(batch.anchors.shape[1]):
+        if batch.anchors[b, position] >= 0:
+            anchor = row_of(tape, batch.anchors[b, position])
+            store(d.start[b], position, load(tape.d_received, anchor))
+    _describe(graph, d.profile, query, tape)
+
+
+@helper
+def _read_out(context: np.ndarray, d_context: np.ndarray, first: int, tape: Tape) -> None:
+    for i in range(tape.counts[0].rows):
+        profile, d_logit = load(tape.profile, i), tape.rows[i].d_logit
+        hidden = prior_hidden(context, profile)
+        d_inner = where_positive(hidden, load(context, PRIOR_READOUT) * d_logit)
+        add(d_context, PRIOR_READOUT, hidden * d_logit)
+        add(d_context, PRIOR_BIAS, d_inner)
+        add(d_context, PRIOR_SCALE, d_inner * profile)
+        store(tape.d_profile, i, d_inner * load(context, PRIOR_SCALE))
+    for i in range(tape.counts[0].reached):
+        row, hidden = tape.rows[i], load(tape.hidden, first + i)
+        d_term = row.d_logit * presence(row.mass)
+        row.d_mass = row.d_logit * presence_slope(row.mass) * total(hidden * load(context, READOUT))
+        add(d_context, READOUT, hidden * d_term)
+        store(tape.d_hidden, first + i, load(context, READOUT) * d_term)
+        store(tape.d_received, i, zero(context))
+
+
+@helper
+def _update(
+    unmix: np.ndarray,
+    d_mix: np.ndarray,
+    context: np.ndarray,
+    d_context: np.ndarray,
+    first: int,
+    last: int,
+    tape: Tape,
+) -> None:
+    for s in range(first, last):
+        i = tape.senders[s].row
+        d_inner = where_positive(load(tape.hidden, s), load(tape.d_hidden, s))
+        add(d_context, BIAS, d_inner)
+        add(d_context, PROFILE_SCALE, d_inner * load(tape.profile, i))
+        add(d_context, STATE_SCALE, d_inner * load(tape.mixed, s))
+        add(tape.d_profile, i, d_inner * load(context, PROFILE_SCALE))
+        store(tape.mixed, s, d_inner * load(context, STATE_SCALE))  # now its own gradient
+    add_outer(tape.state, tape.mixed, d_mix, np.int64(first), last)
+    multiply(tape.mixed, unmix, tape.d_hidden, np.int64(first), last)  # now that of the state
+    for s in range(first, last):
+        d_received = squash_backward(load(tape.state, s), load(tape.d_hidden, s))
+        add(tape.d_received, tape.senders[s].row, d_received)
+
+
+@helper
+def _send(
+    graph: Graph,
+    relation: np.ndarray,
+    d_relation: np.ndarray,
+    query: Query,
+    layer: Any,
+    after: Any,
+    tape: Tape,
+) -> None:
+    for s in range(layer.senders, after.senders):
+        store(tape.d_hidden, s, zero(relation))
+        tape.senders[s].d_weight = ZERO
+    for j in range(layer.joints, after.joints):
+        at = tape.joints[j].slot * RELATION_ROWS + ARRIVAL
+        arrival, d_received = load(relation, at), load(tape.d_received, tape.joints[j].row)
+        combined = load(tape.joint_sum, j) + load(tape.joint_pairs, j)
+        add(d_relation, at, d_received * combined * arrival * 2)
+        store(tape.joint_pairs, j, d_received * arrival * arrival)  # now the gradient of combined
+
+    for at in range(layer.bundles, after.bundles):
+        bundle = tape.bundles[at]
+        slot = graph.group_slot[bundle.group]
+        slot_role, hidden = role(graph, query, slot), load(tape.hidden, bundle.sender)
+        message = message_of(relation, slot, slot_role, hidden)
+        d_sent, d_mass = zero(relation), ZERO
+        if graph.slot_arity[slot] > 2:
+            for link in range(bundle.first, bundle.last):
+                j = tape.targets[link]
+                others = load(tape.joint_sum, j) - message * bundle.weight
+                d_sent += load(tape.joint_pairs, j) * (others + 1)
+                d_mass += tape.rows[tape.joints[j].row].d_mass
+        else:
+            for link in range(bundle.first, bundle.last):
+                d_sent += load(tape.d_received, tape.targets[link])
+                d_mass += tape.rows[tape.targets[link]].d_mass
+        bundle.d_weight = d_mass + total(d_sent * message)
+        d_inner = where_positive(message, d_sent * bundle.weight)
+        add_to_relation(d_relation, slot, slot_role, SHIFT, d_inner)
+        add_to_relation(d_relation, slot, slot_role, SCALE, d_inner * hidden)
+        add(tape.d_hidden, bundle.sender, d_inner * relation_row(relation, slot, slot_role, SCALE))
+
+
+@inline
+def _unfade(items: np.ndarray, first: int, last: int, cut: np.float32) -> None:
+    """Turn each `d_weight` into the gradient of the gate. The item at the cut takes the cut's."""
+    d_cut, at_cut = ZERO, -1
+    for i in range(first, last):
+        item = items[i]
+        if item.gate == cut:
+            at_cut = i
+        elif item.weight < item.gate:
+            item.d_weight *= FADE
+            d_cut -= item.d_weight
+    if at_cut >= 0:
+        items[at_cut].d_weight = d_cut
+
+
+@helper
+def _gate_bundles(
+    graph: Graph,
+    relation: np.ndarray,
+    d_relation: np.ndarray,
+    context: np.ndarray,
+    d_context: np.ndarray,
+    query: Query,
+    layer: Any,
+    after: Any,
+    tape: Tape,
+) -> None:
+    _unfade(tape.bundles, layer.bundles, after.bundles, layer.bundle_cut)
+    for at in range(layer.bundles, after.bundles):
+        bundle = tape.bundles[at]
+        slot = graph.group_slot[bundle.group]
+        slot_role = role(graph, query, slot)
+        tape.senders[bundle.sender].d_weight += bundle.d_weight * bundle.sigmoid
+        d_logit = bundle.d_weight * bundle.gate * (ONE - bundle.sigmoid)
+        asking = load(tape.hidden, bundle.sender) + load(context, KEY_QUERY)
+        asking += load(context, KEY_SIZE) * bundle.log_size
+        add_to_relation(d_relation, slot, slot_role, KEY, asking * d_logit)
+        d_asking = relation_row(relation, slot, slot_role, KEY) * d_logit
+        add(tape.d_hidden, bundle.sender, d_asking)
+        add(d_context, KEY_QUERY, d_asking)
+        add(d_context, KEY_SIZE, d_asking * bundle.log_size)
+
+
+@helper
+def _gate_senders(
+    context: np.ndarray, d_context: np.ndarray, layer: Any, after: Any, tape: Tape
+) -> None:
+    _unfade(tape.senders, layer.senders, after.senders, layer.sender_cut)
+    for s in range(layer.senders, after.senders):
+        sender, state = tape.senders[s], load(tape.state, s)
+        i = sender.row
+        tape.rows[i].d_mass += sender.d_weight * sender.sigmoid * presence_slope(sender.mass)
+        d_logit = sender.d_weight * sender.gate * (ONE - sender.sigmoid)
+        add(d_context, GATE_STATE, state * d_logit)
+        add(d_context, GATE_PROFILE, load(tape.profile, i) * d_logit)
+        add(tape.d_received, i, squash_backward(state, load(context, GATE_STATE) * d_logit))
+        add(tape.d_profile, i, load(context, GATE_PROFILE) * d_logit)
+
+
+@helper
+def _describe(graph: Graph, d_table: np.ndarray, query: Query, tape: Tape) -> None:
+    slots = len(graph.slot_relation)
+    for i in range(tape.counts[0].rows):
+        entity = tape.rows[i].entity
+        norm, asked, bound, size = summarise(graph, query, entity)
+        d_profile = load(tape.d_profile, i)
+        add(d_table, slots + ASKED, d_profile * asked)
+        add(d_table, slots + BOUND, d_profile * bound)
+        add(d_table, slots + OTHER, d_profile * size)
+        for group in range(graph.entity_groups[entity], graph.entity_groups[entity + 1]):
+            add(d_table, graph.group_slot[group], d_profile * (norm * counted(graph, query, group)))

@@ -1,0 +1,80 @@
+"""How kernels are compiled, cached and spread over threads."""
+
+import os
+import zlib
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core import event
+
+from ..progress import log
+
+Result = TypeVar("Result")
+
+# Kernels allocate nothing, so they can do without Numba's reference counts, which are atomic
+# and make threads that share an array wait for each other.
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "_nrt": False,
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc", "nsz"},
+}
+_INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+helper: Callable[..., Any] = numba.njit(**_INTERNAL)
+inline: Callable[..., Any] = numba.njit(**_INTERNAL, forceinline=True)
+
+
+@cache
+def _checksum() -> int:
+    here = Path(__file__).parent
+    sources = [*sorted(here.glob("_*.py")), here / "contract.py", here.parent / "facts/_index.py"]
+    return zlib.crc32(b"".join(map(Path.read_bytes, sources)))
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on first call, and cache the code on disk if there is a place to write to."""
+    # Numba notices edits to a kernel's own file only. It names cache files after the function, so
+    # with a checksum of the helpers in that name, no upgrade can leave stale code behind.
+    function.__qualname__ += f"_{_checksum():08x}"
+    try:
+        return numba.njit(**_OPTIONS, cache=True)(function)
+    except RuntimeError:
+        return numba.njit(**_OPTIONS)(function)
+
+
+class _Announcer(event.Listener):
+    """Explains the one long silence. A kernel that is loaded from the cache raises no event."""
+
+    def on_start(self, started: Any) -> None:
+        function = started.data["dispatcher"].py_func
+        if function.__module__.startswith(__package__) and function.__name__ == "run":
+            log.info("Compiling the kernels. This is done once, and takes about 20 seconds.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
+
+
+@cache
+def _pool(workers: int, process: int) -> ThreadPoolExecutor:
+    """Keyed by process id, because a forked child inherits a pool but not its threads."""
+    return ThreadPoolExecutor(workers, thread_name_prefix="factfill")
+
+
+def in_parallel(work: Callable[[int, int], Result], count: int, threads: int) -> list[Result]:
+    """Call `work(first, last)` on equal shares of `range(count)`, one share per thread.
+
+    The shares are fixed, so sums come out the same on every run with this many threads.
+    """
+    shares = max(1, min(threads, count))
+    mine, *others = pairwise(count * share // shares for share in range(shares + 1))
+    futures = [_pool(threads - 1, os.getpid()).submit(work, *share) for share in others]
+    return [work(*mine), *(future.result() for future in futures)]

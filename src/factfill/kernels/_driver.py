@@ -1,0 +1,114 @@
+"""The compiled entry point: forward, loss and backward for a run of queries."""
+
+import math
+
+import numpy as np
+
+from ..facts import Graph
+from ._backward import backward
+from ._compile import helper, inline, kernel
+from ._forward import forward, row_of
+from ._steps import ONE, ZERO, Query
+from ._tape import Tape
+from .contract import CHANCES, Batch, Budget, Contrast, Scored, Tables
+
+SCORE, PULL_BACK, LOSS = 0, 1, 2
+
+
+@inline
+def _contains(values: np.ndarray, low: int, stop: int, value: int) -> bool:
+    high = stop
+    while low < high:
+        middle = (low + high) // 2
+        if values[middle] < value:
+            low = middle + 1
+        else:
+            high = middle
+    return low < stop and values[low] == value
+
+
+@helper
+def _cross_entropy(batch: Batch, contrast: Contrast, b: int, tape: Tape) -> np.float32:
+    """The softmax loss of query `b`. Leaves its gradient in the rows' `d_logit`."""
+    counts, excluded = tape.counts[0], contrast.excluded
+    for i in range(counts.rows):
+        tape.rows[i].log_weight = ZERO
+    for at in range(batch.candidates.start[b], batch.candidates.stop[b]):
+        i = row_of(tape, batch.candidates.values[at])
+        if i >= counts.reached:
+            tape.rows[i].log_weight = contrast.log_weight[at]
+    for i in range(counts.rows):
+        if _contains(excluded.values, excluded.start[b], excluded.stop[b], tape.rows[i].entity):
+            tape.rows[i].log_weight = -np.inf
+    answer = tape.rows[row_of(tape, batch.answer[b])]
+    answer.log_weight = ZERO
+
+    highest, normaliser = answer.logit, ZERO
+    for i in range(counts.rows):
+        highest = max(highest, tape.rows[i].logit + tape.rows[i].log_weight)
+    for i in range(counts.rows):
+        row = tape.rows[i]
+        gap = row.logit + row.log_weight - highest
+        row.d_logit = math.exp(gap) if gap > -25 else ZERO  # less would only breed subnormals
+        normaliser += row.d_logit
+    for i in range(counts.rows):
+        tape.rows[i].d_logit /= normaliser
+    answer.d_logit -= ONE
+    return math.log(normaliser) + highest - answer.logit
+
+
+@inline
+def _query(graph: Graph, batch: Batch, b: int, tape: Tape) -> Query:
+    hidden = batch.hidden.values[batch.hidden.start[b] : batch.hidden.stop[b]]
+    lost = 0
+    for fact in hidden:
+        for incidence in range(graph.fact_incidences[fact], graph.fact_incidences[fact + 1]):
+            tape.lost[lost] = graph.incidence_group[incidence]
+            lost += 1
+    return Query(
+        batch.slot[b],
+        batch.seed[b],
+        int(batch.fact_dropout[b] * CHANCES),
+        int(batch.profile_dropout[b] * CHANCES),
+        hidden,
+        tape.lost[:lost],
+    )
+
+
+@kernel
+def run(
+    mode: int,
+    first: int,
+    last: int,
+    graph: Graph,
+    tables: Tables,
+    unmix: np.ndarray,
+    batch: Batch,
+    contrast: Contrast,
+    budget: Budget,
+    tape: Tape,
+    scored: Scored,
+    d: Tables,
+) -> None:
+    """Work through the queries from `first` to `last`.
+
+    SCORE writes logits to `scored`. PULL_BACK reads their gradients from there, and adds
+    the tables' to `d`. LOSS writes one loss per query, and adds the gradient of their sum.
+    """
+    for b in range(first, last):
+        query = _query(graph, batch, b, tape)
+        forward(graph, tables, batch, b, query, budget, tape)
+        rows = tape.counts[0].rows
+        if mode == SCORE:
+            at = scored.pointers[b - first]
+            scored.pointers[b - first + 1] = at + rows
+            for i in range(rows):
+                scored.entity[at + i] = tape.rows[i].entity
+                scored.logit[at + i] = tape.rows[i].logit
+            continue
+        if mode == LOSS:
+            scored.logit[b] = _cross_entropy(batch, contrast, b, tape)
+        else:
+            for i in range(rows):
+                tape.rows[i].d_logit = scored.logit[scored.pointers[b] + i]
+        backward(graph, tables, unmix, batch, b, query, tape, d)

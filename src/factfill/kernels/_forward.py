@@ -1,0 +1,307 @@
+"""The anchored network's forward pass for one query, plan and arithmetic fused."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..facts import MAX_ARITY, Graph
+from ._compile import helper, inline
+from ._simd import add, load, store, total, zero
+from ._steps import (
+    ONE,
+    ZERO,
+    Query,
+    fade,
+    find_cut,
+    hash_chance,
+    multiply,
+    occurrences,
+    presence,
+    probe,
+    relation_row,
+    relu,
+    role,
+    sigmoid,
+    squash,
+    visible,
+)
+from ._tape import Tape
+from .contract import (
+    ARRIVAL,
+    ASKED,
+    BIAS,
+    BOUND,
+    FLOOR,
+    GATE_PROFILE,
+    GATE_STATE,
+    KEY,
+    KEY_QUERY,
+    KEY_SIZE,
+    OTHER,
+    PRIOR_BIAS,
+    PRIOR_READOUT,
+    PRIOR_SCALE,
+    PROFILE_SALT,
+    PROFILE_SCALE,
+    READOUT,
+    RELATION_ROWS,
+    SCALE,
+    SHIFT,
+    SIZE_PENALTY,
+    STATE_SCALE,
+    Batch,
+    Budget,
+    Tables,
+)
+
+
+@helper
+def forward(
+    graph: Graph, tables: Tables, batch: Batch, b: int, query: Query, budget: Budget, tape: Tape
+) -> None:
+    """Fill `tape.rows` with the entities that query `b` reaches or lists, and their logits."""
+    counts = tape.counts[0]
+    for i in range(counts.rows):
+        tape.row_keys[tape.rows[i].cell] = -1
+    counts.rows = counts.senders = counts.bundles = counts.links = counts.joints = 0
+
+    for position in range(batch.anchors.shape[1]):
+        if batch.anchors[b, position] >= 0:
+            i = row_of(tape, batch.anchors[b, position])
+            add(tape.received, i, load(tables.start[b], position))
+            tape.rows[i].mass += ONE
+
+    depth, described = len(tables.relation), np.int64(0)
+    for index in range(depth):
+        layer, context = tape.layers[index], tables.context[b, index]
+        layer.senders, layer.bundles, layer.joints = counts.senders, counts.bundles, counts.joints
+        described = _describe(graph, tables.profile, query, tape, described)
+        _choose_senders(context, budget, layer, tape)
+        _update(tables.mix[index], context, tape, layer.senders)
+        _choose_bundles(graph, tables.relation[index], context, query, budget, layer, tape)
+        _send(graph, tables.relation[index], query, layer, tape)
+
+    head = tape.layers[depth]
+    head.senders, head.bundles, head.joints = counts.senders, counts.bundles, counts.joints
+    counts.reached = counts.rows
+    if batch.answer[b] >= 0:
+        row_of(tape, batch.answer[b])
+    for at in range(batch.candidates.start[b], batch.candidates.stop[b]):
+        row_of(tape, batch.candidates.values[at])
+    _describe(graph, tables.profile, query, tape, described)
+    _read_out(tables.mix[depth], tables.context[b, depth], tape)
+
+
+@inline
+def row_of(tape: Tape, entity: int) -> int:
+    """The entity's row, which is made if it has none."""
+    cell = probe(tape.row_keys, entity)
+    if tape.row_keys[cell] < 0:
+        i = tape.counts[0].rows
+        tape.counts[0].rows = i + 1
+        tape.row_keys[cell], tape.row_at[cell] = entity, i
+        row = tape.rows[i]
+        row.entity, row.cell, row.mass = entity, cell, ZERO
+        store(tape.received, i, zero(tape.received))
+    return tape.row_at[cell]
+
+
+@inline
+def counted(graph: Graph, query: Query, group: int) -> np.float32:
+    """What a group adds to its entity's profile: log(1 + size), or zero if it drops out."""
+    kept = hash_chance(group, query.seed ^ PROFILE_SALT) >= query.profile_dropout
+    return visible(graph, query, group)[1] * np.float32(kept)
+
+
+@inline
+def summarise(graph: Graph, query: Query, entity: int) -> tuple[Any, Any, Any, Any]:
+    """The factor that normalises an entity's log counts, and its three features by role."""
+    squares, asked, bound = ZERO, ZERO, ZERO
+    slots = len(graph.slot_relation)
+    for group in range(graph.entity_groups[entity], graph.entity_groups[entity + 1]):
+        value = counted(graph, query, group)
+        kind = role(graph, query, graph.group_slot[group]) - slots
+        squares += value * value
+        asked += value if kind == ASKED else ZERO
+        bound += value if kind == BOUND else ZERO
+    norm = ONE / math.sqrt(ONE + squares)
+    return norm, asked, bound, -math.log(norm)
+
+
+@helper
+def _describe(graph: Graph, table: np.ndarray, query: Query, tape: Tape, first: int) -> int:
+    """Embed the relation counts of the rows from `first` on. Returns the number of rows."""
+    slots = len(graph.slot_relation)
+    for i in range(first, tape.counts[0].rows):
+        entity, bag = tape.rows[i].entity, zero(table)
+        for group in range(graph.entity_groups[entity], graph.entity_groups[entity + 1]):
+            bag += load(table, graph.group_slot[group]) * counted(graph, query, group)
+        norm, asked, bound, size = summarise(graph, query, entity)
+        roles = load(table, slots + ASKED) * asked + load(table, slots + BOUND) * bound
+        store(tape.profile, i, bag * norm + roles + load(table, slots + OTHER) * size)
+    return np.int64(tape.counts[0].rows)
+
+
+@helper
+def _choose_senders(context: np.ndarray, budget: Budget, layer: Any, tape: Tape) -> None:
+    """Keep the rows with the highest gates, and the one at the cut, which takes its gradient."""
+    counts = tape.counts[0]
+    for i in range(counts.rows):
+        state = squash(load(tape.received, i)) * load(context, GATE_STATE)
+        tape.gates[i] = total(state + load(tape.profile, i) * load(context, GATE_PROFILE))
+    for i in range(counts.rows):
+        tape.gates[i] = presence(tape.rows[i].mass) * sigmoid(tape.gates[i])
+        tape.costs[i] = ONE
+    cut = layer.sender_cut = find_cut(tape.gates, tape.costs, counts.rows, budget.rows)
+    seeking = cut > FLOOR
+    for i in range(counts.rows):
+        gate = tape.gates[i]
+        if gate > cut or (seeking and gate == cut):
+            seeking &= gate > cut
+            sender = tape.senders[counts.senders]
+            sender.row, sender.mass = i, tape.rows[i].mass
+            sender.gate, sender.weight = gate, fade(gate, cut)
+            sender.sigmoid = gate / presence(sender.mass)
+            counts.senders += 1
+
+
+@helper
+def _update(mix: np.ndarray, context: np.ndarray, tape: Tape, first: int) -> None:
+    """The hidden states of the senders from `first` on. Other rows never need one."""
+    last = np.int64(tape.counts[0].senders)
+    for s in range(first, last):
+        store(tape.state, s, squash(load(tape.received, tape.senders[s].row)))
+    multiply(tape.state, mix, tape.mixed, np.int64(first), last)
+    for s in range(first, last):
+        mixed = load(tape.mixed, s) * load(context, STATE_SCALE) + load(context, BIAS)
+        profile = load(tape.profile, tape.senders[s].row) * load(context, PROFILE_SCALE)
+        store(tape.hidden, s, relu(mixed + profile))
+
+
+@helper
+def _choose_bundles(
+    graph: Graph,
+    relation: np.ndarray,
+    context: np.ndarray,
+    query: Query,
+    budget: Budget,
+    layer: Any,
+    tape: Tape,
+) -> None:
+    """Gate each group of each sender, and keep as many as the budget of links pays for."""
+    counts, offers = tape.counts[0], np.int64(0)
+    for s in range(layer.senders, counts.senders):
+        if tape.senders[s].weight <= ZERO:
+            continue
+        entity = tape.rows[tape.senders[s].row].entity
+        asking = load(tape.hidden, s) + load(context, KEY_QUERY)
+        for group in range(graph.entity_groups[entity], graph.entity_groups[entity + 1]):
+            slot = graph.group_slot[group]
+            size, log_size = visible(graph, query, group)
+            cost = size * (graph.slot_arity[slot] - 1)
+            if 0 < cost <= budget.links // 2:
+                key = relation_row(relation, slot, role(graph, query, slot), KEY)
+                logit = total((asking + load(context, KEY_SIZE) * log_size) * key)
+                bundle = tape.bundles[layer.bundles + offers]
+                bundle.sender, bundle.group, bundle.log_size = s, group, log_size
+                tape.gates[offers], tape.costs[offers] = logit - SIZE_PENALTY * log_size, cost
+                offers += 1
+    for i in range(offers):
+        bundle = tape.bundles[layer.bundles + i]
+        bundle.sigmoid = sigmoid(tape.gates[i])
+        tape.gates[i] = bundle.sigmoid * tape.senders[bundle.sender].weight
+    cut = layer.bundle_cut = find_cut(tape.gates, tape.costs, offers, budget.links)
+    seeking = cut > FLOOR
+    for i in range(offers):
+        gate = tape.gates[i]
+        if gate > cut or (seeking and gate == cut):
+            seeking &= gate > cut
+            offer, bundle = tape.bundles[layer.bundles + i], tape.bundles[counts.bundles]
+            bundle.sender, bundle.group = offer.sender, offer.group
+            bundle.log_size, bundle.sigmoid = offer.log_size, offer.sigmoid
+            bundle.gate, bundle.weight = gate, fade(gate, cut)
+            counts.bundles += 1
+
+
+@inline
+def message_of(relation: np.ndarray, slot: int, slot_role: int, hidden: Any) -> Any:
+    scale = relation_row(relation, slot, slot_role, SCALE)
+    return relu(hidden * scale + relation_row(relation, slot, slot_role, SHIFT))
+
+
+@helper
+def _send(graph: Graph, relation: np.ndarray, query: Query, layer: Any, tape: Tape) -> None:
+    """Compute each bundle's message once, and add it to the far end of each of its links."""
+    counts = tape.counts[0]
+    for at in range(layer.bundles, counts.bundles):
+        bundle = tape.bundles[at]
+        group, weight = bundle.group, bundle.weight
+        slot, sent = graph.group_slot[group], counts.links
+        bundle.first = bundle.last = sent
+        if weight <= ZERO:
+            continue
+        hidden = load(tape.hidden, bundle.sender)
+        message = message_of(relation, slot, role(graph, query, slot), hidden) * weight
+        wide, hiding = graph.slot_arity[slot] > 2, occurrences(query.lost, group) > 0
+        for link in range(graph.group_links[group], graph.group_links[group + 1]):
+            fact = graph.link_fact[link]
+            if hash_chance(fact, query.seed) < query.fact_dropout:
+                continue
+            if hiding and occurrences(query.hidden, fact):
+                continue
+            target = row_of(tape, graph.link_entity[link])
+            tape.rows[target].mass += weight
+            if wide:
+                target = _joint_of(tape, fact, graph.link_slot[link], target)
+                add(tape.joint_pairs, target, load(tape.joint_sum, target) * message)
+                add(tape.joint_sum, target, message)
+            else:
+                add(tape.received, target, message)
+            tape.targets[sent] = target
+            sent += 1
+        bundle.last = counts.links = sent
+
+    for j in range(layer.joints, counts.joints):
+        joint = tape.joints[j]
+        tape.joint_keys[joint.cell] = -1
+        combined = load(tape.joint_sum, j) + load(tape.joint_pairs, j)
+        arrival = load(relation, joint.slot * RELATION_ROWS + ARRIVAL)
+        add(tape.received, joint.row, combined * arrival * arrival)
+
+
+@inline
+def _joint_of(tape: Tape, fact: int, slot: int, row: int) -> int:
+    key = np.int64(fact) * MAX_ARITY + slot % MAX_ARITY  # one relation's slots are consecutive
+    cell = probe(tape.joint_keys, key)
+    if tape.joint_keys[cell] < 0:
+        j = tape.counts[0].joints
+        tape.counts[0].joints = j + 1
+        tape.joint_keys[cell], tape.joint_at[cell] = key, j
+        joint = tape.joints[j]
+        joint.row, joint.slot, joint.cell = row, slot, cell
+        store(tape.joint_sum, j, zero(tape.joint_sum))
+        store(tape.joint_pairs, j, zero(tape.joint_sum))
+    return tape.joint_at[cell]
+
+
+@inline
+def prior_hidden(context: np.ndarray, profile: Any) -> Any:
+    return relu(profile * load(context, PRIOR_SCALE) + load(context, PRIOR_BIAS))
+
+
+@helper
+def _read_out(mix: np.ndarray, context: np.ndarray, tape: Tape) -> None:
+    """Every row's logit is its prior, plus a term for the paths that reached it."""
+    counts = tape.counts[0]
+    first = counts.senders
+    for i in range(counts.rows):
+        hidden = prior_hidden(context, load(tape.profile, i))
+        tape.rows[i].logit = total(hidden * load(context, PRIOR_READOUT))
+    for i in range(counts.reached):
+        tape.senders[first + i].row = i
+    counts.senders += counts.reached
+    _update(mix, context, tape, first)
+    for i in range(counts.reached):
+        term = total(load(tape.hidden, first + i) * load(context, READOUT))
+        tape.rows[i].logit += presence(tape.rows[i].mass) * term

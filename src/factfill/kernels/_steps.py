@@ -1,0 +1,175 @@
+"""The small steps that the forward and backward CPU kernels are made of."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..facts import Graph
+from ._compile import helper, inline
+from ._simd import add, lane, load, sqrt, store, where_positive, width, zero
+from .contract import (
+    ASKED,
+    BOUND,
+    FADE,
+    FLOOR,
+    HALF_PRESENT,
+    OTHER,
+    RELATION_ROWS,
+    chance,
+)
+
+ONE = np.float32(1)
+ZERO = np.float32(0)
+
+hash_chance = inline(chance)
+
+
+class Query(NamedTuple):
+    """What the inner loops need to know of the current query."""
+
+    slot: int
+    seed: int
+    fact_dropout: int  # out of CHANCES
+    profile_dropout: int
+    hidden: np.ndarray  # fact ids
+    lost: np.ndarray  # the groups of their incidences
+
+
+@inline
+def relu(row: Any) -> Any:
+    return where_positive(row, row)
+
+
+@inline
+def sigmoid(logit: np.float32) -> np.float32:
+    return ONE / (ONE + math.exp(-logit))
+
+
+@inline
+def squash(received: Any) -> Any:
+    """Near the identity at zero, and a square root for large sums."""
+    return sqrt(received + 0.25) - 0.5
+
+
+@inline
+def squash_backward(state: Any, d_state: Any) -> Any:
+    return d_state / (state * 2 + 1)
+
+
+@inline
+def presence(mass: np.float32) -> np.float32:
+    return mass / (mass + HALF_PRESENT)
+
+
+@inline
+def presence_slope(mass: np.float32) -> np.float32:
+    return HALF_PRESENT / ((mass + HALF_PRESENT) * (mass + HALF_PRESENT))
+
+
+@inline
+def fade(gate: np.float32, cut: np.float32) -> np.float32:
+    return min(gate, FADE * (gate - cut))
+
+
+@helper
+def find_cut(gates: np.ndarray, costs: np.ndarray, count: int, budget: int) -> np.float32:
+    """The highest gate at which the items from the top down cost more than `budget`, or FLOOR.
+
+    Positive floats sort as their bits do, so this bisects on the bits. Each pass is a branch-free
+    sum, which beats a sort or a quickselect on the few hundred items at hand.
+    """
+    low, high = np.float32(FLOOR).view(np.int32), np.float32(ONE).view(np.int32) + 1
+    middle = low
+    while high - low > 1:
+        level, cost = np.int32(middle).view(np.float32), ZERO
+        for i in range(count):
+            each = costs[i]
+            cost += each if gates[i] >= level else ZERO
+        if cost > np.float32(budget):
+            low = middle
+        else:
+            high = middle
+        middle = (low + high) // 2
+    return np.int32(low).view(np.float32)
+
+
+@inline
+def probe(keys: np.ndarray, key: int) -> int:
+    """The cell of an open-addressed hash table that holds `key`, or the free one that should."""
+    mask = np.uint64(len(keys) - 1)
+    cell = (np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(33)) & mask
+    while keys[cell] != key and keys[cell] >= 0:
+        cell = (cell + np.uint64(1)) & mask
+    return np.int64(cell)
+
+
+@inline
+def occurrences(values: np.ndarray, value: int) -> int:
+    count = 0
+    i = 0
+    while i < len(values):  # a `for` loop would be vectorised, at a loss on one or two values
+        count += values[i] == value
+        i += 1
+        if count > len(values):
+            break
+    return count
+
+
+@inline
+def visible(graph: Graph, query: Query, group: int) -> tuple[int, np.float32]:
+    """A group's size, and log(1 + size), without the facts that are hidden from the query."""
+    lost = occurrences(query.lost, group)
+    size = graph.group_size[group] - lost
+    return size, (np.float32(math.log1p(size)) if lost else graph.group_log_size[group])
+
+
+@inline
+def role(graph: Graph, query: Query, slot: int) -> int:
+    """The entry of a table, after those of the slots, for what `slot` is to the query."""
+    related = graph.slot_relation[slot] == graph.slot_relation[query.slot]
+    return len(graph.slot_relation) + (ASKED if slot == query.slot else BOUND if related else OTHER)
+
+
+@inline
+def relation_row(table: np.ndarray, slot: int, slot_role: int, which: int) -> Any:
+    return load(table, slot * RELATION_ROWS + which) + load(
+        table, slot_role * RELATION_ROWS + which
+    )
+
+
+@inline
+def add_to_relation(table: np.ndarray, slot: int, slot_role: int, which: int, row: Any) -> None:
+    add(table, slot * RELATION_ROWS + which, row)
+    add(table, slot_role * RELATION_ROWS + which, row)
+
+
+@helper
+def multiply(rows: np.ndarray, matrix: np.ndarray, out: np.ndarray, first: int, last: int) -> None:
+    """`out[first:last] = rows[first:last] @ matrix`"""
+    if width(rows) <= 32:  # two narrow rows fit in registers, and share the matrix's loads
+        for i in range(first, last, 2):
+            j = min(i + 1, last - 1)
+            upper, lower = zero(rows), zero(rows)
+            for k in range(width(rows)):
+                upper += load(matrix, k) * lane(rows, i, k)
+                lower += load(matrix, k) * lane(rows, j, k)
+            store(out, i, upper)
+            store(out, j, lower)
+    else:
+        for i in range(first, last):
+            product = zero(rows)
+            for k in range(width(rows)):
+                product += load(matrix, k) * lane(rows, i, k)
+            store(out, i, product)
+
+
+@helper
+def add_outer(left: np.ndarray, right: np.ndarray, out: np.ndarray, first: int, last: int) -> None:
+    """`out += left[first:last].T @ right[first:last]`, in blocks that fit the nearest cache."""
+    for block in range(first, last, 32):
+        for k in range(width(left)):
+            product = load(out, k)
+            for i in range(block, min(block + 32, last)):
+                product += load(right, i) * lane(left, i, k)
+            store(out, k, product)

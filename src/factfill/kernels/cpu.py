@@ -1,0 +1,128 @@
+"""The anchored network on Numba kernels, as differentiable PyTorch functions."""
+
+import threading
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..facts import Graph, Lists, offsets
+from ._compile import in_parallel
+from ._driver import LOSS, PULL_BACK, SCORE, run
+from ._simd import as_rows
+from ._tape import Tape, make_tape
+from .contract import RELATION_ROWS, Batch, Budget, Contrast, Scored, Tables
+from .threads import thread_count
+
+_NO_CONTRAST = Contrast(Lists.shared(0), np.empty(0, np.float32))
+_local = threading.local()
+
+
+def score(graph: Graph, tables: Tables[Tensor], batch: Batch, budget: Budget) -> Scored[Tensor]:
+    """The logits of the entities that each query reaches or lists."""
+    pointers, entity, logit = _Score.apply(_Job(graph, tables, batch, budget), *tables)
+    return Scored(pointers, entity, logit)
+
+
+def loss(
+    graph: Graph, tables: Tables[Tensor], batch: Batch, budget: Budget, contrast: Contrast
+) -> Tensor:
+    """The mean softmax cross-entropy of the answers, computed in one pass with its gradient."""
+    return _Loss.apply(_Job(graph, tables, batch, budget), contrast, *tables)
+
+
+class _Job:
+    """One batch, in the form that the kernel takes."""
+
+    def __init__(self, graph: Graph, tables: Tables[Tensor], batch: Batch, budget: Budget) -> None:
+        self.graph, self.batch, self.budget = graph, batch, budget
+        self.arrays = Tables(*(table.detach().contiguous().numpy() for table in tables))
+        self.tables = _as_rows(self.arrays)
+        depth, arity = len(tables.relation), batch.anchors.shape[1]
+        most = arity + depth * budget.links + batch.candidates.sizes
+        self.most_rows = np.minimum(most, len(graph.entity_groups) - 1)
+        self.lost = int(batch.hidden.sizes.max(initial=0)) * arity
+
+    def tape(self) -> Tape:
+        """This thread's tape. Sizes are rounded up, so that the last one usually serves again."""
+        shape: dict[str, Any] = {
+            "width": self.arrays.mix.shape[-1],
+            "depth": len(self.arrays.relation),
+            "budget": self.budget,
+            "rows": 1 << int(self.most_rows.max(initial=0)).bit_length(),
+            "slots": len(self.graph.slot_arity),
+            "lost": max(256, self.lost),
+            "wide": self.batch.anchors.shape[1] > 2,
+        }
+        if getattr(_local, "shape", None) != shape:
+            _local.tape, _local.shape = make_tape(**shape), shape
+        return _local.tape
+
+    def score(self) -> Scored[np.ndarray]:
+        def work(first: int, last: int) -> Scored[np.ndarray]:
+            room = self.most_rows[first:last].sum()
+            pointers = np.zeros(last - first + 1, np.int64)
+            out = Scored(pointers, np.empty(room, np.int32), np.empty(room, np.float32))
+            self._run(SCORE, first, last, self.tables.mix, _NO_CONTRAST, out, self.tables)
+            return Scored(np.diff(pointers), out.entity[: pointers[-1]], out.logit[: pointers[-1]])
+
+        parts = in_parallel(work, len(self.batch.slot), thread_count())
+        sizes, entity, logit = map(np.concatenate, zip(*parts, strict=True))
+        return Scored(offsets(sizes), entity, logit)
+
+    def gradients(self, mode: int, contrast: Contrast, scored: Scored) -> list[Tensor]:
+        unmix = as_rows(self.arrays.mix.transpose(0, 2, 1).copy())
+        per_query = [np.zeros_like(array) for array in self.arrays[3:]]
+
+        def work(first: int, last: int) -> list[Tensor]:
+            shared = [torch.zeros(array.shape, dtype=torch.float32) for array in self.arrays[:3]]
+            d = _as_rows(Tables(*(tensor.numpy() for tensor in shared), *per_query))
+            self._run(mode, first, last, unmix, contrast, scored, d)
+            return shared
+
+        mine, *others = in_parallel(work, len(self.batch.slot), thread_count())
+        for other in others:
+            for total, part in zip(mine, other, strict=True):
+                total += part
+        return [*mine, *map(torch.from_numpy, per_query)]
+
+    def _run(
+        self, mode: int, first: int, last: int, unmix: Any, contrast: Contrast, out: Any, d: Any
+    ) -> None:
+        shared = self.graph, self.tables, unmix, self.batch, contrast, self.budget
+        run(mode, first, last, *shared, self.tape(), out, d)
+
+
+def _as_rows(arrays: Tables[np.ndarray]) -> Tables[np.ndarray]:
+    depth, entries, _, width = arrays.relation.shape
+    relation = arrays.relation.reshape(depth, entries * RELATION_ROWS, width)
+    return Tables(*map(as_rows, arrays._replace(relation=relation)))
+
+
+class _Score(torch.autograd.Function):
+    """Keeps no tape: the backward pass runs each query's forward pass again."""
+
+    @staticmethod
+    def forward(ctx: Any, job: _Job, *tables: Tensor) -> tuple[np.ndarray, np.ndarray, Tensor]:
+        ctx.job, ctx.scored = job, job.score()
+        return ctx.scored.pointers, ctx.scored.entity, torch.from_numpy(ctx.scored.logit)
+
+    @staticmethod
+    def backward(ctx: Any, *d_outputs: Any) -> tuple[Tensor | None, ...]:
+        d_scored = ctx.scored._replace(logit=d_outputs[-1].contiguous().numpy())
+        return None, *ctx.job.gradients(PULL_BACK, _NO_CONTRAST, d_scored)
+
+
+class _Loss(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, job: _Job, contrast: Contrast, *tables: Tensor) -> Tensor:
+        losses = np.empty(len(job.batch.slot), np.float32)
+        out = Scored(np.empty(0, np.int64), np.empty(0, np.int32), losses)
+        ctx.gradients, ctx.queries = job.gradients(LOSS, contrast, out), len(losses)
+        return torch.from_numpy(losses).mean()
+
+    @staticmethod
+    def backward(ctx: Any, *d_outputs: Any) -> tuple[Tensor | None, ...]:
+        scale = d_outputs[0] / ctx.queries
+        return None, None, *(gradient * scale for gradient in ctx.gradients)

@@ -1,0 +1,30 @@
+"""How many threads the CPU kernels use."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import torch
+
+_chosen: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+def thread_count() -> int:
+    """The count given to `kernel_threads`, or else PyTorch's."""
+    return _chosen.get() or torch.get_num_threads()
+
+
+@contextmanager
+def kernel_threads(count: int | None) -> Iterator[None]:
+    """Give `count` threads (by default, as many as PyTorch has) to the kernels.
+
+    PyTorch keeps one meanwhile: its idle workers spin, and would take cores from the kernels.
+    """
+    token = _chosen.set(count or thread_count())
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+        _chosen.reset(token)

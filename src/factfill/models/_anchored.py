@@ -1,0 +1,133 @@
+"""The anchored network: reasoning outward from a query's known arguments."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from ..errors import InputError
+from ..facts import Graph, Schema
+from ..kernels import Batch, Budget, Contrast, Scored, Tables, cpu, reference
+from ..kernels import contract as c
+
+Backend = Literal["auto", "reference"]
+
+_CODE = 32
+_DROPOUT = 0.15
+_LIMITS = {"depth": (1, 16), "width": (8, 128), "rows": (1, 4096), "links": (2, 65536)}
+
+
+@dataclass(frozen=True)
+class AnchoredShape:
+    """The size of the network, and the budget of each layer for one query."""
+
+    depth: int = 4
+    width: int = 32
+    rows: int = 64
+    links: int = 1024
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in _LIMITS.items():
+            value = getattr(self, name)
+            if not isinstance(value, int) or not low <= value <= high:
+                raise InputError(f"--{name} is {value!r}; it must be from {low} to {high}.")
+
+
+class AnchoredNetwork(nn.Module):
+    """Scores every answer to a query in one pass, from the paths that leave its known arguments.
+
+    It holds one learned code per slot and nothing about any entity, so it applies to any graph
+    with the same relations. A query costs O(depth * (rows * width^2 + links * width)) in its
+    layers, and width^2 more for each entity that it reaches. It is kin to NBFNet (Zhu et al.,
+    2021), RED-GNN (Zhang and Yao, 2022) and A*Net (Zhu et al., 2023).
+
+    This module turns codes into the tables that `factfill.kernels` computes with.
+    """
+
+    sharpness: Tensor
+    _identity: Tensor
+
+    def __init__(self, schema: Schema, shape: AnchoredShape, backend: Backend = "auto") -> None:
+        super().__init__()
+        self.schema, self.shape, self.backend = schema, shape, backend
+        depth, width, entries = shape.depth, shape.width, schema.slots + c.ROLES
+        self.code = nn.Parameter(torch.randn(entries, _CODE) * 0.3)
+        self.to_profile = nn.Linear(_CODE, width, bias=False)
+        self.to_relation = nn.Linear(_CODE, depth * c.RELATION_ROWS * width, bias=False)
+        self.to_context = nn.Linear(_CODE, (depth + 1) * c.CONTEXT_ROWS * width)
+        self.to_start = nn.Linear(_CODE, width)
+        self.mix = nn.Parameter(torch.randn(depth + 1, width, width) / width**0.5)
+        with torch.no_grad():
+            self.to_profile.weight *= 3
+            self.to_start.bias += 0.5
+            context = self.to_context.bias.view(depth + 1, c.CONTEXT_ROWS, width)
+            context[:, [c.STATE_SCALE, c.PROFILE_SCALE]] += 1
+            context[depth, c.PRIOR_SCALE] += 1
+        identity = torch.zeros(entries, 1, c.RELATION_ROWS, 1)
+        identity[: schema.slots, :, [c.SCALE, c.ARRIVAL]] = 1
+        self.register_buffer("_identity", identity, persistent=False)
+        self.register_buffer("sharpness", torch.ones(()))  # multiplies the logits; calibrated
+
+    def forward(self, graph: Graph, batch: Batch) -> Scored:
+        """The logits of the entities that each query reaches or lists."""
+        return self._kernels().score(graph, self.tables(batch), batch, self._budget)
+
+    def loss(self, graph: Graph, batch: Batch, contrast: Contrast) -> Float[Tensor, ""]:
+        """The mean softmax cross-entropy of the batch's answers."""
+        return self._kernels().loss(graph, self.tables(batch), batch, self._budget, contrast)
+
+    def tables(self, batch: Batch) -> Tables:
+        depth, width = self.shape.depth, self.shape.width
+        first = batch.slot - self.schema.slot_position[batch.slot]
+        # Padding may run past the relation's slots. No anchor stands there, so any code will do.
+        bound = np.minimum(first[:, None] + np.arange(batch.anchors.shape[1]), self.schema.slots)
+        relation = self.to_relation(self.code).view(-1, depth, c.RELATION_ROWS, width)
+        context = self.to_context(self._codes(batch.slot)).view(
+            -1, depth + 1, c.CONTEXT_ROWS, width
+        )
+        return Tables(
+            profile=self.to_profile(self.code),
+            relation=(relation + self._identity).transpose(0, 1),
+            mix=self.mix,
+            context=context * self._context_factor(len(context)),
+            start=self.to_start(self._codes(bound)).relu(),
+        )
+
+    def extended(self, schema: Schema) -> "AnchoredNetwork":
+        """A copy for a schema with more relations. The new ones start untrained."""
+        network = AnchoredNetwork(schema, self.shape, self.backend)
+        ids = np.array([schema.ids[name] for name in self.schema.names])
+        slots = schema.first_slot[ids[self.schema.slot_relation]] + self.schema.slot_position
+        code = network.code.detach().clone()
+        code[np.append(slots, schema.slots + np.arange(c.ROLES))] = self.code.detach().cpu()
+        network.load_state_dict({**self.state_dict(), "code": code})
+        return network
+
+    def _codes(self, slots: np.ndarray) -> Tensor:
+        return nn.functional.embedding(torch.tensor(slots, device=self.code.device), self.code)
+
+    def _context_factor(self, queries: int) -> Tensor:
+        """In training, drops the same hidden channels from all of a query's rows."""
+        depth, width = self.shape.depth, self.shape.width
+        factor = self.mix.new_ones(
+            queries if self.training else 1, depth + 1, c.CONTEXT_ROWS, width
+        )
+        if self.training:
+            draws = torch.rand(queries, depth + 2, 1, width, device=factor.device)
+            kept = (draws >= _DROPOUT) / (1 - _DROPOUT)
+            factor[:, :, c.STATE_SCALE : c.BIAS + 1] = kept[:, 1:]
+            factor[:, depth, c.PRIOR_READOUT] = kept[:, 0, 0]
+        else:
+            factor[:, depth, [c.READOUT, c.PRIOR_READOUT]] = self.sharpness
+        return factor
+
+    @property
+    def _budget(self) -> Budget:
+        return Budget(self.shape.rows, self.shape.links)
+
+    def _kernels(self) -> Any:
+        fused = self.mix.device.type == "cpu" and self.mix.dtype == torch.float32
+        return cpu if fused and self.backend == "auto" else reference

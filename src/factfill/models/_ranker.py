@@ -1,0 +1,110 @@
+"""A trained network, put to work on one graph."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from typing import Protocol
+
+import numpy as np
+import torch
+
+from ..facts import ABSENT, Claims, Facts, Graph, Lists, Questions
+from ..kernels import Batch, Scored
+from ..progress import progress
+from ..sampling import make_batch
+from ._logits import Background, Logits
+
+_BATCH_QUERIES = 512
+_BATCH_CELLS = 1 << 23
+"""The most background logits, and the most excluded answers, that one batch brings in."""
+_CACHED_CELLS = 1 << 24
+_SWEEP = 2048
+"""Backgrounds are scored as queries without anchors, which list this many entities each."""
+
+
+class Ranker(Protocol):
+    """What evaluation and prediction need of a model that is bound to a graph."""
+
+    facts: Facts
+
+    def logits(self, questions: Questions, hidden: Lists) -> Logits:
+        """Logits for queries that are sorted by slot, each blind to its hidden facts."""
+
+
+class NetworkRanker:
+    """Ranks with a network whose weights no longer change, and keeps its recent backgrounds."""
+
+    def __init__(self, network: Callable[[Graph, Batch], Scored], facts: Facts) -> None:
+        self.network, self.facts = network, facts
+        self._backgrounds: OrderedDict[int, Background] = OrderedDict()
+
+    def logits(self, questions: Questions, hidden: Lists) -> Logits:
+        slots, which = np.unique(questions.slot, return_inverse=True)
+        scored = self._run(make_batch(self.facts.schema, questions, hidden=hidden))
+        return Logits(*scored, self._recall(slots.tolist()), which)
+
+    def _run(self, batch: Batch) -> Scored[np.ndarray]:
+        with torch.no_grad():
+            scored = self.network(self.facts.graph, batch)
+        return scored._replace(logit=scored.logit.cpu().numpy())
+
+    def _recall(self, slots: list[int]) -> list[Background]:
+        cache, entities = self._backgrounds, len(self.facts.entities)
+        missing = [slot for slot in slots if slot not in cache]
+        if missing:
+            cache.update(zip(missing, map(Background, self._sweep(missing)), strict=True))
+        found = [cache[slot] for slot in slots]
+        for slot in slots:
+            cache.move_to_end(slot)
+        while len(cache) > max(1, _CACHED_CELLS // entities):
+            cache.popitem(last=False)
+        return found
+
+    def _sweep(self, slots: list[int]) -> Iterator[np.ndarray]:
+        schema, entities = self.facts.schema, len(self.facts.entities)
+        firsts = np.arange(0, entities, _SWEEP)
+        start = np.tile(firsts, len(slots))
+        listed = Lists(start, np.minimum(start + _SWEEP, entities), np.arange(entities, dtype="i4"))
+        unbound = np.full((len(start), schema.max_arity), ABSENT)
+        questions = Questions(np.repeat(slots, len(firsts)), unbound)
+        # With no anchors, a query's rows are its candidates in the order they were listed.
+        scored = self._run(make_batch(schema, questions, candidates=listed))
+        return map(np.copy, scored.logit.reshape(len(slots), entities))
+
+
+def answer(
+    ranker: Ranker,
+    questions: Questions,
+    *,
+    hidden: Lists | None = None,
+    known: Lists | None = None,
+    label: str = "Ranking",
+) -> Iterator[tuple[np.ndarray, Logits]]:
+    """Yield (indexes into `questions`, their logits), in batches of bounded size.
+
+    Answers that are among the facts or in `known` are out of the running, except a query's own.
+    """
+    facts, count = ranker.facts, len(questions.slot)
+    hidden, known = hidden or Lists.shared(count), known or Lists.shared(count)
+    given, own = facts.answers(questions), questions.answers(facts.schema)
+    order = np.argsort(questions.slot, kind="stable")
+    new_slot = np.diff(questions.slot[order], prepend=-1) > 0
+    cells = np.cumsum((given.sizes + known.sizes)[order] + new_slot * len(facts.entities))
+    first = 0
+    with progress(label, count) as bar:
+        while first < count:
+            last = min(first + _BATCH_QUERIES, int(cells.searchsorted(cells[first] + _BATCH_CELLS)))
+            batch = order[first:last]
+            logits = ranker.logits(questions.take(batch), hidden.take(batch))
+            yield batch, logits.without(given.take(batch).joined(known.take(batch)), own[batch])
+            bar.update(last - first)
+            first = last
+
+
+def score_claims(ranker: Ranker, claims: Claims) -> np.ndarray:
+    """Each claim's log-softmax, summed over its arguments. A given fact is hidden from itself."""
+    claim, questions = claims.questions(ranker.facts.schema)
+    hidden = Lists.at_most_one(ranker.facts.find(claims)[claim])
+    own, score = questions.answers(ranker.facts.schema), np.empty(len(claim))
+    for batch, logits in answer(ranker, questions, hidden=hidden, label="Scoring"):
+        score[batch] = np.minimum(logits.of(own[batch]) - logits.log_normaliser(), 0)
+    return np.bincount(claim, score, len(claims.relation))

@@ -1,0 +1,47 @@
+"""Batches of queries, each with its own view of the graph."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..facts import ABSENT, Lists, Questions, Schema
+from ..kernels import Batch
+
+
+class Dropout(NamedTuple):
+    """The mean shares of facts, and of profile entries, that a training query does not see.
+
+    Each query draws its own shares, from zero to twice the mean, so that the network meets
+    graphs of many densities.
+    """
+
+    facts: float
+    profiles: float
+    rng: np.random.Generator
+
+
+def make_batch(
+    schema: Schema,
+    questions: Questions,
+    *,
+    hidden: Lists | None = None,
+    candidates: Lists | None = None,
+    dropout: Dropout | None = None,
+) -> Batch:
+    """The kernels' input for these queries. `hidden` lists fact ids, `candidates` entities."""
+    count = len(questions.slot)
+    anchors = np.array(questions.arguments, np.int32, order="C")
+    anchors[np.arange(count), schema.slot_position[questions.slot]] = ABSENT
+    seed, shares = np.zeros(count, np.int64), np.zeros((2, count), np.float32)
+    if dropout:
+        seed = dropout.rng.integers(1 << 31, size=count)
+        shares[:] = np.outer(dropout[:2], 2 * dropout.rng.random(count))
+    return Batch(
+        np.array(questions.slot, np.int32),
+        anchors,
+        questions.answers(schema).astype(np.int32),
+        candidates or Lists.shared(count),
+        hidden or Lists.shared(count),
+        seed,
+        *shares,
+    )

@@ -1,0 +1,38 @@
+"""Choosing the network's depth from how far apart the arguments of a true fact lie."""
+
+import numpy as np
+
+from ..evaluation import HeldOut
+from ..facts import ABSENT, Facts, Graph, spread
+
+_SHALLOWEST, _DEEPEST = 4, 6
+_SAMPLE = 200
+_FRONTIER = 20_000
+
+
+def choose_depth(facts: Facts, held_out: HeldOut) -> int:
+    """The least depth at which paths reach 97% of the held-out answers that the deepest would."""
+    sample = held_out.take(slice(_SAMPLE))
+    position = facts.schema.slot_position[sample.questions.slot]
+    distances = []
+    for i, (asked, arguments) in enumerate(zip(position, sample.questions.arguments, strict=True)):
+        anchors = np.delete(arguments, asked)
+        if arguments[asked] != ABSENT and (anchors != ABSENT).any():
+            ends = anchors[anchors != ABSENT], arguments[[asked]]
+            distances.append(_distance(facts.graph, *ends, sample.hidden.take([i]).pairs()[1]))
+    reached = [distance for distance in distances if distance is not None]
+    return max(_SHALLOWEST, int(np.quantile(reached or [0], 0.97, method="inverted_cdf")))
+
+
+def _distance(graph: Graph, near: np.ndarray, far: np.ndarray, hidden: np.ndarray) -> int | None:
+    """Grow the smaller of two balls until they meet. Gives up beyond the deepest network."""
+    for distance in range(_DEEPEST + 1):
+        if np.isin(near, far).any():
+            return distance
+        near, far = sorted((near, far), key=len)
+        start, stop = (graph.group_links[graph.entity_groups[near + end]] for end in (0, 1))
+        if (stop - start).sum() > _FRONTIER:
+            break
+        _, link = spread(start, stop)
+        near = np.union1d(near, graph.link_entity[link[~np.isin(graph.link_fact[link], hidden)]])
+    return None

@@ -1,0 +1,84 @@
+"""Learning from incomplete facts: hide one, and recover it from the others."""
+
+import numpy as np
+from torch import Tensor
+
+from ..evaluation import HeldOut, ranking_metrics
+from ..facts import Claims, Facts, Lists
+from ..kernels import Contrast
+from ..models import AnchoredNetwork, NetworkRanker
+from ..sampling import Dropout, Negatives, make_batch
+
+BATCH = 128
+_NEGATIVES = 256
+_FACT_DROPOUT = _PROFILE_DROPOUT = 0.1
+
+
+class Recovery:
+    """The task of ranking a hidden fact's argument first.
+
+    `targets` are the ids of the facts to practise on. For a share `isolation` of the queries,
+    all other facts between the same entities are hidden as well.
+    """
+
+    metric = "MRR"
+
+    def __init__(
+        self,
+        facts: Facts,
+        targets: np.ndarray,
+        held_out: HeldOut,
+        isolation: float,
+        rng: np.random.Generator,
+    ) -> None:
+        self.facts, self.held_out, self.isolation, self.rng = facts, held_out, isolation, rng
+        claim, questions = facts.claims(targets).questions(facts.schema)
+        # With its only fact hidden, an answer would be the one entity with no facts: a giveaway.
+        fair = facts.degree[questions.answers(facts.schema)] > 1
+        fair |= not fair.any()
+        self._fact, self._questions = targets[claim[fair]], questions.take(fair)
+        self._negatives = Negatives(facts, _NEGATIVES)
+        self._queue = np.empty(0, np.int64)
+
+    def __len__(self) -> int:
+        return len(self._fact)
+
+    def loss(self, network: AnchoredNetwork) -> Tensor:
+        while len(self._queue) < BATCH:
+            self._queue = np.append(self._queue, self.rng.permutation(len(self)))
+        chosen, self._queue = self._queue[:BATCH], self._queue[BATCH:]
+        questions = self._questions.take(chosen)
+        negatives, log_weight = self._negatives.draw(self.rng)
+        batch = make_batch(
+            self.facts.schema,
+            questions,
+            hidden=self._hide(self._fact[chosen]),
+            candidates=Lists.shared(BATCH, negatives),
+            dropout=Dropout(_FACT_DROPOUT, _PROFILE_DROPOUT, self.rng),
+        )
+        contrast = Contrast(self.facts.answers(questions), log_weight)
+        return network.loss(self.facts.graph, batch, contrast)
+
+    def validate(self, network: AnchoredNetwork) -> float:
+        return ranking_metrics(self.held_out.ranks(NetworkRanker(network, self.facts)))["mrr"]
+
+    def _hide(self, fact: np.ndarray) -> Lists:
+        if not self.isolation:
+            return Lists.at_most_one(fact)
+        query, other = self.facts.between(self.facts.claims(fact)).pairs()
+        hidden = (self.rng.random(len(fact)) < self.isolation)[query] | (other == fact[query])
+        return Lists.grouped(len(fact), query[hidden], other[hidden])
+
+
+def measure_isolation(facts: Facts, targets: np.ndarray, held_out: Claims) -> float:
+    """How often to hide all facts between a query's entities, to resemble the held-out facts.
+
+    Some benchmarks hold out only pairs that no given fact links. A model that has learned to lean
+    on such links would miss them there. Differences within three standard errors are ignored.
+    """
+    if not len(held_out.relation):
+        return 0.0
+    given = np.mean(facts.between(facts.claims(targets[:: len(targets) // 5000 + 1])).sizes > 1)
+    linked = facts.between(held_out).sizes > (facts.find(held_out) >= 0)
+    error = np.sqrt(given * (1 - given) / len(linked))
+    return float(1 - linked.mean() / given) if given - linked.mean() > 3 * error else 0.0
