@@ -23,14 +23,24 @@ def silence(quiet: bool = True) -> Iterator[None]:
         _quiet.reset(token)
 
 
+class _Lines(tqdm):
+    """For logs and notebooks: a new line at each update, with nothing to wipe afterwards."""
+
+    def display(self, msg: str | None = None, pos: int | None = None) -> bool:
+        if msg is None:
+            print(self, file=sys.stderr, flush=True)
+        return False
+
+
 def progress(label: str, total: float) -> tqdm:
     """A bar with the time left. It appears only once the work has taken a second."""
-    return tqdm(
+    terminal = sys.stderr.isatty()
+    return (tqdm if terminal else _Lines)(
         desc=label,
         total=total,
         delay=1,
         miniters=0,
-        mininterval=0.2 if sys.stderr.isatty() else 5,
+        mininterval=0.2 if terminal else 5,
         leave=False,
         disable=_quiet.get(),
         smoothing=0,

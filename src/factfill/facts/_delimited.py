@@ -11,6 +11,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -39,11 +40,11 @@ def read_cells(path: Path, encoding: str | None, *, split: bool = True) -> pl.Da
 
 
 def _read_lines(path: Path, encoding: str | None) -> Iterator[pl.DataFrame]:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     source, done = "standard input" if str(path) == "-" else str(path), 0
     try:
         file = sys.stdin.fileno() if str(path) == "-" else path
-        with opener(file, "rt", encoding=encoding or "utf-8-sig") as stream:  # type: ignore[operator]
+        with opener(file, "rt", encoding=encoding or "utf-8-sig") as stream:
             while chunk := stream.read(_CHUNK) + stream.readline(MAX_LINE + 1):
                 text = pl.Series("text", [chunk.removesuffix("\n")]).str.split("\n").explode()
                 lines = text.to_frame().with_row_index("line", done + 1)

@@ -130,7 +130,7 @@ def summarise(graph: Graph, query: Query, entity: int) -> tuple[Any, Any, Any, A
 
 
 @helper
-def _describe(graph: Graph, table: np.ndarray, query: Query, tape: Tape, first: int) -> int:
+def _describe(graph: Graph, table: np.ndarray, query: Query, tape: Tape, first: int) -> np.int64:
     """Embed the relation counts of the rows from `first` on. Returns the number of rows."""
     slots = len(graph.slot_relation)
     for i in range(first, tape.counts[0].rows):

@@ -95,7 +95,7 @@ def find_cut(gates: np.ndarray, costs: np.ndarray, count: int, budget: int) -> n
 
 
 @inline
-def probe(keys: np.ndarray, key: int) -> int:
+def probe(keys: np.ndarray, key: int) -> np.int64:
     """The cell of an open-addressed hash table that holds `key`, or the free one that should."""
     mask = np.uint64(len(keys) - 1)
     cell = (np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(33)) & mask

@@ -3,13 +3,14 @@
 docs/architecture.md gives the formulas, and `reference.py` is their most readable form.
 """
 
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..facts import Lists
 
-Array = TypeVar("Array")
+Array = Any
+"""A tensor at the interface, and a NumPy array inside the CPU kernels."""
 
 # Rows of `Tables.context`, at each layer and at the head.
 STATE_SCALE, PROFILE_SCALE, BIAS = 0, 1, 2
@@ -38,7 +39,7 @@ SIZE_PENALTY = np.float32(0.5)
 """A group's gate starts out lower by this much per unit of log(1 + size)."""
 
 
-class Tables(NamedTuple, Generic[Array]):
+class Tables(NamedTuple):
     """The differentiable inputs, all float32 and ending in an axis of the network's width."""
 
     profile: Array  # [slots + ROLES, width]
@@ -75,7 +76,7 @@ class Contrast(NamedTuple):
     log_weight: np.ndarray  # per value of `Batch.candidates`: how many entities it stands for
 
 
-class Scored(NamedTuple, Generic[Array]):
+class Scored(NamedTuple):
     """Logits of the reached entities, the answer and the candidates, query after query."""
 
     pointers: np.ndarray  # [queries + 1]
@@ -85,7 +86,7 @@ class Scored(NamedTuple, Generic[Array]):
 
 def chance(item: Array, seed: Array) -> Array:
     """A hash of two integers below 2^31, uniform on [0, 2^24), for integers and tensors alike."""
-    mixed = (item * 0x2C1B3C6D + seed) & 0xFFFFFFFF  # type: ignore[operator]
+    mixed = (item * 0x2C1B3C6D + seed) & 0xFFFFFFFF
     mixed = ((mixed ^ (mixed >> 15)) * 0x297A2D39) & 0xFFFFFFFF
     mixed = ((mixed ^ (mixed >> 13)) * 0x45D9F3B5) & 0xFFFFFFFF
     return mixed >> 8

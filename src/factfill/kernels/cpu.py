@@ -19,14 +19,14 @@ _NO_CONTRAST = Contrast(Lists.shared(0), np.empty(0, np.float32))
 _local = threading.local()
 
 
-def score(graph: Graph, tables: Tables[Tensor], batch: Batch, budget: Budget) -> Scored[Tensor]:
+def score(graph: Graph, tables: Tables, batch: Batch, budget: Budget) -> Scored:
     """The logits of the entities that each query reaches or lists."""
     pointers, entity, logit = _Score.apply(_Job(graph, tables, batch, budget), *tables)
     return Scored(pointers, entity, logit)
 
 
 def loss(
-    graph: Graph, tables: Tables[Tensor], batch: Batch, budget: Budget, contrast: Contrast
+    graph: Graph, tables: Tables, batch: Batch, budget: Budget, contrast: Contrast
 ) -> Tensor:
     """The mean softmax cross-entropy of the answers, computed in one pass with its gradient."""
     return _Loss.apply(_Job(graph, tables, batch, budget), contrast, *tables)
@@ -35,7 +35,7 @@ def loss(
 class _Job:
     """One batch, in the form that the kernel takes."""
 
-    def __init__(self, graph: Graph, tables: Tables[Tensor], batch: Batch, budget: Budget) -> None:
+    def __init__(self, graph: Graph, tables: Tables, batch: Batch, budget: Budget) -> None:
         self.graph, self.batch, self.budget = graph, batch, budget
         self.arrays = Tables(*(table.detach().contiguous().numpy() for table in tables))
         self.tables = _as_rows(self.arrays)
@@ -59,8 +59,8 @@ class _Job:
             _local.tape, _local.shape = make_tape(**shape), shape
         return _local.tape
 
-    def score(self) -> Scored[np.ndarray]:
-        def work(first: int, last: int) -> Scored[np.ndarray]:
+    def score(self) -> Scored:
+        def work(first: int, last: int) -> Scored:
             room = self.most_rows[first:last].sum()
             pointers = np.zeros(last - first + 1, np.int64)
             out = Scored(pointers, np.empty(room, np.int32), np.empty(room, np.float32))
@@ -94,7 +94,7 @@ class _Job:
         run(mode, first, last, *shared, self.tape(), out, d)
 
 
-def _as_rows(arrays: Tables[np.ndarray]) -> Tables[np.ndarray]:
+def _as_rows(arrays: Tables) -> Tables:
     depth, entries, _, width = arrays.relation.shape
     relation = arrays.relation.reshape(depth, entries * RELATION_ROWS, width)
     return Tables(*map(as_rows, arrays._replace(relation=relation)))

@@ -62,7 +62,7 @@ class AnchoredNetwork(nn.Module):
         self.mix = nn.Parameter(torch.randn(depth + 1, width, width) / width**0.5)
         with torch.no_grad():
             self.to_profile.weight *= 3
-            self.to_start.bias += 0.5
+            self.to_start.bias.add_(0.5)
             context = self.to_context.bias.view(depth + 1, c.CONTEXT_ROWS, width)
             context[:, [c.STATE_SCALE, c.PROFILE_SCALE]] += 1
             context[depth, c.PRIOR_SCALE] += 1

@@ -123,7 +123,7 @@ class Logits:
         # Where the listed entities held nearly all of the background, the difference is noise.
         shaky = ~((total > 1e-8) & (total < np.inf))
         result = base + np.log(np.where(shaky, 1, total))
-        for query in np.flatnonzero(shaky):
+        for query in np.flatnonzero(shaky).tolist():
             result[query] = _log_sum_exp(self.dense(query))
         return result
 

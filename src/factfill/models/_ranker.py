@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import torch
@@ -21,6 +21,7 @@ _SWEEP = 2048
 """Backgrounds are scored as queries without anchors, which list this many entities each."""
 
 
+@runtime_checkable
 class Ranker(Protocol):
     """What evaluation and prediction need of a model that is bound to a graph."""
 
@@ -42,7 +43,7 @@ class NetworkRanker:
         scored = self._run(make_batch(self.facts.schema, questions, hidden=hidden))
         return Logits(*scored, self._recall(slots.tolist()), which)
 
-    def _run(self, batch: Batch) -> Scored[np.ndarray]:
+    def _run(self, batch: Batch) -> Scored:
         with torch.no_grad():
             scored = self.network(self.facts.graph, batch)
         return scored._replace(logit=scored.logit.cpu().numpy())

@@ -84,13 +84,13 @@ def _sample_unlisted(
     # A tuple can be drawn through each of its positions, which cancels the choice of one.
     query_weight = 2 * len(targets) / (given + uniform) / probes
 
-    drawn: list[tuple[int, int, float]] = []
+    drawn: list[tuple[int, int, int]] = []
     for batch, logits in answer(ranker, questions):
-        for query, (best, _) in zip(batch, logits.best(_STRATA[-1]), strict=True):
+        for query, (best, _) in zip(batch, logits.best(int(_STRATA[-1])), strict=True):
             bounds = np.unique(np.minimum(_STRATA, len(best)))
             picks = best[rng.integers(bounds[:-1], bounds[1:])]
             drawn += zip([query] * len(picks), picks, np.diff(bounds), strict=True)
-            if (anyone := rng.integers(entities)) not in best:
+            if (anyone := int(rng.integers(entities))) not in best:
                 drawn.append((query, anyone, entities))
     source, entity, weight = np.array(drawn, np.int64).reshape(-1, 3).T
     claims = Claims(relation[source], arguments[source])

@@ -71,7 +71,7 @@ def warm_up(width: int, device: torch.device) -> None:
     pair = Facts(
         Schema(("r",), (2,)), pl.Series(["a", "b"]), np.zeros(1, "i4"), np.arange(2, dtype="i4")
     )
-    with torch.random.fork_rng(devices=[]):
+    with torch.random.fork_rng(devices=[]), silence():
         network = AnchoredNetwork(pair.schema, AnchoredShape(width=width)).to(device)
         HeldOut.prepare(pair, pair).ranks(NetworkRanker(network, pair))
 

@@ -19,7 +19,7 @@ def choose_depth(facts: Facts, held_out: HeldOut) -> int:
         anchors = np.delete(arguments, asked)
         if arguments[asked] != ABSENT and (anchors != ABSENT).any():
             ends = anchors[anchors != ABSENT], arguments[[asked]]
-            distances.append(_distance(facts.graph, *ends, sample.hidden.take([i]).pairs()[1]))
+            distances.append(_distance(facts.graph, *ends, sample.hidden.take(slice(i, i + 1)).pairs()[1]))
     reached = [distance for distance in distances if distance is not None]
     return max(_SHALLOWEST, int(np.quantile(reached or [0], 0.97, method="inverted_cdf")))
 

@@ -92,7 +92,8 @@ def train(
     """
     began, outcome = time.monotonic(), Outcome()
     averaged = copy.deepcopy(network).eval()
-    weights, means = list(network.train().parameters()), list(averaged.parameters())
+    weights: list[Tensor] = list(network.train().parameters())
+    means: list[Tensor] = list(averaged.parameters())
     optimiser = torch.optim.AdamW(
         weights, recipe.learning_rate, (0.9, 0.99), weight_decay=recipe.weight_decay, fused=True
     )

@@ -1,0 +1,117 @@
+"""Queries and training steps on fb237_v1, side by side with two plain PyTorch networks."""
+
+import tempfile
+import time
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import torch
+from harness import Cells, parser, print_table, run
+from whole_graph import WholeGraphNetwork
+
+import factfill
+from factfill.evaluation import HeldOut
+from factfill.kernels import kernel_threads
+from factfill.models import NetworkRanker
+from factfill.training import Limits, Recipe, Recovery, train
+from factfill.training._recovery import BATCH
+
+Timer = Callable[[], float]
+"""Does some work, and returns its milliseconds per query."""
+
+
+def timed(queries: int, work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return (time.perf_counter() - began) * 1e3 / queries
+
+
+def anchored(
+    path: Path, facts: factfill.Facts, valid: HeldOut, backend: str, threads: int
+) -> list[Timer]:
+    """A query includes its filtered rank, and a step its sampling and its optimiser."""
+    task = Recovery(facts, np.arange(len(facts)), valid, 0, np.random.default_rng(0))
+    task.validate = lambda network: 0.0
+    steps = 40 if backend == "auto" else 4
+
+    def timer(training: bool) -> float:
+        network = factfill.load(path).network
+        network.backend = backend
+        with kernel_threads(threads):
+            torch.set_num_threads(1 if backend == "auto" else threads)
+            if not training:
+                return timed(len(valid), lambda: valid.ranks(NetworkRanker(network, facts)))
+            recipe, limits = Recipe(steps, steps, learning_rate=1e-3), Limits(steps=steps)
+            return timed(steps * BATCH, lambda: train(network, task, recipe, limits))
+
+    return [lambda: timer(False), lambda: timer(True)]
+
+
+def whole_graph(facts: factfill.Facts, valid: HeldOut, threads: int) -> list[Timer]:
+    """The forward pass alone, and a step without hiding facts, at the best of three batch sizes."""
+    network = WholeGraphNetwork(facts.schema.slots)
+    optimiser = torch.optim.AdamW(network.parameters(), fused=True)
+
+    def work(size: int, training: bool) -> None:
+        for first in range(0, 32, size):
+            questions = valid.questions.take(slice(first, first + size))
+            with torch.set_grad_enabled(training):
+                logits = network(facts, questions)
+            if training:
+                answers = torch.tensor(questions.answers(facts.schema)).long()
+                optimiser.zero_grad()
+                torch.nn.functional.cross_entropy(logits, answers).backward()
+                optimiser.step()
+
+    def timer(training: bool) -> float:
+        torch.set_num_threads(threads)
+        return min(timed(32, lambda size=size: work(size, training)) for size in (4, 8, 32))
+
+    return [lambda: timer(False), lambda: timer(True)]
+
+
+def measure(options: Namespace) -> dict:
+    """Everything in one run, taking turns, so that the ratios share the machine's mood."""
+    folder, threads = options.data / "grail" / "fb237_v1", options.threads
+    given = folder / "train.txt"
+    facts = factfill.read(given)
+    valid = HeldOut.prepare(facts, factfill.read(folder / "valid.txt"))
+    with tempfile.TemporaryDirectory() as scratch, factfill.progress.silence():
+        path = Path(scratch) / "model"
+        _, peak = run("-m", "factfill", "fit", given, "-o", path, "--quiet", "--threads", threads)
+        relation, head, _ = next(iter(facts))
+        predict = "-m", "factfill", "predict", path, given, "-q", f"{relation}({head}, ?)"
+        starts = [(run("-c", "import torch, numba")[0], run(*predict)[0]) for _ in range(5)]
+        timers = {
+            "factfill": anchored(path, facts, valid, "auto", threads),
+            "factfill, one thread": anchored(path, facts, valid, "auto", 1),
+            "Its PyTorch reference": anchored(path, facts, valid, "reference", threads),
+            "Whole-graph network": whole_graph(facts, valid, threads),
+        }
+        rounds = [[[timer() for timer in pair] for pair in timers.values()] for _ in range(6)]
+    times = dict(zip(timers, np.median(rounds[1:], axis=0).tolist(), strict=True))
+    return {"ms": times, "peak": peak, "starts": [median(x) for x in zip(*starts, strict=True)]}
+
+
+def main() -> None:
+    options = parser(__doc__).parse_args()
+    result = Cells(options.results / "speed").get("fb237_v1", measure, options)
+    query, step = result["ms"]["factfill"]
+    print_table(
+        ["", "Query, ms", "Ratio", "Training, ms per query", "Ratio"],
+        [
+            [name, f"{q:.3f}", f"{q / query:.1f}", f"{s:.3f}", f"{s / step:.1f}"]
+            for name, (q, s) in result["ms"].items()
+        ],
+    )
+    print(f"\nPeak memory of `fit`: {result['peak']:.0f} MB.")
+    print(
+        "`import torch, numba`: {:.2f} s. One-query `predict`: {:.2f} s.".format(*result["starts"])
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,132 @@
+"""The commands, run in this process."""
+
+import csv
+import io
+import re
+from pathlib import Path
+
+import pytest
+from support import command
+from test_reading import AWKWARD
+
+import factfill
+from factfill.facts import format_query
+
+APPLY = "family.model", "facts.tsv"
+JSONL = "--format", "jsonl"
+
+
+def test_predict_answers_queries_in_order(folder, strangers):
+    missing = list(strangers[1])[::-1]
+    Path("queries.tsv").write_text("".join(f"{x}\t{r}\t?\n" for r, x, _ in missing))
+    lines = command("predict", *APPLY, "--queries", "queries.tsv", "--top", 3, *JSONL).records
+    assert [line["query"] for line in lines] == [f"{r}({x}, ?)" for r, x, _ in missing]
+    found = 0
+    for line, (*_, right) in zip(lines, missing, strict=True):
+        scores = [answer["score"] for answer in line["answers"]]
+        assert len(scores) == 3 and scores == sorted(scores, reverse=True)
+        found += right in [answer["entity"] for answer in line["answers"]]
+    assert found > 0.9 * len(missing)
+
+
+def test_known_answers_and_candidates(folder, strangers):
+    _, child, father = next(iter(strangers[0].only(["father"])))
+    ask = "predict", *APPLY, "-q", f"father({child}, ?)", "--top", 1000, *JSONL
+    plain = command(*ask).records[0]["answers"]
+    assert {a["entity"] for a in plain} == set(strangers[0].entities) - {father}
+    first, *rest = command(*ask, "--keep-known").records[0]["answers"]
+    assert first == {"entity": father, "score": 0, "probability": 1, "known": True}
+    assert [a["score"] for a in rest] == [a["score"] for a in plain]
+
+    Path("names.txt").write_text(f"{plain[-1]['entity']}\n{plain[5]['entity']}\n")
+    assert command(*ask, "--candidates", "names.txt").records[0]["answers"] == [plain[5], plain[-1]]
+    Path("names.txt").write_text(father)
+    assert command(*ask, "--candidates", "names.txt").records[0]["answers"] == []
+
+
+def test_score_keeps_order_and_finds_a_planted_error(folder, strangers):
+    lines = command("score", *APPLY, "--claims", "test.tsv", *JSONL).records
+    assert [(line["relation"], *line["arguments"]) for line in lines] == list(strangers[1])
+    Path("wrong.tsv").write_text("p7'\tfather\tp110'\n")
+    lines = command("score", *APPLY, "wrong.tsv", "--suspicious", *JSONL).records
+    assert len(lines) == len(strangers[0]) + 1
+    assert ["p7'", "p110'"] in [line["arguments"] for line in lines[:3]]
+
+
+def test_evaluate_prints_its_protocol(folder, model, strangers):
+    assert command("evaluate", *APPLY, "--test", "test.tsv", *JSONL).records == [
+        model.evaluate(*strangers)
+    ]
+    assert "ties count against the model" in command("evaluate", *APPLY, "--test", "test.tsv").out
+
+
+def test_facts_of_an_unseen_relation_are_counted(folder):
+    Path("more.tsv").write_text("p1'\tlikes\tp2'\np2'\tlikes\tp3'\n")
+    ask = "-q", "uncle(p50', ?)"
+    run = command("predict", *APPLY, "more.tsv", *ask)
+    assert "Left out 2 facts of 1 relation that the model never saw: 'likes'" in run.err
+    assert run.out == command("predict", *APPLY, *ask).out
+
+
+MISTAKES = {
+    "entity": (
+        ["predict", *APPLY, "-q", "uncle(P50', ?)"],
+        'no entity "P50\'".*Did you mean "p50\'"',
+    ),
+    "relation": (["predict", *APPLY, "-q", "uncel(p50', ?)"], "Did you mean 'uncle'"),
+    "arity": (["predict", *APPLY, "-q", "uncle(?)"], "takes 2 arguments"),
+    "two blanks": (["predict", *APPLY, "-q", "uncle(?, ?)"], "exactly one"),
+    "no blank": (["predict", *APPLY, "--queries", "test.tsv"], "test.tsv, line 1: .*exactly one"),
+    "no query": (["predict", *APPLY], "--queries"),
+    "no claims": (["score", *APPLY], "--claims or --suspicious"),
+    "swapped": (["predict", *APPLY[::-1], "-q", "uncle(a, ?)"], "not a factfill model"),
+    "no file": (["fit", "absent.tsv", "-o", "m"], "Cannot read absent.tsv"),
+    "no folder": (["fit", "facts.tsv", "-o", "absent/m"], "no folder absent"),
+    "overwrite": (["fit", "facts.tsv", "-o", "./facts.tsv"], "is an input"),
+    "overwrite claims": (
+        ["score", *APPLY, "--claims", "test.tsv", "-o", "test.tsv"],
+        "is an input",
+    ),
+    "ending": (["score", *APPLY, "--suspicious", "-o", "out.doc"], "--format"),
+    "protocol": (["evaluate", *APPLY, "--test", "test.tsv", "--protocol", "x"], "--protocol"),
+}
+
+
+@pytest.mark.parametrize(("arguments", "message"), MISTAKES.values(), ids=MISTAKES)
+def test_mistakes_get_a_message_and_change_nothing(folder, arguments, message):
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    run = command(*arguments)
+    assert (run.status, run.out) == (2, "")
+    assert re.search(message, run.err)
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_names_pass_through_unchanged(folder):
+    names = [*AWKWARD, "\x1b[31mred"]
+    with Path("odd.csv").open("w", encoding="utf-8", newline="") as file:
+        rows = [(x, "[b]r", y) for x, y in zip(names, names[1:] + names[:1], strict=True)]
+        csv.writer(file, quoting=csv.QUOTE_ALL).writerows(rows)
+    assert command("fit", "odd.csv", "-o", "m", "--steps", 1).status == 0
+    ask = (
+        "predict",
+        "m",
+        "odd.csv",
+        "-q",
+        format_query("[b]r", [names[9], None]),
+        "--keep-known",
+        "--top",
+        99,
+    )
+    assert {a["entity"] for a in command(*ask, *JSONL).records[0]["answers"]} == set(names)
+    table = csv.DictReader(io.StringIO(command(*ask, "--format", "tsv").out), delimiter="\t")
+    assert {row["entity"] for row in table} == set(names)
+    shown = command(*ask).out
+    assert all(name.strip() in shown for name in AWKWARD) and "\x1b" not in shown
+    assert command("score", "m", "odd.csv", "--suspicious", "-o", "out.csv").out == ""
+    assert list(factfill.read("out.csv")) == list(factfill.read("odd.csv"))
+
+
+def test_demo():
+    run = command("demo", "--quiet")
+    assert (run.status, run.err) == (0, "")
+    assert float(re.search(r"MRR ([\d.]+)\)", run.out)[1]) > 0.9

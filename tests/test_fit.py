@@ -1,0 +1,149 @@
+"""Learning: what it achieves, and how its options behave."""
+
+import numpy as np
+import pytest
+import torch
+from support import facts_of, random_rows, relatives
+
+import factfill
+from factfill import InputError
+from factfill.evaluation import HeldOut
+from factfill.training._depth import choose_depth
+from factfill.training._recovery import measure_isolation
+
+
+def same_weights(first, second):
+    pairs = zip(
+        first.network.state_dict().values(), second.network.state_dict().values(), strict=True
+    )
+    return all(torch.equal(*pair) for pair in pairs)
+
+
+def test_rules_carry_over_to_unseen_entities(model, strangers):
+    assert model.evaluate(*strangers)["mrr"] > 0.9
+
+
+def test_probabilities_hold_on_a_graph_with_a_tenth_missing(model, strangers):
+    given, missing = strangers
+    answers = model.predict(given, [(x, r, "?") for r, x, _ in missing], top=1000)
+    totals = answers.select("index", "probability").group_by("index").sum()["probability"]
+    np.testing.assert_allclose(totals, 1, atol=1e-5)
+
+    names = given.entities.to_list()
+    claims = model.score(given, [(x, "grandparent", y) for x in names for y in names])
+    claims, true = claims.filter(known=False), set(missing.only(["grandparent"]))
+    confident = claims.filter(claims["probability"] > 0.5)["arguments"].to_list()
+    assert np.mean([("grandparent", *pair) in true for pair in confident]) > 0.75
+    assert len(true) / 2 < claims["probability"].sum() < len(true) * 2
+
+
+def sales(seed):
+    """Whoever `sold` an item has `owned` it, and the buyer has `paid` at the shop of that sale."""
+    rng, rows = np.random.default_rng(seed), []
+    for i in range(300):
+        seller, buyer = (f"p{seed}_{n}" for n in rng.choice(60, 2, replace=False))
+        shop = f"s{seed}_{rng.integers(20)}"
+        rows += [
+            ("sold", seller, buyer, shop),
+            ("paid", buyer, shop, seller),
+            ("at", f"i{seed}_{i}", shop),
+        ]
+    return rows
+
+
+def test_a_ternary_query_combines_its_anchors():
+    model = factfill.fit(facts_of(sales(0)), target="paid", steps=150, quiet=True)
+    rows = sales(1)
+    missing = set(rows[1:90:3])
+    given = facts_of([row for row in rows if row not in missing])
+    assert model.evaluate(given, facts_of(list(missing)))["hits@1"] > 0.9
+    _, buyer, shop, seller = rows[1]
+    assert model.predict(given, f"paid({buyer}, ?, {seller})")["entity"][0] == shop
+
+
+def test_seed_decides_the_model_and_row_order_does_not():
+    rows = random_rows(0, count=300)
+    state = torch.get_rng_state()
+    first, again, other = (
+        factfill.fit(facts_of(table), steps=5, seed=seed, threads=2)
+        for table, seed in ((rows, 1), (rows[::-1], 1), (rows, 2))
+    )
+    assert same_weights(first, again) and first.odds == again.odds
+    assert not same_weights(first, other)
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_stops_by_itself_or_at_the_deadline():
+    facts = relatives(40, seed=0)
+    assert factfill.fit(facts, quiet=True).summary["stop"] == "converged"
+    hurried = factfill.fit(facts, time=1e-3).summary
+    assert (hurried["stop"], hurried["steps"]) == ("time", 1)
+
+
+@pytest.mark.parametrize(
+    "rows", [[("r", "a", "b")], [("r", "a", "a")], [("r", "a"), ("r", "b")]], ids=str
+)
+def test_the_smallest_graphs_still_fit(rows, caplog):
+    facts = facts_of(rows)
+    assert factfill.fit(facts, steps=2).score(facts, facts)["probability"].is_finite().all()
+    assert "Too few facts" in caplog.text
+
+
+def test_continuing_learns_a_new_relation_and_leaves_the_start_alone(model, strangers):
+    given, missing = strangers
+    before = model.evaluate(given, missing)
+    grown = facts_of([*given, *(("child", y, x) for r, x, y in given if r == "father")])
+    continued = factfill.fit(grown, start=model, steps=60, quiet=True)
+    assert "child" in continued.targets
+    assert continued.evaluate(grown, missing)["mrr"] > 0.85
+    assert model.evaluate(given, missing) == before
+    with pytest.raises(InputError, match="--from keeps"):
+        factfill.fit(given, start=model, width=16)
+
+
+def test_a_targeted_model_answers_only_its_target(strangers, caplog):
+    given, missing = strangers
+    model = factfill.fit(given, target="uncle", valid=missing, steps=2)
+    assert factfill.fit(given, start=model, steps=1).targets == ("uncle",)
+    assert model.evaluate(given, missing)["queries"] == 2 * len(missing.only(["uncle"]))
+    assert "other than the model's --target" in caplog.text
+    with pytest.raises(InputError, match="trained to predict 'uncle'"):
+        model.predict(given, "father(p9', ?)")
+    with pytest.raises(InputError, match="Did you mean 'uncle'"):
+        factfill.fit(given, target="uncel")
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"time": 0},
+        {"time": float("nan")},
+        {"steps": 0},
+        {"time": 1, "steps": 1},
+        {"seed": -1},
+        {"missing_share": 1},
+        {"depth": 0},
+        {"threads": 0},
+        {"model": "transe"},
+    ],
+    ids=str,
+)
+def test_bad_options_are_named(option):
+    with pytest.raises(InputError, match=next(iter(option)).replace("_", "-")):
+        factfill.fit([("a", "r", "b")], **option)
+
+
+@pytest.mark.parametrize(("gap", "depth"), [(2, 4), (5, 5), (6, 6)])
+def test_depth_follows_the_distance_of_held_out_pairs(gap, depth):
+    graph = facts_of([("next", f"n{i}", f"n{i + 1}") for i in range(50)])
+    test = facts_of([("next", f"n{i}", f"n{i + gap}") for i in range(40)])
+    assert choose_depth(graph, HeldOut.prepare(graph, test)) == depth
+
+
+def test_isolation_follows_the_held_out_pairs():
+    graph = facts_of([(r, f"a{i}", f"b{i}") for i in range(200) for r in "rs"])
+    everything = np.arange(len(graph))
+    apart = graph.encode(facts_of([("r", f"a{i}", f"b{i + 1}") for i in range(99)]).to_frame())
+    linked = graph.encode(facts_of([("r", f"b{i}", f"a{i}") for i in range(99)]).to_frame())
+    assert measure_isolation(graph, everything, apart) == 1
+    assert measure_isolation(graph, everything, linked) == 0

@@ -1,0 +1,130 @@
+"""The fused kernels against the PyTorch reference, and the reference against calculus."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from support import dense, facts_of, random_rows, untrained
+
+from factfill.facts import ABSENT, Lists
+from factfill.kernels import Budget, Contrast, Tables, cpu, kernel_threads, reference
+from factfill.kernels._steps import find_cut
+from factfill.kernels.contract import FLOOR
+from factfill.sampling import Dropout, make_batch
+
+DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
+STAR = [("k0", "hub", f"leaf{i}") for i in range(12)] + [("k1", "hub", "a"), ("k1", "a", "b")]
+GRAPHS = {
+    "triples": random_rows(0),
+    "mixed arities": random_rows(1, arities=(1, 2, 3, 5)),
+    "equal gates": STAR,
+}
+BUDGETS = {"ample": Budget(64, 2048), "tight": Budget(4, 30), "least": Budget(1, 2)}
+
+
+def problem(rows, seed=0, queries=24, **shape):
+    facts, rng = facts_of(rows), np.random.default_rng(seed)
+    fact = rng.integers(len(facts), size=queries)
+    claim, questions = facts.claims(fact).questions(facts.schema)
+    questions.arguments[0, 1:] = ABSENT  # a query whose anchors are not in the graph
+    batch = make_batch(
+        facts.schema,
+        questions,
+        hidden=facts.between(facts.claims(fact[claim])),
+        candidates=Lists.shared(len(claim), np.arange(0, len(facts.entities), 3)),
+        dropout=Dropout(0.1, 0.1, rng),
+    )
+    weights = rng.random(len(batch.candidates.values), np.float32)
+    return (
+        facts,
+        untrained(facts.schema, seed, **shape),
+        batch,
+        Contrast(facts.answers(questions), weights),
+    )
+
+
+def assert_same_gradients(network, compute, device):
+    """`compute(backend)` gives the same value and parameter gradients on either backend."""
+    results = []
+    for backend, where in ((cpu, "cpu"), (reference, device)):
+        value = compute(backend, network.to(where))
+        gradients = torch.autograd.grad(value.nansum(), list(network.parameters()))
+        results.append([x.detach().cpu() for x in (value, *gradients)])
+    for fused, plain in zip(*results, strict=True):
+        scale = plain.nan_to_num().abs().max().item()
+        torch.testing.assert_close(
+            fused, plain, rtol=1e-3, atol=2e-4 * scale + 1e-7, equal_nan=True
+        )
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("budget", BUDGETS.values(), ids=BUDGETS)
+@pytest.mark.parametrize("rows", GRAPHS.values(), ids=GRAPHS)
+class TestAgainstReference:
+    def test_scores(self, rows, budget, device):
+        facts, network, batch, _ = problem(rows)
+
+        def compute(backend, network):
+            scored = backend.score(facts.graph, network.tables(batch), batch, budget)
+            return dense(scored._replace(logit=scored.logit.sin()), len(facts.entities))
+
+        assert_same_gradients(network, compute, device)
+
+    def test_loss(self, rows, budget, device):
+        facts, network, batch, contrast = problem(rows, seed=1)
+
+        def compute(backend, network):
+            return backend.loss(facts.graph, network.tables(batch), batch, budget, contrast)
+
+        assert_same_gradients(network, compute, device)
+
+
+def test_a_wide_network_matches_too():
+    facts, network, batch, contrast = problem(GRAPHS["mixed arities"], width=48)
+
+    def compute(backend, network):
+        return backend.loss(facts.graph, network.tables(batch), batch, BUDGETS["tight"], contrast)
+
+    assert_same_gradients(network, compute, "cpu")
+
+
+def test_reference_gradient_matches_finite_differences():
+    facts, network, batch, contrast = problem(GRAPHS["mixed arities"], queries=4, width=8)
+    contrast = contrast._replace(log_weight=contrast.log_weight.astype(np.float64))
+    tables = [table.detach().double().requires_grad_() for table in network.tables(batch)]
+
+    def loss(*tables):
+        return reference.loss(facts.graph, Tables(*tables), batch, BUDGETS["tight"], contrast)
+
+    assert torch.autograd.gradcheck(loss, tables, eps=1e-8, fast_mode=True)
+
+
+def test_thread_count_changes_only_rounding():
+    facts, network, batch, contrast = problem(GRAPHS["triples"])
+    gradients = []
+    for threads in (1, 3):
+        with kernel_threads(threads):
+            loss = network.loss(facts.graph, batch, contrast)
+            gradients.append(torch.autograd.grad(loss, list(network.parameters())))
+    torch.testing.assert_close(*gradients)
+
+
+@pytest.fixture(scope="module")
+def cut():
+    import numba
+
+    return numba.njit(lambda gates, costs, budget: find_cut(gates, costs, len(gates), budget))
+
+
+@given(
+    items=st.lists(
+        st.tuples(st.sampled_from([0, 1e-4, 0.25, 1]) | st.floats(0, 1), st.integers(1, 9))
+    ),
+    budget=st.integers(1, 40),
+)
+def test_cut_is_the_gate_of_the_first_item_over_budget(cut, items, budget):
+    gates, costs = np.array(items, np.float32).reshape(-1, 2).T.copy()
+    order = np.argsort(-gates)
+    over = gates[order][np.cumsum(costs[order]) > budget]
+    assert cut(gates, costs, budget) == max([FLOOR, *over[:1]])

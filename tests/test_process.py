@@ -1,0 +1,65 @@
+"""What only a fresh process can show: imports, the kernel cache, and Ctrl-C."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import factfill
+
+
+def python(code, **environment):
+    run = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, env=os.environ | environment
+    )
+    assert run.returncode == 0, run.stderr
+    return run.stdout
+
+
+def test_help_loads_no_heavy_library():
+    shown = python(
+        "import sys; from factfill.cli import app\n"
+        "for command in ([], ['fit'], ['predict']): app([*command, '--help'], standalone_mode=False)\n"
+        "print('loaded:', {'torch', 'numba', 'numpy', 'scipy', 'polars'} & set(sys.modules))"
+    )
+    assert "--keep-known" in shown and "loaded: set()" in shown
+
+
+PREDICT = """
+import factfill
+from factfill.kernels._driver import run
+answers = factfill.load("family.model").predict("facts.tsv", "uncle(p50', ?)")
+print(len(answers), len(run.stats.cache_hits), len(run.stats.cache_misses), run.stats.cache_path is None)
+"""
+
+
+def test_a_second_process_reuses_the_compiled_kernels(folder):
+    assert python(PREDICT).split() == ["10", "1", "0", "False"]
+
+
+def test_works_with_nowhere_to_cache(folder):
+    """Numba finds out whether it may write to a folder by opening a temporary file there."""
+    read_only = (
+        "import tempfile\n"
+        "def refuse(*_, **__): raise PermissionError('read-only')\n"
+        "tempfile.TemporaryFile = refuse\n"
+    )
+    assert python(read_only + PREDICT).split() == ["10", "0", "1", "True"]
+
+
+def test_ctrl_c_saves_the_best_model_so_far(folder, strangers):
+    arguments = "fit", "facts.tsv", "-o", "stopped.model", "--steps", "1000000"
+    with subprocess.Popen(
+        [sys.executable, "-m", "factfill", *arguments],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            next(line for line in process.stderr if "validation MRR" in line)
+            process.send_signal(signal.SIGINT)
+            assert "Saved stopped.model" in process.stderr.read()
+            assert process.wait(60) == 130
+        finally:
+            process.kill()
+    assert factfill.load("stopped.model").evaluate(*strangers)["mrr"] > 0.5

@@ -1,0 +1,118 @@
+"""Ranks and metrics, against a case worked out by hand and against dense matrices."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import logsumexp
+from support import all_logits, facts_of
+
+from factfill.evaluation import HeldOut, ranking_metrics
+from factfill.facts import Lists, offsets
+from factfill.models import Background, Logits
+
+
+class FixedRanker:
+    """Gives each entity the same logit in every query."""
+
+    def __init__(self, facts, logit):
+        self.facts, self.background = facts, Background(np.array(logit, np.float32))
+
+    def logits(self, questions, hidden):
+        count = len(questions.slot)
+        nothing = np.zeros(count + 1, int), np.zeros(0, np.int32), np.zeros(0, np.float32)
+        return Logits(*nothing, [self.background], np.zeros(count, int))
+
+
+GRAPH = [("r", "a", "b"), ("r", "c", "d"), ("r", "e", "b")]
+
+
+def test_metrics_of_a_case_worked_out_on_paper():
+    """With the logits a=5, b=4, c=3, d=3, e=1:
+
+    r(?, c) = a   first                                              1
+    r(a, ?) = c   b is given and e is known; a is ahead, d ties      3
+    r(?, z) = e   z has no facts; a, b, c and d are ahead            5
+    r(e, ?) = z   z is not in the graph                              a miss
+    """
+    graph, test = facts_of(GRAPH), facts_of([("r", "a", "c"), ("r", "e", "z")])
+    held_out = HeldOut.prepare(graph, test, known=facts_of([("r", "a", "e")]))
+    ranks = held_out.ranks(FixedRanker(graph, [5, 4, 3, 3, 1]))
+    assert ranks.tolist() == [1, 3, 5, np.inf]
+    assert ranking_metrics(ranks) == pytest.approx(
+        {"mrr": (1 + 1 / 3 + 1 / 5) / 4, "hits@1": 1 / 4, "hits@3": 2 / 4, "hits@10": 3 / 4}
+    )
+
+
+def test_a_constant_scorer_ranks_last():
+    graph = facts_of(GRAPH)
+    ranks = HeldOut.prepare(graph, facts_of([("r", "a", "c")])).ranks(FixedRanker(graph, [0] * 5))
+    assert ranks.tolist() == [5, 4]  # in the second query, b is filtered out
+
+
+def test_unseen_anchors_filter_only_their_own_answers():
+    graph = facts_of(GRAPH)
+    test = facts_of([("r", "y", "a"), ("r", "y", "b"), ("r", "z", "b")])
+    ranks = HeldOut.prepare(graph, test).ranks(FixedRanker(graph, [5, 4, 3, 2, 1]))
+    assert ranks[1::2].tolist() == [1, 1, 2]
+
+
+@given(seed=st.integers(0, 10_000), spread=st.sampled_from([0.5, 30, 500]))
+def test_sparse_logits_behave_like_their_dense_matrix(seed, spread):
+    rng, queries, entities = np.random.default_rng(seed), 6, 9
+    base = (rng.integers(4, size=(2, entities)) * spread).astype(np.float32)
+    which = np.sort(np.append([0, 1], rng.integers(2, size=queries - 2)))
+    listed, excluded = rng.random((2, queries, entities)) < rng.random((2, queries, 1))
+    matrix = np.where(listed, rng.integers(4, size=listed.shape) * spread, base[which]).astype("f4")
+    sparse = offsets(listed.sum(1)), listed.nonzero()[1].astype(np.int32), matrix[listed]
+    answer, allowed = rng.integers(entities, size=queries), rng.random(entities) < 0.7
+    logits = Logits(*sparse, list(map(Background, base)), which)
+    logits = logits.without(Lists.grouped(queries, *excluded.nonzero()), answer)
+
+    excluded[np.arange(queries), answer] = False
+    matrix[excluded] = -np.inf
+    right = matrix[np.arange(queries), answer]
+    assert logits.of(answer).tolist() == right.tolist()
+    assert logits.ranks(answer).tolist() == (matrix >= right[:, None]).sum(1).tolist()
+    np.testing.assert_allclose(
+        logits.log_normaliser(), logsumexp(matrix.astype(float), 1), atol=1e-6
+    )
+    for row, (best, _) in zip(matrix, logits.best(4, allowed), strict=True):
+        eligible = [e for e in range(entities) if allowed[e] and row[e] > -np.inf]
+        assert best.tolist() == sorted(eligible, key=lambda e: -row[e])[:4]
+
+
+def test_evaluate_matches_a_dense_count(model, strangers):
+    given, missing = strangers
+    true, names = {*given, *missing}, given.entities.to_list()
+    _, questions = missing.claims().questions(missing.schema)
+    matrix, ranks = iter(all_logits(model.network, given, questions)), []
+    for relation, *pair in missing:
+        for position, right in enumerate(pair):
+            logit = dict(zip(names, next(matrix), strict=True))
+            rivals = [
+                n
+                for n in names
+                if (relation, *pair[:position], n, *pair[position + 1 :]) not in true
+            ]
+            ranks.append(1 + sum(logit[name] >= logit[right] for name in rivals))
+    result = model.evaluate(given, missing)
+    assert result["queries"] == len(ranks)
+    assert result["mrr"] == pytest.approx(np.mean(1 / np.array(ranks)))
+
+
+def test_what_cannot_be_ranked_stays_in_the_denominator(model, strangers, caplog):
+    given, missing = strangers
+    plain = model.evaluate(given, missing)
+    odd = facts_of([("uncle", "nobody", "nemo"), ("likes", "p1'", "p2'")])
+    result = model.evaluate(given, [missing, odd])
+    assert (result["queries"], result["unrankable"]) == (plain["queries"] + 4, 4)
+    assert result["mrr"] * result["queries"] == pytest.approx(plain["mrr"] * plain["queries"])
+    assert "1 test fact of relations that the model never saw" in caplog.text
+
+
+def test_a_test_fact_in_the_graph_is_hidden(model, strangers, caplog):
+    given, missing = strangers
+    one = facts_of([next(iter(missing))])
+    assert model.evaluate([given, one], one)["mrr"] == model.evaluate(given, one)["mrr"]
+    assert "also among the facts" in caplog.text
