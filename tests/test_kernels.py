@@ -10,9 +10,9 @@ from support import dense, facts_of, random_rows, untrained
 from factfill.facts import ABSENT, Lists
 from factfill.kernels import Budget, Contrast, Tables, cpu, kernel_threads, reference
 from factfill.kernels._steps import find_cut
-from factfill.kernels.contract import FLOOR
 from factfill.sampling import Dropout, make_batch
 
+FLOOR = np.float32(1e-3)
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 STAR = [("k0", "hub", f"leaf{i}") for i in range(12)] + [("k1", "hub", "a"), ("k1", "a", "b")]
 GRAPHS = {
@@ -20,7 +20,13 @@ GRAPHS = {
     "mixed arities": random_rows(1, arities=(1, 2, 3, 5)),
     "equal gates": STAR,
 }
-BUDGETS = {"ample": Budget(64, 2048), "tight": Budget(4, 30), "least": Budget(1, 2)}
+BUDGETS = {
+    "ample": Budget(64, 2048),
+    "tight": Budget(4, 30),
+    "least": Budget(1, 2),
+    "logical": Budget(64, 2048, True, 0.1),
+    "logical and tight": Budget(4, 30, True),
+}
 
 
 def problem(rows, seed=0, queries=24, **shape):
@@ -52,10 +58,9 @@ def assert_same_gradients(network, compute, device):
         gradients = torch.autograd.grad(value.nansum(), list(network.parameters()))
         results.append([x.detach().cpu() for x in (value, *gradients)])
     for fused, plain in zip(*results, strict=True):
-        scale = plain.nan_to_num().abs().max().item()
-        torch.testing.assert_close(
-            fused, plain, rtol=1e-3, atol=2e-4 * scale + 1e-7, equal_nan=True
-        )
+        # Rounding can pick another of two nearly equal maxima, so whole tensors are compared.
+        assert torch.equal(fused.isnan(), plain.isnan())
+        assert (fused - plain).nan_to_num().norm() <= 1e-3 * plain.nan_to_num().norm() + 1e-7
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -67,7 +72,9 @@ class TestAgainstReference:
 
         def compute(backend, network):
             scored = backend.score(facts.graph, network.tables(batch), batch, budget)
-            return dense(scored._replace(logit=scored.logit.sin()), len(facts.entities))
+            logits = dense(scored._replace(logit=scored.logit.sin()), len(facts.entities))
+            complete = torch.tensor(scored.complete, device=logits.device)
+            return torch.column_stack([logits, scored.traffic / 100, complete])
 
         assert_same_gradients(network, compute, device)
 
@@ -114,7 +121,9 @@ def test_thread_count_changes_only_rounding():
 def cut():
     import numba
 
-    return numba.njit(lambda gates, costs, budget: find_cut(gates, costs, len(gates), budget))
+    return numba.njit(
+        lambda gates, costs, budget: find_cut(gates, costs, len(gates), budget, FLOOR)
+    )
 
 
 @given(

@@ -1,35 +1,50 @@
 """The table that `predict` returns."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
-from ..facts import Questions
-from ..models import Ranker, answer
+from ..errors import InputError
+from ..facts import ABSENT, Facts, Questions, ReadOptions, number, read_names
+from ._completing import Completing
+from ._deriving import Deriving
+from ._queries import unknown_entity
+
+
+def candidate_mask(candidates: Any, graph: Facts, reading: ReadOptions | None) -> np.ndarray | None:
+    if candidates is None:
+        return None
+    names = read_names(candidates, reading.encoding if reading else None)
+    ids = number(pl.Series(names, dtype=pl.String), graph.entities)
+    if (ids == ABSENT).any():
+        raise InputError(f"--candidates: {unknown_entity(names[ids.argmin()], graph)}")
+    return np.bincount(ids, minlength=len(graph.entities)) > 0
 
 
 def list_answers(
-    ranker: Ranker, questions: Questions, top: int, allowed: np.ndarray | None, keep_known: bool
+    engine: Completing | Deriving,
+    questions: Questions,
+    top: int,
+    allowed: np.ndarray | None,
+    keep_known: bool,
 ) -> pl.DataFrame:
     """Each query's `top` answers among the entities that the mask allows, in input order.
 
     With `keep_known`, the answers that are among the facts come first, as certain.
     """
-    top, parts = min(top, len(ranker.facts.entities)), []
+    top, parts = min(top, len(engine.facts.entities)), []
     if keep_known:
-        index, entity = ranker.facts.answers(questions).pairs()
+        index, entity = engine.facts.answers(questions).pairs()
         keep = slice(None) if allowed is None else allowed[entity]
         parts.append(_part(index[keep], entity[keep], np.zeros(len(index))[keep], known=True))
-    for batch, logits in answer(ranker, questions):
-        entities, values = zip(*logits.best(top, allowed), strict=True)
-        query = np.repeat(np.arange(len(batch)), list(map(len, entities)))
-        score = np.minimum(np.concatenate(values) - logits.log_normaliser()[query], 0)
-        parts.append(_part(batch[query], np.concatenate(entities), score, known=False))
+    parts += [_part(*batch, known=False) for batch in engine.answers(questions, top, allowed)]
     ranked = pl.concat(parts).sort("index", maintain_order=True)
     ranked = ranked.with_columns(rank=pl.int_range(1, pl.len() + 1).over("index"))
     ranked = ranked.filter(pl.col("rank") <= top)
     return ranked.select(
         "rank",
-        ranker.facts.entities.gather(ranked["entity"]),
+        engine.facts.entities.gather(ranked["entity"]),
         "score",
         pl.col("score").exp().alias("probability"),
         "known",

@@ -9,12 +9,20 @@ from typing import Any
 
 import safetensors
 import safetensors.torch
+import torch
 from torch import Tensor
 
 from ..errors import InputError
 from ..facts import Schema
 from ..files import replacing
-from ..models import AnchoredNetwork, AnchoredShape
+from ..models import (
+    AnchoredNetwork,
+    AnchoredRules,
+    AnchoredShape,
+    MachineRules,
+    Network,
+    SubgraphScorer,
+)
 from ..training import ClaimOdds
 from ._model import Model
 
@@ -27,11 +35,12 @@ def save(model: Model, path: Path) -> None:
     weights = {name: value.cpu().contiguous() for name, value in model.network.state_dict().items()}
     description = {
         "format": FORMAT,
-        "model": "anchored",
+        "model": model.network.kind,
+        "labelled": model.labelled,
         "relations": dict(zip(schema.names, schema.arities, strict=True)),
         "targets": model.targets,
-        "shape": asdict(model.network.shape),
-        "odds": asdict(model.odds),
+        "settings": model.network.settings,
+        "odds": list(map(asdict, model.odds)),
         "summary": model.summary,
     }
     text = json.dumps({**description, "checksum": _checksum(description, weights)})
@@ -71,9 +80,19 @@ def load(path: str | os.PathLike[str]) -> Model:
 def _build(description: dict[str, Any], weights: dict[str, Tensor]) -> Model:
     relations = description["relations"]
     schema = Schema(tuple(relations), tuple(relations.values()))
-    network = AnchoredNetwork(schema, AnchoredShape(**description["shape"]))
+    kind, settings = description["model"], description["settings"]
+    network: Network
+    with torch.random.fork_rng(devices=[]):
+        if kind != "anchored":
+            network = (MachineRules if description["labelled"] else SubgraphScorer)(
+                schema, kind, settings
+            )
+        elif description["labelled"]:
+            network = AnchoredRules(schema, settings)
+        else:
+            network = AnchoredNetwork(schema, AnchoredShape(**settings))
     network.load_state_dict(weights)
-    odds = ClaimOdds(**description["odds"])
+    odds = [ClaimOdds(**each) for each in description["odds"]]
     return Model(network.eval(), tuple(description["targets"]), odds, description["summary"])
 
 

@@ -1,24 +1,29 @@
 """`factfill.fit`"""
 
+import copy
 import math
 import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from time import monotonic
-from typing import Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import torch
 
 from ..errors import InputError, suggest
-from ..facts import Facts, ReadOptions, Schema, Source, read_facts
-from ..models import AnchoredShape
+from ..facts import Facts, Labels, ReadOptions, Schema, Source, read_facts
+from ..models import AnchoredNetwork, Network
 from ..progress import counted, log
-from ..training import Limits, Request, fit_anchored, warm_up
+from ..settings import flag
+from ..training import Limits, Request, fit_completion, fit_rules, resolve_settings, warm_up
 from ._file import load
-from ._model import Model
+from ._model import Model, without_labelled
 from ._runtime import Device, runtime
 
+Kind = Literal["auto", "anchored", "spaloc", "nlm"]
+
+_MISSING_SHARE = 0.1
 _ENDINGS = {
     "converged": "when validation stopped improving",
     "time": "at the time limit",
@@ -30,85 +35,102 @@ _ENDINGS = {
 def fit(
     facts: Source,
     *,
-    model: Literal["auto", "anchored"] = "auto",
+    model: Kind = "auto",
     target: str | Sequence[str] | None = None,
+    labels: Source = None,
     valid: Source = None,
     start: Model | str | os.PathLike[str] | None = None,
     time: float | None = None,
     steps: int | None = None,
     seed: int = 0,
     inductive: bool = False,
-    missing_share: float = 0.1,
-    depth: int | None = None,
-    width: int | None = None,
-    rows: int | None = None,
-    links: int | None = None,
+    missing_share: float | None = None,
     reading: ReadOptions | None = None,
     threads: int | None = None,
     device: Device = "auto",
     quiet: bool = False,
+    **settings: Any,
 ) -> Model:
-    """Learn to predict the facts that are missing from `facts`.
+    """Learn to predict the facts that are missing from `facts`, or to derive `labels` from them.
 
     Args:
-        model: The kind of model.
-        target: The relation or relations to predict. By default, all.
-        valid: True facts to validate on. By default, some of `facts` are held out.
+        model: The kind of network.
+        target: The relation or relations to predict. By default all, or all in `labels`.
+        labels: The true facts of relations to be derived from the others.
+        valid: True facts to validate on. By default, some are held out.
         start: A model, or its file, to continue from. It is left as it was.
         time: The most seconds to learn for. Training may end sooner by itself.
         steps: Train for exactly this many steps.
         seed: Without `time`, the same seed and thread count give the same model.
-        inductive: Leave out anything tied to entities. The anchored network has nothing such.
-        missing_share: The share of all true facts that `facts` is taken to lack.
-        depth, width, rows, links: See `factfill.models.AnchoredShape`.
+        inductive: Leave out anything tied to entities. No network here has anything such.
+        missing_share: The share of all true facts that `facts` is taken to lack; by default 0.1.
+        settings: The network's own settings, such as `depth`; see docs/models.md.
 
     Ctrl-C ends training, and returns the best model so far.
     """
-    _check(model, time, steps, seed, missing_share)
-    settings = {"depth": depth, "width": width, "rows": rows, "links": links}
-    shape = {name: value for name, value in settings.items() if value is not None}
+    labelled = labels is not None
+    _check(model, time, steps, seed, missing_share, labelled)
     previous = start if start is None or isinstance(start, Model) else load(start)
-    if previous and not shape.items() <= asdict(previous.network.shape).items():
-        raise InputError("--from keeps the model's --depth, --width, --rows and --links.")
-    planned = previous.network.shape if previous else AnchoredShape(**shape)
+    given = {
+        name: value for name, value in settings.items() if value is not None and value is not False
+    }
+    kind = _continued_kind(previous, model, labelled, given) if previous else model
+    settings = resolve_settings(kind, labelled, given)
 
-    with runtime(threads, device, quiet) as where, torch.random.fork_rng(devices=[]):
+    with (
+        runtime(threads=threads, device=device, quiet=quiet) as where,
+        torch.random.fork_rng(devices=[]),
+    ):
         torch.manual_seed(seed)
         facts = read_facts(facts, reading)
-        present = [facts.schema.names[relation] for relation in np.unique(facts.relation)]
-        learned = _choose_targets(target, present, previous)
-        schema = _union(facts, previous)
+        examples = Labels.read(labels, reading) if labelled else None
+        learned = _choose_targets(target, examples.true if examples else facts, previous)
+        schemas = [facts.schema, *([examples.true.schema.only(learned)] if examples else [])]
+        schema = Schema.union([*schemas, *([previous.network.schema] if previous else [])])
+        facts = facts.aligned(schema)
+        facts = without_labelled(facts, learned) if labelled else facts
+        network = _continued_network(previous, schema, learned) if previous else None
+        ids, limits = np.array([schema.ids[name] for name in learned]), Limits(steps=steps)
         request = Request(
-            facts.aligned(schema),
-            np.array([schema.ids[name] for name in learned]),
-            None if valid is None else _validation(read_facts(valid, reading), learned, schema),
-            previous.network.extended(schema) if previous else None,
-            shape,
-            missing_share,
-            where,
+            kind, facts, ids, network, settings, where, limits, np.random.default_rng(seed)
         )
+        if examples:
+            data: tuple[Any, ...] = _labelled_data(
+                facts, examples.only(learned), valid, learned, reading
+            )
+        else:
+            data = _validation(valid, learned, schema, reading), missing_share or _MISSING_SHARE
         log.info(
-            f"Learning from {counted(len(facts), 'fact')} over "
-            f"{counted(len(facts.entities), 'entity')} and {counted(len(present), 'relation')}."
+            f"Learning from {counted(len(facts), 'fact')} over {counted(len(facts.entities), 'entity')}."
         )
-        warm_up(planned.width, where)
-        limits = Limits(math.inf if time is None else monotonic() + time, steps)
+        warm_up(request)
+        limits.deadline = math.inf if time is None else monotonic() + time
         with limits.catching_interrupt():
-            network, odds, outcome = fit_anchored(request, limits, np.random.default_rng(seed))
+            network, odds, metric, outcome = (fit_rules if labelled else fit_completion)(
+                request, *data
+            )
 
     log.info(
-        f"Stopped {_ENDINGS[outcome.stop]}, after {counted(outcome.steps, 'step')}. "
-        f"Validation MRR {outcome.best:.3f} (anchored network, depth {network.shape.depth})."
+        f"Stopped {_ENDINGS[outcome.stop]}, after {counted(outcome.steps, 'step')}. Validation "
+        f"{metric} {outcome.best:.3f} ({network.kind} network, depth {network.settings['depth']})."
     )
     inherited = previous.targets if previous and target is None else ()
-    summary = {**asdict(outcome), "metric": "mrr", "missing_share": missing_share}
-    summary["curve"] = [list(point) for point in outcome.curve]
+    summary = {**asdict(outcome), "metric": metric, "curve": [list(each) for each in outcome.curve]}
+    if not labelled:
+        summary["missing_share"] = data[1]
     return Model(network.cpu(), tuple(sorted({*learned, *inherited})), odds, summary)
 
 
-def _check(model: str, time: float | None, steps: int | None, seed: int, share: float) -> None:
-    if model not in ("auto", "anchored"):
-        raise InputError(f"--model is {model!r}; it must be auto or anchored.")
+def _check(
+    model: str,
+    time: float | None,
+    steps: int | None,
+    seed: int,
+    share: float | None,
+    labelled: bool,
+) -> None:
+    if model not in get_args(Kind):
+        raise InputError(f"--model is {model!r}; it must be one of {', '.join(get_args(Kind))}.")
     if time is not None and steps is not None:
         raise InputError("Give --time or --steps, not both.")
     if time is not None and not time > 0:
@@ -117,33 +139,84 @@ def _check(model: str, time: float | None, steps: int | None, seed: int, share: 
         raise InputError(f"--steps is {steps}; it must be at least 1.")
     if not 0 <= seed < 1 << 63:
         raise InputError(f"--seed is {seed}; it must be from 0 to 2^63 - 1.")
-    if not 0 < share < 1:
+    if share is not None and labelled:
+        raise InputError(
+            "--missing-share does not apply with --labels, which are taken as complete."
+        )
+    if share is not None and not 0 < share < 1:
         raise InputError(f"--missing-share is {share}; it must lie between 0 and 1, such as 0.1.")
 
 
+def _continued_kind(previous: Model, model: str, labelled: bool, given: dict[str, Any]) -> str:
+    network = previous.network
+    if labelled != previous.labelled:
+        raise InputError(
+            f"--from: that model was fitted {'without' if labelled else 'with'} --labels."
+        )
+    for name, value in {"model": network.kind, **network.settings}.items():
+        if {"model": model, **given}.get(name, value) not in (value, "auto"):
+            raise InputError(f"--from keeps the model's {flag(name)}, which is {value}.")
+    return network.kind
+
+
+def _continued_network(previous: Model, schema: Schema, learned: list[str]) -> Network:
+    if isinstance(previous.network, AnchoredNetwork):
+        return previous.network.extended(schema)
+    if schema != previous.network.schema or (
+        previous.labelled and tuple(learned) != previous.targets
+    ):
+        raise InputError(
+            "--from: this kind of model cannot take on other relations. Fit a new one."
+        )
+    return copy.deepcopy(previous.network)
+
+
 def _choose_targets(
-    target: str | Sequence[str] | None, present: Sequence[str], previous: Model | None
+    target: str | Sequence[str] | None, source: Facts, previous: Model | None
 ) -> list[str]:
     """The relations to train on. A model that was fitted with --target keeps to its targets."""
+    present = [source.schema.names[relation] for relation in np.unique(source.relation)]
     if target is None and previous and len(previous.targets) < len(previous.network.schema.names):
         target = [name for name in previous.targets if name in present] or previous.targets
-    names = [target] if isinstance(target, str) else list(target or present)
+    names = [target] if isinstance(target, str) else target or present
     for name in names:
         if name not in present:
             raise InputError(
-                f"--target: the facts have no relation {name!r}.{suggest(name, present)}"
+                f"--target: there are no facts of {name!r} to learn from.{suggest(name, present)}"
             )
-    return names
+    return sorted(set(names))
 
 
-def _union(facts: Facts, previous: Model | None) -> Schema:
-    schemas = [facts.schema, *([previous.network.schema] if previous else [])]
-    arity = {name: n for each in schemas for name, n in zip(each.names, each.arities, strict=True)}
-    return Schema(tuple(sorted(arity)), tuple(arity[name] for name in sorted(arity)))
-
-
-def _validation(valid: Facts, targets: Sequence[str], schema: Schema) -> Facts:
-    valid = valid.only(targets).aligned(schema)
-    if not len(valid):
+def _validation(
+    valid: Source, targets: list[str], schema: Schema, reading: ReadOptions | None
+) -> Facts | None:
+    if valid is None:
+        return None
+    facts = read_facts(valid, reading).only(targets).aligned(schema)
+    if not len(facts):
         raise InputError("--valid has no facts of the relations to be learned.")
-    return valid
+    return facts
+
+
+def _labelled_data(
+    facts: Facts, given: Labels, valid: Source, targets: list[str], reading: ReadOptions | None
+) -> tuple[Labels, np.ndarray | None]:
+    """All labels in the graph's numbering, and the mask of the entities that `valid` is about."""
+    labels, held = given.within(facts), None
+    if lost := len(given.true) - len(labels.true):
+        log.warning(f"Left out {counted(lost, 'true label')} about entities that have no facts.")
+    if valid is not None:
+        further = Labels.read(valid, reading).only(targets).within(facts)
+        if not len(further.true):
+            raise InputError(
+                "--valid has no true label of the targets about entities in the facts."
+            )
+        held = np.bincount(further.first_arguments(), minlength=len(facts.entities)) > 0
+    for name in targets:
+        first = labels.true.only([name]).claims().arguments[:, 0]
+        if not len(first) or (held is not None and held[first].all()):
+            raise InputError(
+                f"No true label of {name!r} is left to learn from. Each needs entities that are "
+                "in the facts, and a first argument that --valid is not about."
+            )
+    return (labels if valid is None else labels.joined(further)), held

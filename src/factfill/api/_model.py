@@ -2,24 +2,34 @@
 
 import os
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
-import torch
 
 from ..errors import InputError
-from ..evaluation import RANKING, HeldOut, ranking_metrics
-from ..facts import ABSENT, Facts, ReadOptions, Source, number, read_facts, read_names
-from ..models import AnchoredNetwork, NetworkRanker, score_claims
+from ..facts import ABSENT, Facts, Source, read_facts
+from ..models import (
+    AnchoredNetwork,
+    MachineRules,
+    Network,
+    NetworkRanker,
+    RuleNetwork,
+    SubgraphRanker,
+)
 from ..progress import counted, log
 from ..training import ClaimOdds
-from ._answers import list_answers
-from ._queries import Queries, unknown_entity
-from ._runtime import Device, runtime
+from ._answers import candidate_mask, list_answers
+from ._completing import Completing
+from ._deriving import Deriving
+from ._queries import Queries, check_target
+from ._runtime import Options, runtime
+
+Engine = Completing | Deriving
 
 
 @dataclass(eq=False, repr=False)
@@ -27,18 +37,23 @@ class Model:
     """What `factfill.fit` learned. It holds no facts, so each verb takes those to reason over.
 
     `facts` is a `Facts`, or anything that `factfill.read` takes. Read once and pass the same
-    `Facts` to many calls, and its indexes are built only once. Every verb also takes `threads`,
-    `device` and `quiet`, and `reading` says how to read files.
+    `Facts` to many calls, and its indexes are built only once. Every verb also takes the options
+    `threads`, `device`, `quiet` and `reading`.
     """
 
-    network: AnchoredNetwork
+    network: Network
     targets: tuple[str, ...]  # the relations that it predicts
-    odds: ClaimOdds
+    odds: list[ClaimOdds]  # one for all targets or, if it was fitted to labels, one for each
     summary: dict[str, Any]  # how training went
-    _ranker: tuple[Any, NetworkRanker] | None = field(default=None, init=False)
+    _bound: tuple[Any, Engine] | None = field(default=None, init=False)
 
     def __repr__(self) -> str:
-        return f"<Model: anchored, predicts {counted(len(self.targets), 'relation')}>"
+        return f"<Model: {self.network.kind}, predicts {counted(len(self.targets), 'relation')}>"
+
+    @property
+    def labelled(self) -> bool:
+        """Whether it was fitted to labels, and so derives its targets from the other relations."""
+        return isinstance(self.network, RuleNetwork)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file. An existing file is replaced only once the new one is whole."""
@@ -54,10 +69,7 @@ class Model:
         top: int = 10,
         candidates: str | os.PathLike[str] | Iterable[str] | None = None,
         keep_known: bool = False,
-        reading: ReadOptions | None = None,
-        threads: int | None = None,
-        device: Device = "auto",
-        quiet: bool = False,
+        **options: Unpack[Options],
     ) -> pl.DataFrame:
         """The best answers to `"uncle(ann, ?)"`, to a list of such queries, or to a table of them.
 
@@ -67,12 +79,11 @@ class Model:
         """
         if top < 1:
             raise InputError(f"--top is {top}; it must be at least 1.")
-        with runtime(threads, device, quiet) as where:
-            ranker = self._bind(facts, reading, where)
-            asked = Queries.read(queries, reading)
-            questions = asked.questions(ranker.facts, self.targets)
-            allowed = None if candidates is None else _mask(candidates, ranker.facts, reading)
-            answers = list_answers(ranker, questions, top, allowed, keep_known)
+        with self._on(facts, options) as engine:
+            asked = Queries.read(queries, options.get("reading"))
+            questions = asked.questions(engine.facts, self.targets)
+            allowed = candidate_mask(candidates, engine.facts, options.get("reading"))
+            answers = list_answers(engine, questions, top, allowed, keep_known)
         return answers.select(asked.texts.gather(answers["index"]), pl.all())
 
     def score(
@@ -81,10 +92,7 @@ class Model:
         claims: Source = None,
         *,
         suspicious: bool = False,
-        reading: ReadOptions | None = None,
-        threads: int | None = None,
-        device: Device = "auto",
-        quiet: bool = False,
+        **options: Unpack[Options],
     ) -> pl.DataFrame:
         """Score `claims` in their order or, if `suspicious`, the facts, least plausible first.
 
@@ -93,21 +101,61 @@ class Model:
         """
         if suspicious == (claims is not None):
             raise InputError("Give either --claims or --suspicious.")
-        with runtime(threads, device, quiet) as where:
-            ranker = self._bind(facts, reading, where)
+        facts = read_facts(facts, options.get("reading"))
+        with self._on(facts, options) as engine:
+            given = (
+                facts.only(self.targets).within(engine.facts)
+                if suspicious or self.labelled
+                else engine.facts
+            )
+            if suspicious and not len(given):
+                raise InputError("The facts have none of the relations that the model predicts.")
             if suspicious:
-                rows = ranker.facts.only(self.targets).to_frame()
-                numbered = ranker.facts.encode(rows)
+                numbered = given.claims()
             else:
-                asked = Queries.read(claims, reading, blanks=False)
-                rows, numbered = asked.rows, asked.claims(ranker.facts, self.targets)
-            score = score_claims(ranker, numbered)
-        scored = rows.select("relation", "arguments").with_columns(
-            score=score,
-            probability=self.odds.probability(score),
-            known=ranker.facts.find(numbered) != ABSENT,
+                asked = Queries.read(claims, options.get("reading"), blanks=False)
+                numbered = asked.claims(engine.facts, self.targets)
+            score, probability = engine.score(numbered)
+        known = given.find(numbered) != ABSENT
+        scored = given.name(numbered).with_columns(
+            score=score, probability=probability, known=known
         )
         return scored.sort("score", maintain_order=True) if suspicious else scored
+
+    def infer(
+        self,
+        facts: Source,
+        *,
+        target: str | Sequence[str] | None = None,
+        min_probability: float = 0.5,
+        **options: Unpack[Options],
+    ) -> pl.DataFrame:
+        """All facts that the model derives or finds missing: `relation`, `arguments`, `probability`."""
+        return pl.concat(
+            self.infer_batches(facts, target=target, min_probability=min_probability, **options)
+        )
+
+    def infer_batches(
+        self,
+        facts: Source,
+        *,
+        target: str | Sequence[str] | None = None,
+        min_probability: float = 0.5,
+        **options: Unpack[Options],
+    ) -> Iterator[pl.DataFrame]:
+        """As `infer`, in pieces, so that the whole result is never in memory."""
+        if not 0 < min_probability <= 1:
+            raise InputError(
+                f"--min-probability is {min_probability}; it must be above 0 and at most 1."
+            )
+        ids, facts = self.target_ids(target), read_facts(facts, options.get("reading"))
+        with self._on(facts, options) as engine:
+            batches = engine.infer(ids, min_probability)
+        batch: Any = engine.facts.claims(np.empty(0, int)), np.empty(0)
+        while batch is not None:
+            yield engine.facts.name(batch[0]).with_columns(probability=batch[1])
+            with self._on(facts, options):  # not around the yield, where the caller's code runs
+                batch = next(batches, None)
 
     def evaluate(
         self,
@@ -115,62 +163,61 @@ class Model:
         test: Source,
         *,
         known: Source = None,
-        protocol: str = "ranking",
-        reading: ReadOptions | None = None,
-        threads: int | None = None,
-        device: Device = "auto",
-        quiet: bool = False,
+        protocol: str | None = None,
+        seed: int = 0,
+        **options: Unpack[Options],
     ) -> dict[str, Any]:
-        """Rank each argument of the `test` facts, reasoning over `facts`.
+        """Measure the model on the `test` facts, reasoning over `facts`.
 
-        `known` lists further true facts, which are filtered out of the rankings. Returns
-        `protocol`, `queries`, `mrr`, `hits@1`, `hits@3`, `hits@10`, `unrankable` and `method`.
+        `protocol` is `ranking` (the default), `auc-pr` or `auc-pr-spaloc`; for a model fitted to
+        labels it is `labels`. `known` lists further true facts, to be filtered out of rankings.
+        `seed` draws the negatives of AUC-PR. Returns `protocol`, `queries`, the protocol's figures
+        and `method`, which describes them.
         """
-        if protocol != "ranking":
-            raise InputError(f"--protocol is {protocol!r}; it must be 'ranking'.")
-        with runtime(threads, device, quiet) as where:
-            ranker = self._bind(facts, reading, where)
-            given = read_facts(test, reading)
-            test = given.only(self.targets)
-            if not len(test):
-                raise InputError("The model predicts none of the relations in the test facts.")
-            known = None if known is None else read_facts(known, reading)
-            held_out = HeldOut.prepare(ranker.facts, test, known)
-            ranks = held_out.ranks(ranker)
-        if seen := held_out.hidden.sizes.sum():
-            log.warning(
-                f"{seen:,} of the queries come from test facts that are also among the facts. "
-                "Each is ranked with its own fact hidden."
-            )
-        ranks = np.append(ranks, np.full(self._unpredicted(given, test), np.inf))
-        return {
-            "protocol": protocol,
-            "queries": len(ranks),
-            **ranking_metrics(ranks),
-            "unrankable": int(np.isinf(ranks).sum()),
-            "method": RANKING,
-        }
+        if seed < 0:
+            raise InputError(f"--seed is {seed}; it must not be negative.")
+        with self._on(facts, options) as engine:
+            return engine.evaluate(test, known, protocol, seed, options.get("reading"))
 
-    def _unpredicted(self, given: Facts, kept: Facts) -> int:
-        """The number of test queries that are misses, as the model never saw their relation."""
-        seen = given.only(self.network.schema.names)
-        if len(seen) > len(kept):
-            count = counted(len(seen) - len(kept), "test fact")
-            log.warning(f"Left out {count} of relations other than the model's --target.")
-        if len(given) > len(seen):
-            count = counted(len(given) - len(seen), "test fact")
-            log.warning(f"Counted as misses: {count} of relations that the model never saw.")
-        return len(given.arguments) - len(seen.arguments)
+    def density(self, facts: Source, **options: Unpack[Options]) -> pl.DataFrame:
+        """For each `layer` and `arity` of SpaLoc: tuples `computed`, tuples `kept`, their `density`."""
+        if not isinstance(self.network, MachineRules) or self.network.kind != "spaloc":
+            raise InputError("Only a spaloc model that was fitted with --labels has a density.")
+        with self._on(facts, options) as engine:
+            groundings = self.network.groundings(engine.facts)
+        rows = [(*each[:2], each.computed, int(each.gates.count_nonzero())) for each in groundings]
+        frame = pl.DataFrame(rows, ["layer", "arity", "computed", "kept"], orient="row")
+        return frame.with_columns(
+            density=pl.col("kept") / float(len(engine.facts.entities)) ** pl.col("arity")
+        )
 
-    def _bind(
-        self, source: Source, reading: ReadOptions | None, device: torch.device
-    ) -> NetworkRanker:
-        """A ranker over these facts. The last one is kept, with its backgrounds."""
-        facts = read_facts(source, reading)
-        self.network.to(device).eval()
-        if self._ranker is None or self._ranker[0]() is not facts:
-            self._ranker = weakref.ref(facts), NetworkRanker(self.network, self._align(facts))
-        return self._ranker[1]
+    def target_ids(self, target: str | Sequence[str] | None) -> list[int]:
+        """The numbers of these targets in the model's schema; by default, of all."""
+        names = [target] if isinstance(target, str) else target or self.targets
+        for name in names:
+            if problem := check_target(name, self.network.schema, self.targets):
+                raise InputError(f"--target: {problem}")
+        return sorted({self.network.schema.ids[name] for name in names})
+
+    @contextmanager
+    def _on(self, source: Source, options: Options) -> Iterator[Engine]:
+        """The model bound to these facts. The last binding is kept, with what it has cached."""
+        with runtime(**options) as device:
+            facts, network = read_facts(source, options.get("reading")), self.network
+            network.to(device).eval()
+            if self._bound is None or self._bound[0]() is not facts:
+                graph = self._align(facts)
+                engine: Engine
+                if isinstance(network, RuleNetwork):
+                    engine = Deriving(
+                        network, graph, dict(zip(self.target_ids(None), self.odds, strict=True))
+                    )
+                elif isinstance(network, AnchoredNetwork):
+                    engine = Completing(NetworkRanker(network, graph), self.targets, *self.odds)
+                else:
+                    engine = Completing(SubgraphRanker(network, graph), self.targets, *self.odds)
+                self._bound = weakref.ref(facts), engine
+            yield self._bound[1]
 
     def _align(self, facts: Facts) -> Facts:
         graph = facts.aligned(self.network.schema)
@@ -183,12 +230,18 @@ class Model:
                 f"Left out {counted(len(facts) - len(graph), 'fact')} of "
                 f"{counted(len(unseen), 'relation')} that the model never saw: {listed}."
             )
-        return graph
+        return without_labelled(graph, self.targets) if self.labelled else graph
 
 
-def _mask(candidates: Any, graph: Facts, reading: ReadOptions | None) -> np.ndarray:
-    names = read_names(candidates, reading.encoding if reading else None)
-    ids = number(pl.Series(names, dtype=pl.String), graph.entities)
-    if (ids == ABSENT).any():
-        raise InputError(f"--candidates: {unknown_entity(names[ids.argmin()], graph)}")
-    return np.bincount(ids, minlength=len(graph.entities)) > 0
+def without_labelled(facts: Facts, targets: Iterable[str]) -> Facts:
+    """Facts of a labelled relation are never inputs."""
+    inputs = facts.only(set(facts.schema.names) - set(targets))
+    if not len(inputs):
+        raise InputError(
+            "All facts are of the labelled relations, so there is nothing to derive them from."
+        )
+    if len(inputs) < len(facts):
+        log.warning(
+            f"Not used as inputs: {counted(len(facts) - len(inputs), 'fact')} of the labelled relations."
+        )
+    return inputs

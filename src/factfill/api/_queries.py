@@ -15,6 +15,7 @@ from ..facts import (
     Facts,
     Questions,
     ReadOptions,
+    Schema,
     Source,
     format_query,
     number,
@@ -94,15 +95,22 @@ def unknown_entity(name: str, graph: Facts) -> str:
     return f"there is no entity {name!r} in the facts.{suggest(name, names)}"
 
 
-def _diagnose(
-    relation: str, names: list[str | None], graph: Facts, targets: Sequence[str], blanks: int
-) -> str:
-    schema = graph.schema
+def check_target(relation: str, schema: Schema, targets: Sequence[str]) -> str | None:
+    """Why a model with this schema and these targets cannot predict the relation, if it cannot."""
     if relation not in schema.ids:
         return f"the model knows no relation {relation!r}.{suggest(relation, schema.names)}"
     if relation not in targets:
         listed = ", ".join(map(repr, targets[:10]))
-        return f"the model was trained to predict {listed}, and not {relation!r}. See --target."
+        return f"the model was trained to predict {listed}, and not {relation!r}."
+    return None
+
+
+def _diagnose(
+    relation: str, names: list[str | None], graph: Facts, targets: Sequence[str], blanks: int
+) -> str:
+    schema = graph.schema
+    if problem := check_target(relation, schema, targets):
+        return problem
     arity = schema.arities[schema.ids[relation]]
     if len(names) != arity:
         return (

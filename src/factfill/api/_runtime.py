@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal
+from typing import Literal, TypedDict
 
 import torch
 
 from ..errors import InputError
+from ..facts import ReadOptions
 from ..kernels import kernel_threads
 from ..progress import silence
 
@@ -15,8 +16,21 @@ Device = Literal["auto", "cpu", "cuda"]
 _MOST_THREADS = 256
 
 
+class Options(TypedDict, total=False):
+    threads: int | None  # by default, as many as PyTorch uses
+    device: Device  # auto is the CPU
+    quiet: bool  # no progress bars
+    reading: ReadOptions | None  # how to read the files that a verb is given
+
+
 @contextmanager
-def runtime(threads: int | None, device: Device, quiet: bool) -> Iterator[torch.device]:
+def runtime(
+    *,
+    threads: int | None = None,
+    device: Device = "auto",
+    quiet: bool = False,
+    reading: ReadOptions | None = None,
+) -> Iterator[torch.device]:
     if threads is not None and not 1 <= threads <= _MOST_THREADS:
         raise InputError(f"--threads is {threads}; it must be from 1 to {_MOST_THREADS}.")
     if device not in ("auto", "cpu", "cuda"):

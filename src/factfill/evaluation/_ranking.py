@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from ..facts import ABSENT, Facts, Lists, Questions, number
+from ..facts import Facts, Lists, Questions
 from ..models import Logits, Ranker, answer
 
 RANKING = (
@@ -41,10 +41,10 @@ class HeldOut:
 
         claims = test.claims()
         claim, questions = claims.questions(schema)
-        in_known = _renumbering(test, known)[questions.arguments]
+        in_known = test.renumbering(known)[questions.arguments]
         others = known.answers(questions._replace(arguments=in_known))
-        others = others.mapped(_renumbering(known, graph))
-        to_graph = _renumbering(test, graph)
+        others = others.mapped(known.renumbering(graph))
+        to_graph = test.renumbering(graph)
         given = graph.find(claims._replace(arguments=to_graph[claims.arguments]))
         questions = questions._replace(arguments=to_graph[questions.arguments])
         return HeldOut(questions, others, Lists.at_most_one(given[claim]))
@@ -71,10 +71,3 @@ class HeldOut:
 def _in_frame(facts: Facts, graph: Facts) -> pl.DataFrame:
     facts.aligned(graph.schema)  # refuses a relation whose arity differs
     return facts.to_frame()
-
-
-def _renumbering(source: Facts, target: Facts) -> np.ndarray:
-    """Maps the entities of `source` to those of `target`, and ABSENT (index -1) to itself."""
-    if source.entities is target.entities:
-        return np.append(np.arange(len(source.entities)), ABSENT).astype(np.int32)
-    return np.append(number(source.entities, target.entities), ABSENT).astype(np.int32)

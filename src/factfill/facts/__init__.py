@@ -1,6 +1,8 @@
 """The fact store, its indexes, and the readers that fill it."""
 
-from ._index import Graph
+from ._index import Graph, Lookup, query_keys
+from ._labels import Labels
+from ._neighbours import Neighbours
 from ._ranges import Lists, offsets, spread
 from ._read import Source, read, read_facts, read_names, read_rows
 from ._rows import Layout, ReadOptions, place, refuse
@@ -16,8 +18,11 @@ __all__ = [
     "Claims",
     "Facts",
     "Graph",
+    "Labels",
     "Layout",
     "Lists",
+    "Lookup",
+    "Neighbours",
     "Questions",
     "ReadOptions",
     "Schema",
@@ -30,6 +35,7 @@ __all__ = [
     "offsets",
     "parse_query",
     "place",
+    "query_keys",
     "read",
     "read_facts",
     "read_names",

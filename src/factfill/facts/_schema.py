@@ -1,9 +1,12 @@
 """Relations, their arities, and the numbering of their argument positions."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+
+from ..errors import InputError
 
 MAX_ARITY = 16
 
@@ -18,6 +21,21 @@ class Schema:
 
     names: tuple[str, ...]
     arities: tuple[int, ...]
+
+    @staticmethod
+    def union(schemas: Iterable["Schema"]) -> "Schema":
+        """All their relations, in the order of their names."""
+        arity: dict[str, int] = {}
+        for schema in schemas:
+            for name, own in zip(schema.names, schema.arities, strict=True):
+                if arity.setdefault(name, own) != own:
+                    raise InputError(
+                        f"The relation {name!r} has {arity[name]} arguments in the facts, but {own} in the labels or the model."
+                    )
+        return Schema(tuple(sorted(arity)), tuple(arity[name] for name in sorted(arity)))
+
+    def only(self, names: Sequence[str]) -> "Schema":
+        return Schema(tuple(names), tuple(self.arities[self.ids[name]] for name in names))
 
     @cached_property
     def ids(self) -> dict[str, int]:

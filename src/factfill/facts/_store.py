@@ -9,6 +9,7 @@ import polars as pl
 
 from ..errors import InputError
 from ._index import Graph, Lookup, build_graph, query_keys, scramble
+from ._neighbours import Neighbours
 from ._ranges import Lists, offsets, spread
 from ._schema import Schema
 
@@ -42,6 +43,14 @@ class Claims(NamedTuple):
     def take(self, which: np.ndarray | slice) -> "Claims":
         return Claims(self.relation[which], self.arguments[which])
 
+    @staticmethod
+    def joined(parts: Iterable["Claims"]) -> "Claims":
+        return Claims(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def complete(self, schema: Schema) -> np.ndarray:
+        """A mask of the claims that have no ABSENT argument."""
+        return (self.arguments != ABSENT).sum(axis=1) == schema.arity[self.relation]
+
     def questions(self, schema: Schema) -> tuple[np.ndarray, Questions]:
         """One query for each argument of each claim, and the claim that each comes from."""
         first = schema.first_slot[self.relation]
@@ -59,7 +68,7 @@ class Facts:
     def __init__(
         self, schema: Schema, entities: pl.Series, relation: np.ndarray, arguments: np.ndarray
     ) -> None:
-        """Wrap distinct, sorted facts. `arguments` lists the incidences, fact after fact."""
+        """Wrap distinct facts. `arguments` lists the incidences, fact after fact."""
         self.schema = schema
         self.entities = entities
         self.relation = relation
@@ -87,6 +96,13 @@ class Facts:
             entity_parts.append(table[:, 1:].ravel())
         return Facts(schema, entities, np.concatenate(relation_parts), np.concatenate(entity_parts))
 
+    @staticmethod
+    def from_claims(schema: Schema, entities: pl.Series, claims: Claims) -> "Facts":
+        """Take distinct claims as facts, in the order they come in."""
+        return Facts(
+            schema, entities, claims.relation, claims.arguments[claims.arguments != ABSENT]
+        )
+
     def __len__(self) -> int:
         return len(self.relation)
 
@@ -101,13 +117,14 @@ class Facts:
 
     def to_frame(self) -> pl.DataFrame:
         """The facts by name, in the columns `relation` and `arguments`."""
-        fact, _ = spread(self.pointers[:-1], self.pointers[1:])
-        named = pl.DataFrame({"fact": fact, "arguments": self.entities.gather(self.arguments)})
-        return (
-            named.group_by("fact", maintain_order=True)
-            .agg("arguments")
-            .select(pl.Series("relation", self.schema.names).gather(self.relation), "arguments")
-        )
+        return self.name(self.claims())
+
+    def name(self, claims: Claims) -> pl.DataFrame:
+        """Claims by name, in the columns `relation` and `arguments`."""
+        ids = pl.DataFrame(claims.arguments, orient="row").select(pl.all().replace(ABSENT, None))
+        arguments = pl.concat_list(pl.lit(self.entities.gather(column)) for column in ids)
+        relation = pl.Series(self.schema.names).gather(claims.relation)
+        return pl.select(relation=relation, arguments=arguments.list.drop_nulls())
 
     def claims(self, which: np.ndarray | None = None) -> Claims:
         """The facts with these ids (by default all), as padded rows."""
@@ -153,6 +170,20 @@ class Facts:
             self._aligned[schema] = Facts(schema, self.entities, ids[kept.relation], kept.arguments)
         return self._aligned[schema]
 
+    def renumbering(self, graph: "Facts") -> np.ndarray:
+        """Maps these entities to those of the graph by name, and ABSENT (index -1) to itself."""
+        same = self.entities is graph.entities
+        ids = np.arange(len(self.entities)) if same else number(self.entities, graph.entities)
+        return np.append(ids, ABSENT).astype(np.int32)
+
+    def within(self, graph: "Facts") -> "Facts":
+        """The facts whose relations and entities the graph has, in its numbering."""
+        relation, arguments = self.aligned(graph.schema).claims()
+        claims = Claims(relation, self.renumbering(graph)[arguments])
+        return Facts.from_claims(
+            graph.schema, graph.entities, claims.take(claims.complete(graph.schema))
+        )
+
     @cached_property
     def degree(self) -> np.ndarray:
         """The number of incidences of each entity."""
@@ -165,6 +196,10 @@ class Facts:
         return build_graph(
             self.schema, len(self.entities), self.pointers, self.arguments, slot.astype(np.int32)
         )
+
+    @cached_property
+    def neighbours(self) -> Neighbours:
+        return Neighbours(self.graph, self.arguments)
 
     def answers(self, questions: Questions) -> Lists:
         """For each query, the entities that complete it to one of these facts, ascending."""

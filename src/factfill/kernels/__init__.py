@@ -4,7 +4,8 @@
 signatures and the same results.
 """
 
+from ._paths import collect_paths
 from .contract import Batch, Budget, Contrast, Scored, Tables
 from .threads import kernel_threads
 
-__all__ = ["Batch", "Budget", "Contrast", "Scored", "Tables", "kernel_threads"]
+__all__ = ["Batch", "Budget", "Contrast", "Scored", "Tables", "collect_paths", "kernel_threads"]

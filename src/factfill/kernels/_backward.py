@@ -56,6 +56,7 @@ def backward(
     batch: Batch,
     b: int,
     query: Query,
+    d_traffic: np.float32,
     tape: Tape,
     d: Tables,
 ) -> None:
@@ -70,7 +71,7 @@ def backward(
         else:
             after = tape.layers[index + 1]
             relation, d_relation = tables.relation[index], d.relation[index]
-            _send(graph, relation, d_relation, query, layer, after, tape)
+            _send(graph, relation, d_relation, query, d_traffic, layer, after, tape)
             _gate_bundles(
                 graph, relation, d_relation, context, d_context, query, layer, after, tape
             )
@@ -135,6 +136,7 @@ def _send(
     relation: np.ndarray,
     d_relation: np.ndarray,
     query: Query,
+    d_traffic: np.float32,
     layer: Any,
     after: Any,
     tape: Tape,
@@ -142,34 +144,49 @@ def _send(
     for s in range(layer.senders, after.senders):
         store(tape.d_hidden, s, zero(relation))
         tape.senders[s].d_weight = ZERO
-    for j in range(layer.joints, after.joints):
+    for j in range(after.joints - 1, layer.joints - 1, -1):
         at = tape.joints[j].slot * RELATION_ROWS + ARRIVAL
-        arrival, d_received = load(relation, at), load(tape.d_received, tape.joints[j].row)
+        arrival = load(relation, at)
+        d_received = _collect(query, tape.d_received, tape.joints[j].row, tape.joint_raised, j)
         combined = load(tape.joint_sum, j) + load(tape.joint_pairs, j)
         add(d_relation, at, d_received * combined * arrival * 2)
         store(tape.joint_pairs, j, d_received * arrival * arrival)  # now the gradient of combined
 
-    for at in range(layer.bundles, after.bundles):
+    for at in range(after.bundles - 1, layer.bundles - 1, -1):
         bundle = tape.bundles[at]
         slot = graph.group_slot[bundle.group]
         slot_role, hidden = role(graph, query, slot), load(tape.hidden, bundle.sender)
         message = message_of(relation, slot, slot_role, hidden)
-        d_sent, d_mass = zero(relation), ZERO
-        if graph.slot_arity[slot] > 2:
-            for link in range(bundle.first, bundle.last):
-                j = tape.targets[link]
-                others = load(tape.joint_sum, j) - message * bundle.weight
-                d_sent += load(tape.joint_pairs, j) * (others + 1)
-                d_mass += tape.rows[tape.joints[j].row].d_mass
-        else:
-            for link in range(bundle.first, bundle.last):
-                d_sent += load(tape.d_received, tape.targets[link])
-                d_mass += tape.rows[tape.targets[link]].d_mass
+        d_sent, d_mass = zero(relation), d_traffic * np.float32(bundle.last - bundle.first)
+        wide = graph.slot_arity[slot] > 2
+        for link in range(bundle.last - 1, bundle.first - 1, -1):
+            target = tape.targets[link]
+            if wide:
+                others = load(tape.joint_sum, target) - message * bundle.weight
+                d_sent += load(tape.joint_pairs, target) * (others + 1)
+                target = tape.joints[target].row
+            else:
+                d_sent += _collect(query, tape.d_received, target, tape.raised, link)
+            if not query.logical:
+                d_mass += tape.rows[target].d_mass
+            elif tape.raised_mass[link] > ZERO:
+                d_mass += tape.rows[target].d_mass
+                tape.rows[target].d_mass = ZERO
         bundle.d_weight = d_mass + total(d_sent * message)
         d_inner = where_positive(message, d_sent * bundle.weight)
         add_to_relation(d_relation, slot, slot_role, SHIFT, d_inner)
         add_to_relation(d_relation, slot, slot_role, SCALE, d_inner * hidden)
         add(tape.d_hidden, bundle.sender, d_inner * relation_row(relation, slot, slot_role, SCALE))
+
+
+@inline
+def _collect(query: Query, d_received: np.ndarray, row: int, raised: np.ndarray, at: int) -> Any:
+    """One message's gradient. Of a maximum, the last message to raise it takes all there is."""
+    if not query.logical:
+        return load(d_received, row)
+    taken = where_positive(load(raised, at), load(d_received, row))
+    store(d_received, row, load(d_received, row) - taken)
+    return taken
 
 
 @inline

@@ -8,23 +8,11 @@ from ..facts import Graph
 from ._backward import backward
 from ._compile import helper, inline, kernel
 from ._forward import forward, row_of
-from ._steps import ONE, ZERO, Query
+from ._steps import ONE, ZERO, Query, contains
 from ._tape import Tape
-from .contract import CHANCES, Batch, Budget, Contrast, Scored, Tables
+from .contract import CHANCES, LOGICAL_OPENNESS, Batch, Budget, Contrast, Scored, Tables
 
 SCORE, PULL_BACK, LOSS = 0, 1, 2
-
-
-@inline
-def _contains(values: np.ndarray, low: int, stop: int, value: int) -> bool:
-    high = stop
-    while low < high:
-        middle = (low + high) // 2
-        if values[middle] < value:
-            low = middle + 1
-        else:
-            high = middle
-    return low < stop and values[low] == value
 
 
 @helper
@@ -38,7 +26,7 @@ def _cross_entropy(batch: Batch, contrast: Contrast, b: int, tape: Tape) -> np.f
         if i >= counts.reached:
             tape.rows[i].log_weight = contrast.log_weight[at]
     for i in range(counts.rows):
-        if _contains(excluded.values, excluded.start[b], excluded.stop[b], tape.rows[i].entity):
+        if contains(excluded.values, excluded.start[b], excluded.stop[b], tape.rows[i].entity):
             tape.rows[i].log_weight = -np.inf
     answer = tape.rows[row_of(tape, batch.answer[b])]
     answer.log_weight = ZERO
@@ -58,7 +46,7 @@ def _cross_entropy(batch: Batch, contrast: Contrast, b: int, tape: Tape) -> np.f
 
 
 @inline
-def _query(graph: Graph, batch: Batch, b: int, tape: Tape) -> Query:
+def _query(graph: Graph, batch: Batch, b: int, budget: Budget, tape: Tape) -> Query:
     hidden = batch.hidden.values[batch.hidden.start[b] : batch.hidden.stop[b]]
     lost = 0
     for fact in hidden:
@@ -72,6 +60,9 @@ def _query(graph: Graph, batch: Batch, b: int, tape: Tape) -> Query:
         int(batch.profile_dropout[b] * CHANCES),
         hidden,
         tape.lost[:lost],
+        budget.logical,
+        np.float32(budget.floor),
+        LOGICAL_OPENNESS if budget.logical else ZERO,
     )
 
 
@@ -89,26 +80,33 @@ def run(
     tape: Tape,
     scored: Scored,
     d: Tables,
-) -> None:
-    """Work through the queries from `first` to `last`.
+) -> int:
+    """Work from query `first` until `last`, or until `scored` is full. Returns where it stopped.
 
     SCORE writes logits to `scored`. PULL_BACK reads their gradients from there, and adds
     the tables' to `d`. LOSS writes one loss per query, and adds the gradient of their sum.
     """
     for b in range(first, last):
-        query = _query(graph, batch, b, tape)
+        query = _query(graph, batch, b, budget, tape)
         forward(graph, tables, batch, b, query, budget, tape)
         rows = tape.counts[0].rows
         if mode == SCORE:
             at = scored.pointers[b - first]
+            if at + rows > len(scored.entity):
+                return b
             scored.pointers[b - first + 1] = at + rows
+            scored.traffic[b] = tape.counts[0].traffic
+            scored.complete[b] = tape.counts[0].cuts == 0
             for i in range(rows):
                 scored.entity[at + i] = tape.rows[i].entity
                 scored.logit[at + i] = tape.rows[i].logit
             continue
+        d_traffic = ZERO
         if mode == LOSS:
             scored.logit[b] = _cross_entropy(batch, contrast, b, tape)
         else:
+            d_traffic = scored.traffic[b]
             for i in range(rows):
                 tape.rows[i].d_logit = scored.logit[scored.pointers[b] + i]
-        backward(graph, tables, unmix, batch, b, query, tape, d)
+        backward(graph, tables, unmix, batch, b, query, d_traffic, tape, d)
+    return last

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..facts import MAX_ARITY, Graph
 from ._compile import helper, inline
-from ._simd import add, load, store, total, zero
+from ._simd import add, load, maximum, store, total, zero
 from ._steps import (
     ONE,
     ZERO,
@@ -32,7 +32,6 @@ from .contract import (
     ASKED,
     BIAS,
     BOUND,
-    FLOOR,
     GATE_PROFILE,
     GATE_STATE,
     KEY,
@@ -65,19 +64,21 @@ def forward(
     for i in range(counts.rows):
         tape.row_keys[tape.rows[i].cell] = -1
     counts.rows = counts.senders = counts.bundles = counts.links = counts.joints = 0
+    counts.cuts, counts.traffic = 0, ZERO
+    own = b % len(tables.context)
 
     for position in range(batch.anchors.shape[1]):
         if batch.anchors[b, position] >= 0:
             i = row_of(tape, batch.anchors[b, position])
-            add(tape.received, i, load(tables.start[b], position))
+            add(tape.received, i, load(tables.start[own], position))
             tape.rows[i].mass += ONE
 
     depth, described = len(tables.relation), np.int64(0)
     for index in range(depth):
-        layer, context = tape.layers[index], tables.context[b, index]
+        layer, context = tape.layers[index], tables.context[own, index]
         layer.senders, layer.bundles, layer.joints = counts.senders, counts.bundles, counts.joints
         described = _describe(graph, tables.profile, query, tape, described)
-        _choose_senders(context, budget, layer, tape)
+        _choose_senders(context, query, budget, layer, tape)
         _update(tables.mix[index], context, tape, layer.senders)
         _choose_bundles(graph, tables.relation[index], context, query, budget, layer, tape)
         _send(graph, tables.relation[index], query, layer, tape)
@@ -90,7 +91,7 @@ def forward(
     for at in range(batch.candidates.start[b], batch.candidates.stop[b]):
         row_of(tape, batch.candidates.values[at])
     _describe(graph, tables.profile, query, tape, described)
-    _read_out(tables.mix[depth], tables.context[b, depth], tape)
+    _read_out(tables.mix[depth], tables.context[own, depth], tape)
 
 
 @inline
@@ -144,17 +145,20 @@ def _describe(graph: Graph, table: np.ndarray, query: Query, tape: Tape, first: 
 
 
 @helper
-def _choose_senders(context: np.ndarray, budget: Budget, layer: Any, tape: Tape) -> None:
+def _choose_senders(
+    context: np.ndarray, query: Query, budget: Budget, layer: Any, tape: Tape
+) -> None:
     """Keep the rows with the highest gates, and the one at the cut, which takes its gradient."""
     counts = tape.counts[0]
     for i in range(counts.rows):
         state = squash(load(tape.received, i)) * load(context, GATE_STATE)
         tape.gates[i] = total(state + load(tape.profile, i) * load(context, GATE_PROFILE))
     for i in range(counts.rows):
-        tape.gates[i] = presence(tape.rows[i].mass) * sigmoid(tape.gates[i])
+        tape.gates[i] = presence(tape.rows[i].mass) * sigmoid(tape.gates[i] + query.openness)
         tape.costs[i] = ONE
-    cut = layer.sender_cut = find_cut(tape.gates, tape.costs, counts.rows, budget.rows)
-    seeking = cut > FLOOR
+    cut = layer.sender_cut = find_cut(tape.gates, tape.costs, counts.rows, budget.rows, query.floor)
+    seeking = cut > query.floor
+    counts.cuts += seeking
     for i in range(counts.rows):
         gate = tape.gates[i]
         if gate > cut or (seeking and gate == cut):
@@ -200,7 +204,7 @@ def _choose_bundles(
             slot = graph.group_slot[group]
             size, log_size = visible(graph, query, group)
             cost = size * (graph.slot_arity[slot] - 1)
-            if 0 < cost <= budget.links // 2:
+            if cost > 0 and (query.logical or cost <= budget.links // 2):
                 key = relation_row(relation, slot, role(graph, query, slot), KEY)
                 logit = total((asking + load(context, KEY_SIZE) * log_size) * key)
                 bundle = tape.bundles[layer.bundles + offers]
@@ -209,10 +213,11 @@ def _choose_bundles(
                 offers += 1
     for i in range(offers):
         bundle = tape.bundles[layer.bundles + i]
-        bundle.sigmoid = sigmoid(tape.gates[i])
+        bundle.sigmoid = sigmoid(tape.gates[i] + query.openness)
         tape.gates[i] = bundle.sigmoid * tape.senders[bundle.sender].weight
-    cut = layer.bundle_cut = find_cut(tape.gates, tape.costs, offers, budget.links)
-    seeking = cut > FLOOR
+    cut = layer.bundle_cut = find_cut(tape.gates, tape.costs, offers, budget.links, query.floor)
+    seeking = cut > query.floor
+    counts.cuts += seeking
     for i in range(offers):
         gate = tape.gates[i]
         if gate > cut or (seeking and gate == cut):
@@ -251,23 +256,42 @@ def _send(graph: Graph, relation: np.ndarray, query: Query, layer: Any, tape: Ta
             if hiding and occurrences(query.hidden, fact):
                 continue
             target = row_of(tape, graph.link_entity[link])
-            tape.rows[target].mass += weight
+            row = tape.rows[target]
+            if query.logical:
+                tape.raised_mass[sent] = weight - row.mass
+                row.mass = max(row.mass, weight)
+            else:
+                row.mass += weight
             if wide:
                 target = _joint_of(tape, fact, graph.link_slot[link], target)
                 add(tape.joint_pairs, target, load(tape.joint_sum, target) * message)
                 add(tape.joint_sum, target, message)
             else:
-                add(tape.received, target, message)
+                _deliver(query, tape.received, target, message, tape.raised, sent)
             tape.targets[sent] = target
             sent += 1
         bundle.last = counts.links = sent
+        counts.traffic += weight * np.float32(sent - bundle.first)
 
     for j in range(layer.joints, counts.joints):
         joint = tape.joints[j]
         tape.joint_keys[joint.cell] = -1
         combined = load(tape.joint_sum, j) + load(tape.joint_pairs, j)
         arrival = load(relation, joint.slot * RELATION_ROWS + ARRIVAL)
-        add(tape.received, joint.row, combined * arrival * arrival)
+        _deliver(
+            query, tape.received, joint.row, combined * arrival * arrival, tape.joint_raised, j
+        )
+
+
+@inline
+def _deliver(
+    query: Query, received: np.ndarray, row: int, message: Any, raised: np.ndarray, at: int
+) -> None:
+    if query.logical:
+        store(raised, at, message - load(received, row))
+        store(received, row, maximum(message, load(received, row)))
+    else:
+        add(received, row, message)
 
 
 @inline

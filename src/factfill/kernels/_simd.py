@@ -150,6 +150,14 @@ def where_positive(_: Any, test: Any, row: Any) -> Any:
     return row(test, row), generate
 
 
+@intrinsic
+def maximum(_: Any, left: Any, right: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+
+    return left(left, right), generate
+
+
 def _define(instruction: str, *operators: Callable[..., Any]) -> None:
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:

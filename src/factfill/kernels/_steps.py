@@ -12,7 +12,6 @@ from .contract import (
     ASKED,
     BOUND,
     FADE,
-    FLOOR,
     HALF_PRESENT,
     OTHER,
     RELATION_ROWS,
@@ -34,6 +33,9 @@ class Query(NamedTuple):
     profile_dropout: int
     hidden: np.ndarray  # fact ids
     lost: np.ndarray  # the groups of their incidences
+    logical: bool
+    floor: np.float32
+    openness: np.float32
 
 
 @inline
@@ -73,13 +75,15 @@ def fade(gate: np.float32, cut: np.float32) -> np.float32:
 
 
 @helper
-def find_cut(gates: np.ndarray, costs: np.ndarray, count: int, budget: int) -> np.float32:
-    """The highest gate at which the items from the top down cost more than `budget`, or FLOOR.
+def find_cut(
+    gates: np.ndarray, costs: np.ndarray, count: int, budget: int, floor: np.float32
+) -> np.float32:
+    """The highest gate at which the items from the top down cost more than `budget`, or `floor`.
 
     Positive floats sort as their bits do, so this bisects on the bits. Each pass is a branch-free
     sum, which beats a sort or a quickselect on the few hundred items at hand.
     """
-    low, high = np.float32(FLOOR).view(np.int32), np.float32(ONE).view(np.int32) + 1
+    low, high = np.float32(floor).view(np.int32), np.float32(ONE).view(np.int32) + 1
     middle = low
     while high - low > 1:
         level, cost = np.int32(middle).view(np.float32), ZERO
@@ -107,13 +111,22 @@ def probe(keys: np.ndarray, key: int) -> np.int64:
 @inline
 def occurrences(values: np.ndarray, value: int) -> int:
     count = 0
-    i = 0
-    while i < len(values):  # a `for` loop would be vectorised, at a loss on one or two values
-        count += values[i] == value
-        i += 1
-        if count > len(values):
-            break
+    for each in values:
+        count += each == value
     return count
+
+
+@inline
+def contains(values: np.ndarray, low: int, stop: int, value: int) -> bool:
+    """Whether the ascending `values[low:stop]` hold `value`."""
+    high = stop
+    while low < high:
+        middle = (low + high) // 2
+        if values[middle] < value:
+            low = middle + 1
+        else:
+            high = middle
+    return low < stop and values[low] == value
 
 
 @inline
@@ -121,6 +134,8 @@ def visible(graph: Graph, query: Query, group: int) -> tuple[int, np.float32]:
     """A group's size, and log(1 + size), without the facts that are hidden from the query."""
     lost = occurrences(query.lost, group)
     size = graph.group_size[group] - lost
+    if query.logical:
+        return size, np.float32(math.log(2) if size else 0)
     return size, (np.float32(math.log1p(size)) if lost else graph.group_log_size[group])
 
 

@@ -27,7 +27,7 @@ _BUNDLE = _record("sender group first last", "log_size sigmoid gate weight d_wei
 _JOINT = _record("row slot cell")
 # Where a layer's senders, bundles and joints begin, and where its two budgets cut.
 _LAYER = _record("senders bundles joints", "sender_cut bundle_cut")
-_COUNTS = _record("rows reached senders bundles links joints lost")
+_COUNTS = _record("rows reached senders bundles links joints cuts", "traffic")
 
 
 class Tape(NamedTuple):
@@ -50,11 +50,14 @@ class Tape(NamedTuple):
     d_hidden: np.ndarray
     bundles: np.ndarray
     targets: np.ndarray  # per message: its row, or its joint if the fact is wide
+    raised: np.ndarray  # per message, if logical: by how much it raised its row's maximum
+    raised_mass: np.ndarray
     joints: np.ndarray
     joint_keys: np.ndarray  # with `joint_at`: a hash table from incidences to joints
     joint_at: np.ndarray
     joint_sum: np.ndarray
     joint_pairs: np.ndarray
+    joint_raised: np.ndarray
 
 
 def make_tape(
@@ -97,9 +100,12 @@ def make_tape(
         d_hidden=vectors(senders),
         bundles=np.empty(links + depth + offers, _BUNDLE),
         targets=np.empty(links, np.int32),
+        raised=vectors(links if budget.logical else 1),
+        raised_mass=np.empty(links, np.float32),
         joints=np.empty(joints, _JOINT),
         joint_keys=joint_keys,
         joint_at=joint_at,
         joint_sum=vectors(joints),
         joint_pairs=vectors(joints),
+        joint_raised=vectors(joints),
     )

@@ -29,8 +29,8 @@ RELATION_ROWS = 4
 ASKED, BOUND, OTHER = 0, 1, 2
 ROLES = 3
 
-FLOOR = np.float32(1e-3)
-"""A gate at or below this is closed, whatever the budget."""
+LOGICAL_OPENNESS = np.float32(2)
+"""Added to the logits of a logical network's gates, so that long paths start out open."""
 FADE = np.float32(4)
 """A gate g above the cut t passes min(g, FADE * (g - t)), so it fades to zero at the cut."""
 HALF_PRESENT = np.float32(0.25)
@@ -40,7 +40,10 @@ SIZE_PENALTY = np.float32(0.5)
 
 
 class Tables(NamedTuple):
-    """The differentiable inputs, all float32 and ending in an axis of the network's width."""
+    """The differentiable inputs, all float32 and ending in an axis of the network's width.
+
+    Where no gradient is needed, one `context` and one `start` may serve all queries.
+    """
 
     profile: Array  # [slots + ROLES, width]
     relation: Array  # [depth, slots + ROLES, RELATION_ROWS, width]
@@ -50,10 +53,16 @@ class Tables(NamedTuple):
 
 
 class Budget(NamedTuple):
-    """The most that one layer may do for one query."""
+    """The most that one layer may do for one query, and how it does it.
+
+    A `logical` network asks whether paths exist, and not how many: it takes the maximum of
+    messages instead of their sum, and sees every group as if it had one fact.
+    """
 
     rows: int  # entities that send messages
-    links: int  # messages sent; a group that needs more than half of them is never followed
+    links: int  # messages sent; unless logical, a group that needs over half is never followed
+    logical: bool = False
+    floor: float = 1e-3  # a gate at or below this is closed, whatever else the budget allows
 
 
 class Batch(NamedTuple):
@@ -82,6 +91,8 @@ class Scored(NamedTuple):
     pointers: np.ndarray  # [queries + 1]
     entity: np.ndarray
     logit: Array
+    traffic: Array  # [queries]; the sum of the gates of all messages sent
+    complete: np.ndarray  # [queries]; false if the budget cut an open gate
 
 
 def chance(item: Array, seed: Array) -> Array:

@@ -1,6 +1,7 @@
 """The anchored network on Numba kernels, as differentiable PyTorch functions."""
 
 import threading
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,18 +17,17 @@ from .contract import RELATION_ROWS, Batch, Budget, Contrast, Scored, Tables
 from .threads import thread_count
 
 _NO_CONTRAST = Contrast(Lists.shared(0), np.empty(0, np.float32))
+_ROOM = 1 << 20
+"""Logits are written in blocks of this many, since a budget only bounds how many there are."""
 _local = threading.local()
 
 
 def score(graph: Graph, tables: Tables, batch: Batch, budget: Budget) -> Scored:
     """The logits of the entities that each query reaches or lists."""
-    pointers, entity, logit = _Score.apply(_Job(graph, tables, batch, budget), *tables)
-    return Scored(pointers, entity, logit)
+    return Scored(*_Score.apply(_Job(graph, tables, batch, budget), *tables))
 
 
-def loss(
-    graph: Graph, tables: Tables, batch: Batch, budget: Budget, contrast: Contrast
-) -> Tensor:
+def loss(graph: Graph, tables: Tables, batch: Batch, budget: Budget, contrast: Contrast) -> Tensor:
     """The mean softmax cross-entropy of the answers, computed in one pass with its gradient."""
     return _Loss.apply(_Job(graph, tables, batch, budget), contrast, *tables)
 
@@ -49,7 +49,7 @@ class _Job:
         shape: dict[str, Any] = {
             "width": self.arrays.mix.shape[-1],
             "depth": len(self.arrays.relation),
-            "budget": self.budget,
+            "budget": Budget(*self.budget[:3]),
             "rows": 1 << int(self.most_rows.max(initial=0)).bit_length(),
             "slots": len(self.graph.slot_arity),
             "lost": max(256, self.lost),
@@ -60,16 +60,27 @@ class _Job:
         return _local.tape
 
     def score(self) -> Scored:
-        def work(first: int, last: int) -> Scored:
-            room = self.most_rows[first:last].sum()
-            pointers = np.zeros(last - first + 1, np.int64)
-            out = Scored(pointers, np.empty(room, np.int32), np.empty(room, np.float32))
-            self._run(SCORE, first, last, self.tables.mix, _NO_CONTRAST, out, self.tables)
-            return Scored(np.diff(pointers), out.entity[: pointers[-1]], out.logit[: pointers[-1]])
+        count = len(self.batch.slot)
+        traffic, complete = np.empty(count, np.float32), np.empty(count, bool)
 
-        parts = in_parallel(work, len(self.batch.slot), thread_count())
+        def work(first: int, last: int) -> list[tuple[np.ndarray, ...]]:
+            parts = []
+            while first < last or not parts:
+                most = self.most_rows[first:last]
+                room = min(most.sum(), max(_ROOM, most.max(initial=0)))
+                pointers = np.zeros(last - first + 1, np.int64)
+                entity, logit = np.empty(room, np.int32), np.empty(room, np.float32)
+                out = Scored(pointers, entity, logit, traffic, complete)
+                stop = self._run(
+                    SCORE, first, last, self.tables.mix, _NO_CONTRAST, out, self.tables
+                )
+                pointers, first = pointers[: stop - first + 1], stop
+                parts.append((np.diff(pointers), entity[: pointers[-1]], logit[: pointers[-1]]))
+            return parts
+
+        parts = chain.from_iterable(in_parallel(work, count, thread_count()))
         sizes, entity, logit = map(np.concatenate, zip(*parts, strict=True))
-        return Scored(offsets(sizes), entity, logit)
+        return Scored(offsets(sizes), entity, logit, traffic, complete)
 
     def gradients(self, mode: int, contrast: Contrast, scored: Scored) -> list[Tensor]:
         unmix = as_rows(self.arrays.mix.transpose(0, 2, 1).copy())
@@ -89,9 +100,9 @@ class _Job:
 
     def _run(
         self, mode: int, first: int, last: int, unmix: Any, contrast: Contrast, out: Any, d: Any
-    ) -> None:
+    ) -> int:
         shared = self.graph, self.tables, unmix, self.batch, contrast, self.budget
-        run(mode, first, last, *shared, self.tape(), out, d)
+        return run(mode, first, last, *shared, self.tape(), out, d)
 
 
 def _as_rows(arrays: Tables) -> Tables:
@@ -104,13 +115,15 @@ class _Score(torch.autograd.Function):
     """Keeps no tape: the backward pass runs each query's forward pass again."""
 
     @staticmethod
-    def forward(ctx: Any, job: _Job, *tables: Tensor) -> tuple[np.ndarray, np.ndarray, Tensor]:
+    def forward(ctx: Any, job: _Job, *tables: Tensor) -> tuple[Any, ...]:
         ctx.job, ctx.scored = job, job.score()
-        return ctx.scored.pointers, ctx.scored.entity, torch.from_numpy(ctx.scored.logit)
+        logit, traffic = map(torch.from_numpy, (ctx.scored.logit, ctx.scored.traffic))
+        return tuple(ctx.scored._replace(logit=logit, traffic=traffic))
 
     @staticmethod
     def backward(ctx: Any, *d_outputs: Any) -> tuple[Tensor | None, ...]:
-        d_scored = ctx.scored._replace(logit=d_outputs[-1].contiguous().numpy())
+        logit, traffic = (d.contiguous().numpy() for d in d_outputs[2:4])
+        d_scored = ctx.scored._replace(logit=logit, traffic=traffic)
         return None, *ctx.job.gradients(PULL_BACK, _NO_CONTRAST, d_scored)
 
 
@@ -118,7 +131,9 @@ class _Loss(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, job: _Job, contrast: Contrast, *tables: Tensor) -> Tensor:
         losses = np.empty(len(job.batch.slot), np.float32)
-        out = Scored(np.empty(0, np.int64), np.empty(0, np.int32), losses)
+        out = Scored(
+            np.empty(0, np.int64), np.empty(0, np.int32), losses, losses, np.empty(0, bool)
+        )
         ctx.gradients, ctx.queries = job.gradients(LOSS, contrast, out), len(losses)
         return torch.from_numpy(losses).mean()
 

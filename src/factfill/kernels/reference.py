@@ -22,7 +22,8 @@ def score(graph: Graph, tables: Tables, batch: Batch, budget: Budget) -> Scored:
     rows, logit = run.logits()
     query, entity = np.divmod(rows.key.cpu().numpy(), run.entities)
     sizes = np.bincount(query, minlength=len(batch.slot))
-    return Scored(offsets(sizes), entity.astype(np.int32), logit)
+    complete = run.complete.cpu().numpy()
+    return Scored(offsets(sizes), entity.astype(np.int32), logit, run.traffic, complete)
 
 
 def loss(graph: Graph, tables: Tables, batch: Batch, budget: Budget, contrast: Contrast) -> Tensor:
@@ -46,13 +47,16 @@ def loss(graph: Graph, tables: Tables, batch: Batch, budget: Budget, contrast: C
 
 class _Rows(NamedTuple):
     key: Tensor
-    received: Tensor  # the sum of the messages so far
-    mass: Tensor  # the sum of their gates
+    received: Tensor  # the sum of the messages so far or, if logical, their maximum
+    mass: Tensor  # the same of their gates
 
-    def merged(self, key: Tensor, received: Tensor, mass: Tensor) -> "_Rows":
+    def merged(self, key: Tensor, received: Tensor, mass: Tensor, logical: bool = False) -> "_Rows":
         keys, at = torch.cat([self.key, key]).unique(return_inverse=True)
-        pairs = (self.received, received), (self.mass, mass)
-        return _Rows(keys, *(_sum_by(at, torch.cat(pair), len(keys)) for pair in pairs))
+        reduce, pairs = (
+            _max_by if logical else _sum_by,
+            ((self.received, received), (self.mass, mass)),
+        )
+        return _Rows(keys, *(reduce(at, torch.cat(pair), len(keys)) for pair in pairs))
 
     @property
     def state(self) -> Tensor:
@@ -67,7 +71,13 @@ class _Run:
     """One batch on its way through the layers."""
 
     def __init__(self, graph: Graph, tables: Tables, batch: Batch, budget: Budget) -> None:
-        self.tables, self.batch, self.budget = tables, batch, budget
+        count = len(batch.slot)
+        context, start = (table.expand(count, *table.shape[1:]) for table in tables[3:])
+        self.tables = tables._replace(context=context, start=start)
+        self.batch, self.budget = batch, budget
+        self.openness = float(c.LOGICAL_OPENNESS) * budget.logical
+        self.traffic = start.new_zeros(count)
+        self.complete = start.new_ones(count, dtype=torch.bool)
         self.device = tables.mix.device
         self.graph = _on_device(graph, self.device)
         self.entities, self.slots = len(graph.entity_groups) - 1, len(graph.slot_arity)
@@ -95,7 +105,7 @@ class _Run:
         mass = start.new_ones(len(key))
         rows = _Rows(key[:0], start[:0], mass[:0]).merged(key, start, mass)
         for layer in range(len(self.tables.relation)):
-            rows = rows.merged(*self.messages(rows, layer))
+            rows = rows.merged(*self.messages(rows, layer), self.budget.logical)
 
         answer = self.tensor(self.batch.answer)
         listed = [self.key(self.queries, answer)[answer >= 0], self.keys(self.batch.candidates)]
@@ -121,6 +131,9 @@ class _Run:
         lost = torch.searchsorted(self.lost, own, right=True) - torch.searchsorted(self.lost, own)
         return row, query, group, slot, role, self.graph.group_size[group] - lost
 
+    def log_size(self, size: Tensor) -> Tensor:
+        return (size.clamp(max=1) if self.budget.logical else size).to(self.traffic.dtype).log1p()
+
     def survives(self, item: Tensor, query: Tensor, dropout: np.ndarray, salt: int = 0) -> Tensor:
         limit = (self.tensor(dropout) * c.CHANCES).long()
         return c.chance(item.long(), self.seed[query] ^ salt) >= limit[query]
@@ -130,7 +143,7 @@ class _Run:
         table = self.tables.profile
         row, query, group, slot, role, size = self.groups_of(key)
         kept = self.survives(group, query, self.batch.profile_dropout, c.PROFILE_SALT)
-        value = size.to(table.dtype).log1p() * kept
+        value = self.log_size(size) * kept
         norm = (1 + _sum_by(row, value**2, len(key))).rsqrt()[:, None]
         related = value * (role != self.slots + c.OTHER)
         terms = table[slot] * value[:, None] * norm[row] + table[role] * related[:, None]
@@ -148,19 +161,19 @@ class _Run:
 
         query, state, profile = rows.key // self.entities, rows.state, self.profile(rows.key)
         logit = state * context[c.GATE_STATE][query] + profile * context[c.GATE_PROFILE][query]
-        gate = rows.presence * logit.sum(1).sigmoid()
+        gate = rows.presence * (logit.sum(1) + self.openness).sigmoid()
         sender, weight = self.afford(query, gate, torch.ones_like(query), self.budget.rows)
         hidden = self.update(layer, query[sender], state[sender], profile[sender])
 
         offers = self.groups_of(rows.key[sender])
         cost = offers[-1] * (graph.slot_arity[offers[3]] - 1)
-        usable = (cost > 0) & (cost <= self.budget.links // 2)
+        usable = (cost > 0) & ((cost <= self.budget.links // 2) | self.budget.logical)
         sender, query, group, slot, role, size = (column[usable] for column in offers)
-        log_size = size.to(hidden.dtype).log1p()
+        log_size = self.log_size(size)
         asking = hidden[sender] + context[c.KEY_QUERY][query]
         asking = asking + context[c.KEY_SIZE][query] * log_size[:, None]
         logit = (asking * (relation[c.KEY][slot] + relation[c.KEY][role])).sum(1)
-        gate = weight[sender] * (logit - float(c.SIZE_PENALTY) * log_size).sigmoid()
+        gate = weight[sender] * (logit + self.openness - float(c.SIZE_PENALTY) * log_size).sigmoid()
         kept, weight = self.afford(query, gate, cost[usable], self.budget.links)
         sender, query, group, slot, role = (x[kept] for x in (sender, query, group, slot, role))
         scale, shift = (relation[k][slot] + relation[k][role] for k in (c.SCALE, c.SHIFT))
@@ -180,7 +193,10 @@ class _Run:
             # pairs. Each message here carries half of each product that it is part of.
             others = _sum_by(joint, message, len(joint))[joint] - message
             combined = message * (1 + others / 2) * relation[c.ARRIVAL][slot] ** 2
+            if self.budget.logical:  # a maximum has to see the whole of it
+                combined = _sum_by(joint, combined, len(joint))[joint]
             message = torch.where(graph.slot_arity[slot, None] > 2, combined, message)
+        self.traffic = self.traffic.index_add(0, query, weight[bundle])
         return key, message, weight[bundle]
 
     def afford(
@@ -195,7 +211,9 @@ class _Run:
         spent = _sum_by(query, cost, len(self.queries))
         running = cost[order].cumsum(0) - (spent.cumsum(0) - spent)[query[order]]
         first_over = order[(running > budget) & (running - cost[order] <= budget)]
-        cut = _sum_by(query[first_over], gate[first_over], len(spent)).clamp(min=float(c.FLOOR))
+        floor = float(np.float32(self.budget.floor))
+        cut = _sum_by(query[first_over], gate[first_over], len(spent)).clamp(min=floor)
+        self.complete &= cut <= floor
         kept = (gate > cut[query]).nonzero()[:, 0]
         return kept, torch.minimum(gate, float(c.FADE) * (gate - cut[query]))[kept]
 
@@ -214,6 +232,12 @@ def _on_device(graph: Graph, device: torch.device) -> Any:
 
 def _sum_by(index: Tensor, values: Tensor, count: int) -> Tensor:
     return values.new_zeros(count, *values.shape[1:]).index_add(0, index, values)
+
+
+def _max_by(index: Tensor, values: Tensor, count: int) -> Tensor:
+    index = index.view(-1, *[1] * (values.dim() - 1)).expand_as(values)
+    empty = values.new_zeros(count, *values.shape[1:])
+    return empty.scatter_reduce(0, index, values, "amax", include_self=False)
 
 
 def _spread(start: Tensor, stop: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,6 +1,6 @@
 """The anchored network: reasoning outward from a query's known arguments."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -8,32 +8,25 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from ..errors import InputError
 from ..facts import Graph, Schema
 from ..kernels import Batch, Budget, Contrast, Scored, Tables, cpu, reference
 from ..kernels import contract as c
+from ..settings import Checked, within
 
 Backend = Literal["auto", "reference"]
 
 _CODE = 32
 _DROPOUT = 0.15
-_LIMITS = {"depth": (1, 16), "width": (8, 128), "rows": (1, 4096), "links": (2, 65536)}
 
 
 @dataclass(frozen=True)
-class AnchoredShape:
+class AnchoredShape(Checked):
     """The size of the network, and the budget of each layer for one query."""
 
-    depth: int = 4
-    width: int = 32
-    rows: int = 64
-    links: int = 1024
-
-    def __post_init__(self) -> None:
-        for name, (low, high) in _LIMITS.items():
-            value = getattr(self, name)
-            if not isinstance(value, int) or not low <= value <= high:
-                raise InputError(f"--{name} is {value!r}; it must be from {low} to {high}.")
+    depth: int = within(4, 1, 16)
+    width: int = within(32, 8, 128)
+    rows: int = within(64, 1, 4096)
+    links: int = within(1024, 2, 65536)
 
 
 class AnchoredNetwork(nn.Module):
@@ -47,12 +40,21 @@ class AnchoredNetwork(nn.Module):
     This module turns codes into the tables that `factfill.kernels` computes with.
     """
 
+    kind = "anchored"
     sharpness: Tensor
     _identity: Tensor
 
-    def __init__(self, schema: Schema, shape: AnchoredShape, backend: Backend = "auto") -> None:
+    def __init__(
+        self,
+        schema: Schema,
+        shape: AnchoredShape,
+        backend: Backend = "auto",
+        *,
+        logical: bool = False,
+    ) -> None:
         super().__init__()
         self.schema, self.shape, self.backend = schema, shape, backend
+        self.budget, self.settings = Budget(shape.rows, shape.links, logical), asdict(shape)
         depth, width, entries = shape.depth, shape.width, schema.slots + c.ROLES
         self.code = nn.Parameter(torch.randn(entries, _CODE) * 0.3)
         self.to_profile = nn.Linear(_CODE, width, bias=False)
@@ -71,23 +73,25 @@ class AnchoredNetwork(nn.Module):
         self.register_buffer("_identity", identity, persistent=False)
         self.register_buffer("sharpness", torch.ones(()))  # multiplies the logits; calibrated
 
-    def forward(self, graph: Graph, batch: Batch) -> Scored:
+    def forward(self, graph: Graph, batch: Batch, budget: Budget | None = None) -> Scored:
         """The logits of the entities that each query reaches or lists."""
-        return self._kernels().score(graph, self.tables(batch), batch, self._budget)
+        return self._kernels().score(graph, self.tables(batch), batch, budget or self.budget)
 
     def loss(self, graph: Graph, batch: Batch, contrast: Contrast) -> Float[Tensor, ""]:
         """The mean softmax cross-entropy of the batch's answers."""
-        return self._kernels().loss(graph, self.tables(batch), batch, self._budget, contrast)
+        return self._kernels().loss(graph, self.tables(batch), batch, self.budget, contrast)
 
     def tables(self, batch: Batch) -> Tables:
         depth, width = self.shape.depth, self.shape.width
-        first = batch.slot - self.schema.slot_position[batch.slot]
+        alike = (
+            not (self.training or torch.is_grad_enabled()) and len(set(batch.slot.tolist())) == 1
+        )
+        slot = batch.slot[:1] if alike else batch.slot
+        first = slot - self.schema.slot_position[slot]
         # Padding may run past the relation's slots. No anchor stands there, so any code will do.
         bound = np.minimum(first[:, None] + np.arange(batch.anchors.shape[1]), self.schema.slots)
         relation = self.to_relation(self.code).view(-1, depth, c.RELATION_ROWS, width)
-        context = self.to_context(self._codes(batch.slot)).view(
-            -1, depth + 1, c.CONTEXT_ROWS, width
-        )
+        context = self.to_context(self._codes(slot)).view(-1, depth + 1, c.CONTEXT_ROWS, width)
         return Tables(
             profile=self.to_profile(self.code),
             relation=(relation + self._identity).transpose(0, 1),
@@ -115,7 +119,9 @@ class AnchoredNetwork(nn.Module):
         factor = self.mix.new_ones(
             queries if self.training else 1, depth + 1, c.CONTEXT_ROWS, width
         )
-        if self.training:
+        if self.budget.logical:  # no prior: a tuple that no path reaches is false
+            factor[:, depth, c.PRIOR_READOUT] = 0
+        elif self.training:
             draws = torch.rand(queries, depth + 2, 1, width, device=factor.device)
             kept = (draws >= _DROPOUT) / (1 - _DROPOUT)
             factor[:, :, c.STATE_SCALE : c.BIAS + 1] = kept[:, 1:]
@@ -123,10 +129,6 @@ class AnchoredNetwork(nn.Module):
         else:
             factor[:, depth, [c.READOUT, c.PRIOR_READOUT]] = self.sharpness
         return factor
-
-    @property
-    def _budget(self) -> Budget:
-        return Budget(self.shape.rows, self.shape.links)
 
     def _kernels(self) -> Any:
         fused = self.mix.device.type == "cpu" and self.mix.dtype == torch.float32

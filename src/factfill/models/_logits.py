@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..facts import ABSENT, Lists
+from ..facts import ABSENT, Lists, spread
 
 
 class Background:
@@ -141,6 +141,19 @@ class Logits:
         entity, logit = self._listed(query)
         dense[entity] = logit
         return dense
+
+    def reaching(self, level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """All (query, entity) whose logit is at least the query's level."""
+        listed = self._query << 32 | self.entity
+        found = [listed[self.logit >= np.maximum(level, np.finfo(np.float32).min)[self._query]]]
+        for each, run in self._runs():
+            counts = len(each.logit) - each.ascending.searchsorted(level[run])
+            query, place = spread(np.zeros_like(counts), counts)
+            keys = (query + run.start) << 32 | each.best_first[place]
+            if len(keys):
+                covered = listed[self.pointers[run.start] : self.pointers[run.stop]]
+                found.append(keys[~np.isin(keys, covered)])
+        return np.divmod(np.concatenate(found), 1 << 32)
 
     def best(
         self, count: int, allowed: np.ndarray | None = None

@@ -30,6 +30,15 @@ class Ranker(Protocol):
     def logits(self, questions: Questions, hidden: Lists) -> Logits:
         """Logits for queries that are sorted by slot, each blind to its hidden facts."""
 
+    def score(self, claims: Claims) -> np.ndarray:
+        """How plausible each claim is. One that is among the facts is hidden from itself."""
+
+    def least_logit(self, logits: Logits, score: float) -> np.ndarray:
+        """For each query, a logit below which an answer cannot make a claim of this score."""
+
+    def check_affordable(self, queries: int) -> None:
+        """Raise an InputError if ranking for so many queries would take unreasonably long."""
+
 
 class NetworkRanker:
     """Ranks with a network whose weights no longer change, and keeps its recent backgrounds."""
@@ -41,7 +50,24 @@ class NetworkRanker:
     def logits(self, questions: Questions, hidden: Lists) -> Logits:
         slots, which = np.unique(questions.slot, return_inverse=True)
         scored = self._run(make_batch(self.facts.schema, questions, hidden=hidden))
-        return Logits(*scored, self._recall(slots.tolist()), which)
+        return Logits(
+            scored.pointers, scored.entity, scored.logit, self._recall(slots.tolist()), which
+        )
+
+    def score(self, claims: Claims) -> np.ndarray:
+        """Each claim's log-softmax, summed over its arguments."""
+        claim, questions = claims.questions(self.facts.schema)
+        hidden = Lists.at_most_one(self.facts.find(claims)[claim])
+        own, score = questions.answers(self.facts.schema), np.empty(len(claim))
+        for batch, logits in answer(self, questions, hidden=hidden, label="Scoring"):
+            score[batch] = np.minimum(logits.of(own[batch]) - logits.log_normaliser(), 0)
+        return np.bincount(claim, score, len(claims.relation))
+
+    def least_logit(self, logits: Logits, score: float) -> np.ndarray:
+        return logits.log_normaliser() + score  # the other directions can only lower the sum
+
+    def check_affordable(self, queries: int) -> None:
+        """Any number is, as each has a budget."""
 
     def _run(self, batch: Batch) -> Scored:
         with torch.no_grad():
@@ -85,6 +111,7 @@ def answer(
     Answers that are among the facts or in `known` are out of the running, except a query's own.
     """
     facts, count = ranker.facts, len(questions.slot)
+    ranker.check_affordable(count)
     hidden, known = hidden or Lists.shared(count), known or Lists.shared(count)
     given, own = facts.answers(questions), questions.answers(facts.schema)
     order = np.argsort(questions.slot, kind="stable")
@@ -99,13 +126,3 @@ def answer(
             yield batch, logits.without(given.take(batch).joined(known.take(batch)), own[batch])
             bar.update(last - first)
             first = last
-
-
-def score_claims(ranker: Ranker, claims: Claims) -> np.ndarray:
-    """Each claim's log-softmax, summed over its arguments. A given fact is hidden from itself."""
-    claim, questions = claims.questions(ranker.facts.schema)
-    hidden = Lists.at_most_one(ranker.facts.find(claims)[claim])
-    own, score = questions.answers(ranker.facts.schema), np.empty(len(claim))
-    for batch, logits in answer(ranker, questions, hidden=hidden, label="Scoring"):
-        score[batch] = np.minimum(logits.of(own[batch]) - logits.log_normaliser(), 0)
-    return np.bincount(claim, score, len(claims.relation))

@@ -1,13 +1,18 @@
-"""A sampled softmax normaliser, so that a step costs the same on a graph of any size."""
+"""What a true answer is contrasted with."""
 
 import numpy as np
 from jaxtyping import Float32, Integer
 
-from ..facts import Facts
+from ..facts import ABSENT, Claims, Facts
+
+_REDRAWS = 100
 
 
 class Negatives:
-    """Draws entities, half uniformly and half by degree, as the busy ones have the high priors."""
+    """Entities for a sampled softmax, whose cost does not grow with the graph.
+
+    Half are drawn uniformly and half by degree, since the busy ones have the high priors.
+    """
 
     def __init__(self, facts: Facts, draws: int) -> None:
         self._facts, self._draws = facts, draws
@@ -28,3 +33,25 @@ class Negatives:
         share = np.minimum(self._facts.degree[drawn] / len(incidences), 1 - 1e-9)
         log_missed = half * (np.log1p(-1 / entities) + np.log1p(-share))
         return drawn, -np.log(-np.expm1(log_missed)).astype(np.float32)
+
+
+def corrupt(
+    facts: Facts, claims: Claims, rng: np.random.Generator, *, every: bool = False
+) -> Claims:
+    """One negative per claim, with one argument replaced at random, or `every` argument.
+
+    It is drawn again if it is among the facts, or if it repeats the new entity.
+    """
+    arity, columns = facts.schema.arity[claims.relation], np.arange(claims.arguments.shape[1])
+    result, todo = claims.arguments.copy(), np.arange(len(arity))
+    for _ in range(_REDRAWS):
+        position = rng.integers(arity[todo])[:, None]
+        changed = columns < arity[todo, None] if every else columns == position
+        drawn = rng.integers(len(facts.entities), size=changed.shape)
+        result[todo] = rows = np.where(changed, drawn, claims.arguments[todo])
+        repeats = ((rows[:, :, None] == rows[:, None, :]).sum(axis=2) > 1) & changed
+        wrong = repeats.any(axis=1) | (rows == claims.arguments[todo]).all(axis=1)
+        todo = todo[wrong | (facts.find(Claims(claims.relation[todo], rows)) != ABSENT)]
+        if not len(todo):
+            break
+    return Claims(claims.relation, result)

@@ -1,19 +1,30 @@
 """The training loop, its tasks, and calibration."""
 
 from ._calibration import ClaimOdds
-from ._completion import Request, fit_anchored, warm_up
+from ._completion import fit_completion
+from ._derivation import fit_rules
+from ._examples import Examples
 from ._loop import Limits, Outcome, Recipe, Task, train
 from ._recovery import Recovery
+from ._request import Fitted, Request
+from ._settings import resolve_settings
+from ._subgraphs import SubgraphTraining
+from ._warm_up import warm_up
 
 __all__ = [
     "ClaimOdds",
+    "Examples",
+    "Fitted",
     "Limits",
     "Outcome",
     "Recipe",
     "Recovery",
     "Request",
+    "SubgraphTraining",
     "Task",
-    "fit_anchored",
+    "fit_completion",
+    "fit_rules",
+    "resolve_settings",
     "train",
     "warm_up",
 ]

@@ -1,86 +1,113 @@
-"""Fitting the anchored network to incomplete facts, from the split to the calibration."""
+"""Fitting a network to incomplete facts, from the split to the calibration."""
 
 import math
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
-import polars as pl
-import torch
 
+from ..errors import InputError
 from ..evaluation import HeldOut
-from ..facts import ABSENT, Claims, Facts, Schema, hold_out
-from ..models import AnchoredNetwork, AnchoredShape, NetworkRanker
+from ..facts import Claims, Facts, hold_out
+from ..models import (
+    AnchoredNetwork,
+    AnchoredShape,
+    Channels,
+    NetworkRanker,
+    SubgraphRanker,
+    SubgraphScorer,
+)
 from ..progress import counted, log, silence
-from ._calibration import CLAIMS_PER_PROBE, ClaimOdds, fit_claim_odds, fit_sharpness
+from ._calibration import CLAIMS_PER_PROBE, fit_claim_odds, fit_sharpness
+from ._contrast import Discrimination
 from ._depth import choose_depth
-from ._loop import Limits, Outcome, Recipe, train
+from ._loop import Limits, Recipe, train
 from ._recovery import BATCH, Recovery, measure_isolation
+from ._request import Fitted, Request
+from ._settings import Optimising, Sparsity
 
 _HELD_SHARE = 0.1
 _MOST_HELD = 2000
 _FEWEST_HELD = 10
 _PROBES = 300
 _MOST_EPOCHS = 40
+_CONTINUING_RATE = 0.004
+_MOST_SUBGRAPHS = 1000
 
 
-@dataclass(frozen=True)
-class Request:
-    """What to learn. `facts`, `valid` and `start` share one schema."""
-
-    facts: Facts
-    relations: np.ndarray  # ids of the relations to predict
-    valid: Facts | None
-    start: AnchoredNetwork | None
-    shape: dict[str, int]  # the fields of AnchoredShape that the user set
-    missing_share: float
-    device: torch.device
-
-    def targets(self, facts: Facts) -> np.ndarray:
-        return np.flatnonzero(np.isin(facts.relation, self.relations))
+def fit_completion(request: Request, valid: Facts | None, missing_share: float) -> Fitted:
+    """`valid` has the request's schema. Without it, some of the facts are held out."""
+    graph, test = (request.facts, valid) if valid else _split(request)
+    true = test.within(graph)
+    claims = true.claims(request.rng.permutation(len(true)))
+    missing = len(request.targets(request.facts)) * missing_share / (1 - missing_share)
+    if request.kind in ("spaloc", "nlm"):
+        return _fit_scorer(request, graph, claims, missing)
+    return _fit_anchored(request, graph, test, claims, missing)
 
 
-def fit_anchored(
-    request: Request, limits: Limits, rng: np.random.Generator
-) -> tuple[AnchoredNetwork, ClaimOdds, Outcome]:
-    graph, test = _split(request, rng)
-    targets = request.targets(graph)
+def _fit_anchored(
+    request: Request, graph: Facts, test: Facts, true: Claims, missing: float
+) -> Fitted:
+    targets, rng = request.targets(graph), request.rng
     held_out = HeldOut.prepare(graph, test)
     held_out = held_out.take(rng.permutation(len(held_out))[: 2 * _MOST_HELD])
-    true = _claims_within(graph, test, rng)
     task = Recovery(graph, targets, held_out, measure_isolation(graph, targets, true), rng)
 
-    shape = {"depth": choose_depth(graph, held_out), **request.shape}
+    shape = {"depth": choose_depth(graph, held_out), **request.settings}
     network = request.start or AnchoredNetwork(graph.schema, AnchoredShape(**shape))
     network.to(request.device).eval().sharpness.fill_(1)
-    share = _fit_into_time(network, task, limits)
+    share = _fit_into_time(network, task, request.limits)
     epoch = len(task) // BATCH + 1
-    recipe = Recipe(int(np.clip(epoch // 2, 50, 1000)), max(2000, _MOST_EPOCHS * epoch))
-    outcome = train(network, task, recipe, limits, trained=request.start is not None)
+    recipe = Recipe(
+        interval=int(np.clip(epoch // 2, 50, 1000)),
+        most_steps=max(2000, _MOST_EPOCHS * epoch),
+        learning_rate=_CONTINUING_RATE if request.start else 0.007,
+        patience=6,
+    )
+    outcome = train(network, task, recipe, request.limits, trained=bool(request.start))
 
-    missing = len(request.targets(request.facts)) / (1 / request.missing_share - 1)
     with silence():
         network.sharpness.fill_(fit_sharpness(NetworkRanker(network, graph), task.held_out))
         counts = max(8, int(share * _MOST_HELD)), max(8, int(share * _PROBES))
         odds = fit_claim_odds(NetworkRanker(network, graph), targets, true, missing, *counts, rng)
-    return network, odds, outcome
+    return Fitted(network, [odds], task.metric, outcome)
 
 
-def warm_up(width: int, device: torch.device) -> None:
-    """Compile the kernels or load them from their cache. That is not learning, and is not timed."""
-    pair = Facts(
-        Schema(("r",), (2,)), pl.Series(["a", "b"]), np.zeros(1, "i4"), np.arange(2, dtype="i4")
+def _fit_scorer(request: Request, graph: Facts, true: Claims, missing: float) -> Fitted:
+    if not len(true.relation):
+        raise InputError("--valid has no fact whose entities are all among the facts.")
+    settings = {**request.settings, "inputs": Channels.of(graph.claims()).patterns}
+    network = request.start or SubgraphScorer(graph.schema, request.kind, settings)
+    ranker, targets = (
+        SubgraphRanker(network.to(request.device).eval(), graph),
+        request.targets(graph),
     )
-    with torch.random.fork_rng(devices=[]), silence():
-        network = AnchoredNetwork(pair.schema, AnchoredShape(width=width)).to(device)
-        HeldOut.prepare(pair, pair).ranks(NetworkRanker(network, pair))
+    count, limits = _MOST_SUBGRAPHS, request.limits
+    if limits.deadline < math.inf:  # calibration scores four claims for each held-out fact
+        trial = true.take(slice(16))
+        each = 4 * _seconds(lambda: ranker.score(trial)) / len(trial.relation)
+        count = int(np.clip(limits.seconds_left / 7 / each, 8, count))
+        limits.deadline -= count * each
+    optimising, sparsity = Optimising.pick(settings), Sparsity.pick(settings)
+    task = Discrimination(
+        graph, targets, true.take(slice(count)), optimising.batch, sparsity, request.rng
+    )
+    epoch = 2 * len(targets) // optimising.batch + 1
+    recipe = Recipe(
+        int(np.clip(epoch // 2, 50, 500)), max(2000, _MOST_EPOCHS * epoch), optimising.learning_rate
+    )
+    outcome = train(network, task, recipe, limits, trained=bool(request.start))
+    with silence():
+        odds = fit_claim_odds(
+            ranker, targets, true, missing, count, 3 * count, request.rng, by_rank=False
+        )
+    return Fitted(network, [odds], task.metric, outcome)
 
 
-def _split(request: Request, rng: np.random.Generator) -> tuple[Facts, Facts]:
+def _split(request: Request) -> tuple[Facts, Facts]:
     """The facts to learn from, and those to validate on."""
-    facts = request.facts
-    if request.valid is not None:
-        return facts, request.valid
+    facts, rng = request.facts, request.rng
     targets = request.targets(facts)
     held = hold_out(facts, targets, min(_MOST_HELD, math.ceil(_HELD_SHARE * len(targets))), rng)
     if held.sum() >= _FEWEST_HELD:
@@ -94,10 +121,10 @@ def _split(request: Request, rng: np.random.Generator) -> tuple[Facts, Facts]:
     return facts, facts.subset(held)
 
 
-def _claims_within(graph: Facts, test: Facts, rng: np.random.Generator) -> Claims:
-    """The test facts whose entities are all in the graph, shuffled."""
-    claims = graph.encode(test.to_frame()).take(rng.permutation(len(test)))
-    return claims.take((claims.arguments != ABSENT).sum(1) == graph.schema.arity[claims.relation])
+def _seconds(work: Callable[[], object]) -> float:
+    began = time.monotonic()
+    work()
+    return time.monotonic() - began
 
 
 def _fit_into_time(network: AnchoredNetwork, task: Recovery, limits: Limits) -> float:
@@ -109,11 +136,8 @@ def _fit_into_time(network: AnchoredNetwork, task: Recovery, limits: Limits) -> 
         return 1.0
     trial, ranker = task.held_out.take(slice(32)), NetworkRanker(network, task.facts)
     task.facts.answers(trial.questions)  # builds an index, which is not what is being timed
-    seconds = []
-    for _ in range(2):  # only the first pass has to compute backgrounds
-        began = time.monotonic()
-        trial.ranks(ranker)
-        seconds.append(time.monotonic() - began)
+    # Only the first pass has to compute backgrounds.
+    seconds = [_seconds(lambda: trial.ranks(ranker)) for _ in range(2)]
     per_query = seconds[1] / len(trial)
     per_slot = max(0, seconds[0] - seconds[1]) / len(set(trial.questions.slot))
     queries = 4 * len(task.held_out) + _PROBES * CLAIMS_PER_PROBE * task.facts.schema.max_arity

@@ -19,9 +19,20 @@ def choose_depth(facts: Facts, held_out: HeldOut) -> int:
         anchors = np.delete(arguments, asked)
         if arguments[asked] != ABSENT and (anchors != ABSENT).any():
             ends = anchors[anchors != ABSENT], arguments[[asked]]
-            distances.append(_distance(facts.graph, *ends, sample.hidden.take(slice(i, i + 1)).pairs()[1]))
+            distances.append(
+                _distance(facts.graph, *ends, sample.hidden.take(slice(i, i + 1)).pairs()[1])
+            )
     reached = [distance for distance in distances if distance is not None]
     return max(_SHALLOWEST, int(np.quantile(reached or [0], 0.97, method="inverted_cdf")))
+
+
+def label_distance(facts: Facts, true: Facts) -> int:
+    """The most facts that lie between an argument of a true tuple and those before it."""
+    rows = true.claims(np.arange(0, len(true), len(true) // _SAMPLE + 1)).arguments
+    ends = (
+        (row[:i], row[i : i + 1]) for row in rows for i in range(1, len(row)) if row[i] != ABSENT
+    )
+    return max((_distance(facts.graph, *pair, np.empty(0, int)) or 0 for pair in ends), default=0)
 
 
 def _distance(graph: Graph, near: np.ndarray, far: np.ndarray, hidden: np.ndarray) -> int | None:

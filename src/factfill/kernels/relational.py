@@ -1,0 +1,156 @@
+"""The kernels of sparse relations as differentiable functions, each with its reference twin.
+
+Float32 tensors on the CPU take the fused Numba path. Anything else takes the PyTorch one.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from . import _relational as fused
+from ._compile import in_parallel
+from ._relational import Gating, Sources
+from ._tuples import NONE, Plan, find_rows, number_rows, plan, plan_size
+from .contract import FADE
+from .threads import thread_count
+
+__all__ = [
+    "NONE",
+    "Gating",
+    "Plan",
+    "Sources",
+    "combine",
+    "find_rows",
+    "max_by",
+    "number_rows",
+    "plan",
+    "plan_size",
+]
+
+_PER_THREAD = 1 << 17
+"""Fewer numbers than this are not worth waking a thread for."""
+
+
+def _fusable(tensor: Tensor) -> bool:
+    return tensor.device.type == "cpu" and tensor.dtype == torch.float32
+
+
+def max_by(values: Tensor, to: np.ndarray, count: int) -> Tensor:
+    """Row j of the result is the maximum of zero and all `values[i]` with `to[i] == j`."""
+    return (_MaxBy.apply if _fusable(values) else max_by_reference)(values, to, count)
+
+
+def max_by_reference(values: Tensor, to: np.ndarray, count: int) -> Tensor:
+    index = torch.tensor(to, device=values.device).long()[:, None].expand_as(values)
+    lowest = values.new_full((count, values.shape[1]), -1)
+    return lowest.scatter_reduce(0, index, values, "amax").relu()
+
+
+def combine(
+    sources: Sources, parents: np.ndarray, lanes: int, gating: Gating, span: slice
+) -> tuple[Tensor, Tensor]:
+    """The rows [sets, orderings, lanes] of the sets in `span`, and each set's highest gate.
+
+    Gradients need the span to cover all sets.
+    """
+    if _fusable(sources.bias):
+        return _Combine.apply(parents, lanes, gating, span, *sources)
+    return combine_reference(sources, parents, lanes, gating, span)
+
+
+def combine_reference(
+    sources: Sources, parents: np.ndarray, lanes: int, gating: Gating, span: slice
+) -> tuple[Tensor, Tensor]:
+    bias, own, reduced, lower, strength = sources
+    sets = torch.arange(len(parents), device=bias.device)[span]
+    parent = torch.tensor(parents[span], device=bias.device).long()
+
+    def read(table: Tensor, index: Tensor) -> Tensor:
+        """Rows of the table, and zeros for an index outside it."""
+        padded = torch.cat([table, table.new_zeros(1, *table.shape[1:])])
+        return padded[index.clamp(-1, len(table))]
+
+    total = bias + read(own, sets) + read(reduced, sets)
+    strengths = strength.split([len(own), len(reduced), len(lower)])
+    supports = [read(strengths[0], sets), read(strengths[1], sets)]
+    for member, index in enumerate(parent.T):
+        total = total + read(lower[:, member], index.abs() - 1)
+        supports.append(read(strengths[2], index - 1))
+    total = total.view(len(sets), len(bias) // lanes, lanes)
+    gate = total[..., -1:].sigmoid()
+    if gating.fading:
+        gate = gate * (float(FADE) * torch.stack(supports).amax(0)).clamp(max=1)[:, None, None]
+        gate = torch.minimum(gate, float(FADE) * (gate - float(gating.floor))).relu()
+    else:
+        gate = gate * (gate > float(gating.floor))
+    active = total[..., :-1].tanh() if gating.tanh else total[..., :-1].sigmoid()
+    return torch.cat([active * gate, gate], dim=2), gate.amax((1, 2))
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    return tensor.detach().contiguous().numpy()
+
+
+def _threads(numbers: int) -> int:
+    return min(thread_count(), numbers // _PER_THREAD + 1)
+
+
+class _MaxBy(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, to: np.ndarray, count: int) -> Tensor:
+        out = np.zeros((count, values.shape[1]), np.float32)
+        ctx.winner, ctx.shape = np.full(out.shape, NONE, np.int32), values.shape
+        fused.scatter_max(_array(values), to, out, ctx.winner)
+        return torch.from_numpy(out)
+
+    @staticmethod
+    def backward(ctx: Any, *d_outputs: Any) -> tuple[Tensor | None, ...]:
+        d_values = torch.zeros(ctx.shape, dtype=torch.float32)
+        fused.scatter_max_backward(_array(d_outputs[0]), ctx.winner, d_values.numpy())
+        return d_values, None, None
+
+
+class _Combine(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, parents: np.ndarray, lanes: int, gating: Gating, span: slice, *tensors: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        sources = Sources(*map(_array, tensors))
+        count, block = len(parents[span]), len(sources.bias)
+        steepness = np.full(block, 2 if gating.tanh else 1, np.float32)  # tanh(z) = 2 s(2z) - 1
+        steepness[lanes - 1 :: lanes] = 1
+        squashed, out = (
+            np.empty((count, block), "f4"),
+            np.empty((count, block // lanes, lanes), "f4"),
+        )
+        ctx.saved, strength = (
+            (sources, parents, steepness, gating, squashed, out),
+            np.empty(count, "f4"),
+        )
+        in_parallel(
+            lambda first, last: fused.combine(first, last, span.start, *ctx.saved, strength),
+            count,
+            _threads(out.size),
+        )
+        return torch.from_numpy(out), torch.from_numpy(strength)
+
+    @staticmethod
+    def backward(ctx: Any, *d_outputs: Any) -> tuple[Tensor | None, ...]:
+        sources, out = ctx.saved[0], ctx.saved[-1]
+        d_outputs = tuple(map(_array, d_outputs))
+        own, reduced = np.zeros_like(sources.own), np.zeros_like(sources.reduced)
+
+        def work(first: int, last: int) -> Sources:
+            """Threads share only the gradients in which each set has a row to itself."""
+            bias, lower, strength = (np.zeros_like(sources[i]) for i in (0, 3, 4))
+            d = Sources(bias, own, reduced, lower, strength)
+            fused.combine_backward(first, last, *ctx.saved, *d_outputs, d, np.empty_like(bias))
+            return d
+
+        total, *others = in_parallel(work, len(out), _threads(out.size))
+        for other in others:
+            for i in (0, 3, 4):
+                np.add(total[i], other[i], out=total[i])
+        return None, None, None, None, *map(torch.from_numpy, total)

@@ -1,0 +1,70 @@
+"""Relations stored by set, so that PERMUTE costs nothing.
+
+After PERMUTE, a tuple exists only together with all its reorderings. So one row can hold a sorted
+set of entities and a block of vectors, one for each ordering. Tuples that repeat an entity have
+no place here: REDUCE ignores them, so they cannot affect any other tuple.
+"""
+
+from functools import cache
+from itertools import permutations
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..kernels.relational import number_rows
+from ._relation import SparseRelation
+
+
+@cache
+def orderings(arity: int) -> np.ndarray:
+    """All orderings of a set, grouped by their last member.
+
+    Each group is in the order of the arity below. That makes REDUCE and EXPAND act on whole blocks.
+    """
+    if arity == 0:
+        return np.zeros((1, 0), np.int64)
+    lower = orderings(arity - 1)
+    groups = (np.insert(lower + (lower >= last), arity - 1, last, axis=1) for last in range(arity))
+    return np.concatenate(list(groups))
+
+
+@cache
+def relative_permutations(arity: int) -> np.ndarray:
+    """Entry [q, p] is the number of the permutation that turns ordering p into ordering q."""
+    numbers = {order: number for number, order in enumerate(permutations(range(arity)))}
+    every = orderings(arity)
+    return np.array([[numbers[tuple(np.argsort(p)[q])] for p in every] for q in every])
+
+
+class Orbits(NamedTuple):
+    sets: np.ndarray  # [sets, 1 + arity]: a world, then entities in ascending order
+    values: Tensor  # [sets, orderings, channels]
+    strength: Tensor  # [sets]: the highest gate among the orderings
+
+    @staticmethod
+    def gather(relation: SparseRelation) -> "Orbits":
+        """Tuples that repeat an entity are dropped."""
+        world, tuples, arity = relation.rows[:, :1], relation.rows[:, 1:], relation.arity
+        members = np.sort(tuples, axis=1)
+        kept = (np.diff(members, axis=1) > 0).all(axis=1)
+        sets, at = number_rows(np.hstack([world, members])[kept])
+        ranks = (tuples[kept, :, None] > tuples[kept, None, :]).sum(axis=2)
+        digits, every = arity ** np.arange(arity), orderings(arity)
+        number = np.zeros(arity**arity, np.int64)
+        number[every @ digits] = np.arange(len(every))
+        values = relation.values[torch.from_numpy(kept)]
+        place = torch.tensor(at * len(every) + number[ranks @ digits], device=values.device)
+        blocks = values.new_zeros(len(sets) * len(every), values.shape[1]).index_add(
+            0, place, values
+        )
+        shape = len(sets), len(every), values.shape[1]
+        return Orbits(sets, blocks.view(shape), values.new_ones(len(sets)))
+
+    def scatter(self) -> SparseRelation:
+        every = orderings(self.sets.shape[1] - 1)
+        columns = np.insert(every + 1, 0, 0, axis=1)
+        return SparseRelation(
+            self.sets[:, columns].reshape(-1, columns.shape[1]), self.values.flatten(0, 1)
+        )

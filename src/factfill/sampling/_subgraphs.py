@@ -1,0 +1,60 @@
+"""A batch of induced subgraphs, as one graph of separate worlds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..facts import ABSENT, Claims, Facts, Lists, offsets, spread
+from ..kernels.relational import find_rows
+from ..logic import Domain
+
+
+@dataclass(frozen=True)
+class Subgraphs:
+    """Members are numbered through all subgraphs. `origin` maps them to the graph's entities."""
+
+    sizes: np.ndarray
+    origin: np.ndarray
+
+    @staticmethod
+    def of(members: Lists) -> "Subgraphs":
+        return Subgraphs(members.sizes, members.pairs()[1])
+
+    @property
+    def world(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    def local(self, world: np.ndarray, arguments: np.ndarray) -> np.ndarray:
+        """The member numbers of rows of entities, each in its world; ABSENT for a non-member."""
+        asked = np.column_stack([np.repeat(world, arguments.shape[1]), arguments.ravel()])
+        return find_rows(np.column_stack([self.world, self.origin]), asked).reshape(arguments.shape)
+
+    def induce(self, facts: Facts, hidden: np.ndarray | None = None) -> tuple[Facts, np.ndarray]:
+        """The facts that lie wholly within a subgraph, over its members, and the id of each.
+
+        `hidden` is one fact id per subgraph to leave out, or ABSENT.
+        """
+        neighbours, world, bounds = facts.neighbours, self.world, offsets(self.sizes)
+        # A member looks through its neighbours or its fellow members, whichever are fewer.
+        busy = neighbours.degree[self.origin] > self.sizes[world]
+        calm, busy = np.flatnonzero(~busy), np.flatnonzero(busy)
+        owner, neighbour = neighbours.lists.take(self.origin[calm]).pairs()
+        other, fellow = spread(bounds[world[busy]], bounds[world[busy] + 1])
+        member = np.concatenate([calm[owner], busy[other], calm])
+        highest = np.concatenate([neighbour, self.origin[fellow], self.origin[calm]])
+        ordered = self.origin[member] <= highest
+        member = member[ordered]
+        pair, fact = neighbours.facts_spanning(self.origin[member], highest[ordered]).pairs()
+
+        claims, where = facts.claims(fact), world[member[pair]]
+        local = self.local(where, claims.arguments)
+        inside = ((local == ABSENT) == (claims.arguments == ABSENT)).all(axis=1)
+        if hidden is not None:
+            inside &= fact != hidden[where]
+        names = facts.entities.gather(self.origin)
+        return Facts.from_claims(
+            facts.schema, names, Claims(claims.relation, local).take(inside)
+        ), fact[inside]
+
+    def domain(self, induced: Facts) -> Domain:
+        return Domain(self.sizes, induced.neighbours.lists)

@@ -1,0 +1,115 @@
+"""Fitting a network to labels: which network, how deep, and its thresholds."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from ..facts import Labels
+from ..models import MAX_BREADTH, NLM, AnchoredRules, Channels, MachineRules
+from ..progress import log, silence
+from ._depth import label_distance
+from ._examples import Examples
+from ._extension import Extension, X
+from ._loop import Recipe, train
+from ._request import Fitted, Request
+from ._settings import Optimising
+from ._subgraphs import SubgraphTraining
+
+
+def fit_rules(request: Request, labels: Labels, held: np.ndarray | None) -> Fitted:
+    """`labels` are in the numbering of the request's facts. `held` masks validation entities.
+
+    `auto` tries networks from the cheapest up, until one makes no error on validation.
+    """
+    examples = Examples.divide(request.facts, labels, request.relations.tolist(), held, request.rng)
+    if (examples.training & examples.validating).any():
+        log.warning("There are too few labels to hold some out, so validation reuses them all.")
+    trials, limits = _trials(request, examples), request.limits
+    deadline, results = limits.deadline, []
+    for trial in trials:
+        if results:
+            log.info(
+                f"Validation F1 is {results[-1].outcome.best:.3f}. Trying another network: {trial.kind}."
+            )
+        if trial is not trials[-1]:  # leave some of the time for those that follow
+            limits.deadline = (
+                deadline - (deadline - time.monotonic()) / 3 if deadline < np.inf else deadline
+            )
+        else:
+            limits.deadline = deadline
+        results.append(
+            (_fit_anchored if trial.kind == "anchored" else _fit_machine)(trial, examples)
+        )
+        if results[-1].outcome.best == 1 or limits.interrupted or time.monotonic() >= deadline:
+            break
+    best = max(results, key=lambda each: each.outcome.best)
+    if limits.interrupted:
+        best.outcome.stop = "interrupted"
+    return best
+
+
+def _trials(request: Request, examples: Examples) -> list[Request]:
+    if request.start or request.kind not in ("auto", "anchored"):
+        return [request]
+    depth = (
+        request.settings.get("depth")
+        or X.get("L")
+        or max(4, label_distance(examples.facts, examples.labels.true) + 1)
+    )
+    depths = [depth] if "depth" in request.settings or request.limits.steps else [depth, depth + 2]
+    trials = [
+        replace(request, kind="anchored", settings={**request.settings, "depth": d}) for d in depths
+    ]
+    if (
+        request.kind == "auto"
+        and not request.limits.steps
+        and request.facts.schema.max_arity < MAX_BREADTH
+    ):
+        trials.append(replace(request, kind="spaloc"))
+    return trials
+
+
+def _fit_anchored(request: Request, examples: Examples) -> Fitted:
+    network = request.start or AnchoredRules(
+        request.facts.schema, {"width": X.get("D", 32), **request.settings}
+    )
+    recipe = Recipe(
+        interval=100,
+        most_steps=6000,
+        patience=X.get("pat", 10),
+        learning_rate=X.get("lr", 0.005),
+        weight_decay=X.get("wd", 0.1),
+    )
+    return _train(request, network, Extension(examples, request.rng), recipe)
+
+
+def _fit_machine(request: Request, examples: Examples) -> Fitted:
+    facts, network = request.facts, request.start
+    if network is None:
+        inputs, outputs = (
+            Channels.of(each.claims()).patterns for each in (facts, examples.labels.true)
+        )
+        settings = {**request.settings, "inputs": inputs, "outputs": outputs}
+        network = MachineRules(facts.schema, request.kind, settings)
+    linked = not isinstance(network.machine, NLM) and network.machine.shape.expand == "linked"
+    task = SubgraphTraining(examples, request.settings, linked, request.rng)
+    rate = Optimising.pick(request.settings).learning_rate
+    recipe = Recipe(
+        interval=100, most_steps=6000, learning_rate=rate, weight_decay=0, patience=X.get("pat", 5)
+    )
+    return _train(request, network, task, recipe)
+
+
+def _train(
+    request: Request,
+    network: AnchoredRules | MachineRules,
+    task: Extension | SubgraphTraining,
+    recipe: Recipe,
+) -> Fitted:
+    outcome = train(
+        network.to(request.device), task, recipe, request.limits, trained=bool(request.start)
+    )
+    with silence():
+        odds = [each.odds() for each in task.verdicts(network)]  # type: ignore[arg-type]
+    return Fitted(network, odds, task.metric, outcome)

@@ -1,0 +1,111 @@
+"""Training `AnchoredRules`: given the first arguments of a true tuple, find the next."""
+
+import os
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from ..facts import ABSENT, Facts, Lookup, Questions, Schema, query_keys
+from ..models import LOWEST, AnchoredRules
+from ._examples import Examples, Verdicts
+
+X = eval(os.environ.get("X", "{}"))
+_BATCH = 48
+_TRAFFIC_WEIGHT = 1e-3
+_FLOORS = 0.01, 0.4
+
+
+class Extension:
+    """A third of each batch has a true answer, and up to a third went wrong in the last batch."""
+
+    metric = "F1"
+
+    def __init__(self, examples: Examples, rng: np.random.Generator) -> None:
+        self.examples, self.rng = examples, rng
+        facts, labels, schema = examples.facts, examples.labels, examples.facts.schema
+        true, self._true = _prefixes(labels.true, examples.training, every=True)
+        self._false = None
+        if labels.false is None:
+            first = np.flatnonzero(examples.training)
+            arguments = np.full(
+                (len(first) * len(examples.targets), schema.max_arity), ABSENT, "i4"
+            )
+            arguments[:, 0] = np.tile(first, len(examples.targets))
+            slots = (schema.first_slot + (schema.arity > 1))[examples.targets]
+            others = Questions(np.repeat(slots, len(first)), arguments)
+        else:
+            others, self._false = _prefixes(labels.false, examples.training, every=False)
+        self._questions = Questions(*map(np.concatenate, zip(true, others, strict=True)))
+        self._answered, self._facts = len(true.slot), facts
+        self._hard = np.empty(0, np.int64)
+        self._pressure = 0.0
+
+    def loss(self, network: AnchoredRules) -> Tensor:
+        hard = self.rng.permutation(self._hard)[: _BATCH // 3]
+        answered = self.rng.integers(self._answered, size=_BATCH // 3)
+        anyone = self.rng.integers(
+            len(self._questions.slot), size=_BATCH - len(hard) - len(answered)
+        )
+        chosen = np.concatenate([hard, answered, anyone])
+        questions = self._questions.take(chosen)
+        # A low floor lets a closed gate learn that it is needed. A high one makes it open wide.
+        scored = network(self._facts, questions, float(np.exp(self.rng.uniform(*np.log(_FLOORS)))))
+        query, counts = network.candidates(questions, scored)
+        keys, rows = _keys(self._facts.schema, questions), query << 32 | scored.entity
+
+        def listed(lookup: Lookup) -> np.ndarray:
+            owner, entity = lookup[keys].pairs()
+            return np.isin(rows, owner << 32 | entity)
+
+        true = listed(self._true)
+        if self._false is not None:
+            counts &= true | listed(self._false)
+        logit, label = (
+            scored.logit[torch.tensor(counts)],
+            torch.tensor(true[counts]).to(scored.logit),
+        )
+        losses = binary_cross_entropy_with_logits(logit, label, reduction="none")
+        wrong = np.bincount(query[counts], (losses > 0.3).cpu().numpy(), len(chosen)) > 0
+        wrong |= np.bincount(query, true, len(chosen)) < self._true[keys].sizes
+        self._hard = np.unique(chosen[wrong])
+        # Gates close only while the rule holds, since a path that is lost gives no gradient.
+        self._pressure += 0.02 * (
+            float(wrong[len(hard) :].mean() < X.get("ok", 0.1)) - self._pressure
+        )
+        return losses.sum() / len(chosen) + X.get("tw", _TRAFFIC_WEIGHT) * self._pressure * scored.traffic.mean()
+
+    def verdicts(self, network: AnchoredRules) -> list[Verdicts]:
+        examples, first = self.examples, np.flatnonzero(self.examples.validating)
+        derived = network.derive(self._facts, examples.targets, first, LOWEST)
+        exponents = np.arange(self._facts.schema.max_arity + 1) - 1.0
+        tuples = len(first) * len(self._facts.entities) ** exponents
+        return examples.verdicts(derived, examples.labels, examples.validating, tuples)
+
+    def validate(self, network: AnchoredRules) -> float:
+        return float(np.mean([each.f1() for each in self.verdicts(network)]))
+
+
+def _prefixes(labelled: Facts, first: np.ndarray, *, every: bool) -> tuple[Questions, Lookup]:
+    """The distinct queries for the last argument of each tuple, or for `every` one after the first,
+    and the entities that answer them."""
+    schema, claims = labelled.schema, labelled.claims()
+    _, questions = claims.take(first[claims.arguments[:, 0]]).questions(schema)
+    position = schema.slot_position[questions.slot]
+    last = position + 1 == schema.arity[schema.slot_relation[questions.slot]]
+    kept = last | (every & (position > 0))
+    questions, position = questions.take(kept), position[kept]
+    answers = questions.answers(schema)
+    questions.arguments[np.arange(schema.max_arity) >= np.maximum(position, 1)[:, None]] = ABSENT
+    keys = _keys(schema, questions)
+    _, pairs = np.unique(
+        np.column_stack([keys, answers.astype(np.uint64)]), axis=0, return_index=True
+    )
+    _, distinct = np.unique(keys, return_index=True)
+    return questions.take(distinct), Lookup(keys[pairs], answers[pairs])
+
+
+def _keys(schema: Schema, questions: Questions) -> np.ndarray:
+    """Unlike `query_keys`, these tell apart the queries of a unary target."""
+    return query_keys(schema, *questions) + questions.arguments[:, 0].astype(np.uint64)

@@ -1,0 +1,37 @@
+"""What a user asks of training, and what comes back."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from ..facts import Facts
+from ..models import Network
+from ._calibration import ClaimOdds
+from ._loop import Limits, Outcome
+
+
+@dataclass(frozen=True)
+class Request:
+    """`facts` and `start` share one schema."""
+
+    kind: str
+    facts: Facts
+    relations: np.ndarray  # ids of the relations to predict, ascending
+    start: Any  # a network to train further, or None
+    settings: dict[str, Any]
+    device: torch.device
+    limits: Limits
+    rng: np.random.Generator
+
+    def targets(self, facts: Facts) -> np.ndarray:
+        """The ids of the facts of the relations to predict."""
+        return np.flatnonzero(np.isin(facts.relation, self.relations))
+
+
+class Fitted(NamedTuple):
+    network: Network
+    odds: list[ClaimOdds]  # one for all relations or, with labels, one for each
+    metric: str
+    outcome: Outcome

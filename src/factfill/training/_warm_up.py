@@ -1,0 +1,28 @@
+"""Compiling kernels, or loading them from their cache, before the clock of a fit starts."""
+
+import numpy as np
+import polars as pl
+import torch
+
+from ..evaluation import HeldOut
+from ..facts import Facts, Schema
+from ..models import AnchoredNetwork, AnchoredShape, Channels, NetworkRanker, SubgraphScorer
+from ..progress import silence
+from ._request import Request
+
+
+def warm_up(request: Request) -> None:
+    """Run the kind of network that the request needs on a graph of one fact."""
+    ids = np.arange(2, dtype=np.int32)
+    pair = Facts(Schema(("r",), (2,)), pl.Series(["a", "b"]), ids[:1], ids)
+    with torch.random.fork_rng(devices=[]), silence():
+        if request.kind in ("spaloc", "nlm"):
+            settings = {"depth": 3, "inputs": Channels.of(pair.claims()).patterns}
+            scorer = SubgraphScorer(pair.schema, request.kind, settings).to(request.device)
+            scorer(pair, pair.claims())[0].sum().backward()
+        else:
+            shape = AnchoredShape.pick(
+                request.start.settings if request.start else request.settings
+            )
+            network = AnchoredNetwork(pair.schema, shape).to(request.device)
+            HeldOut.prepare(pair, pair).ranks(NetworkRanker(network, pair))
