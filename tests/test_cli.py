@@ -129,4 +129,5 @@ def test_names_pass_through_unchanged(folder):
 def test_demo():
     run = command("demo", "--quiet")
     assert (run.status, run.err) == (0, "")
+    assert "0 are wrong, with 0 missed" in run.out
     assert float(re.search(r"MRR ([\d.]+)\)", run.out)[1]) > 0.9

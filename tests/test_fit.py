@@ -37,6 +37,33 @@ def test_probabilities_hold_on_a_graph_with_a_tenth_missing(model, strangers):
     assert len(true) / 2 < claims["probability"].sum() < len(true) * 2
 
 
+def test_infer_lists_the_claims_that_score_high(model, strangers):
+    given, missing = strangers
+    names = given.entities.to_list()
+    scored = model.score(given, [(x, "father", y) for x in names for y in names])
+    likely = scored.filter(~scored["known"], scored["probability"] >= 0.2)
+    inferred = model.infer(given, target="father", min_probability=0.2)
+    assert sorted(inferred["arguments"].to_list()) == sorted(likely["arguments"].to_list())
+    assert inferred["probability"].is_sorted(descending=True)
+    found, lost = set(factfill.read(model.infer(given))), set(missing)
+    assert len(found & lost) > 0.7 * max(len(found), len(lost))
+
+
+def test_spaloc_scores_claims_from_their_subgraphs(strangers, tmp_path):
+    given, missing = strangers
+    fitted = factfill.fit(
+        relatives(150, seed=1), model="spaloc", steps=60, width=8, subgraph=6, quiet=True
+    )
+    fitted.save(tmp_path / "m")
+    model = factfill.load(tmp_path / "m")
+    assert model.evaluate(given, missing, protocol="auc-pr")["auc_pr"] > 0.95
+    relation, x, y = next(iter(missing))
+    assert y in model.predict(given, f"{relation}({x}, ?)", top=15)["entity"]
+    one, together = facts_of([(relation, x, y)]), model.score(given, missing)["score"][0]
+    for facts in (given, [given, one]):  # alone in its batch, and hidden from itself
+        assert model.score(facts, one)["score"][0] == pytest.approx(together, abs=1e-4)
+
+
 def sales(seed):
     """Whoever `sold` an item has `owned` it, and the buyer has `paid` at the shop of that sale."""
     rng, rows = np.random.default_rng(seed), []
@@ -124,6 +151,9 @@ def test_a_targeted_model_answers_only_its_target(strangers, caplog):
         {"missing_share": 1},
         {"depth": 0},
         {"threads": 0},
+        {"breadth": 3},
+        {"rows": 9, "model": "spaloc"},
+        {"expand": "some", "model": "spaloc"},
         {"model": "transe"},
     ],
     ids=str,

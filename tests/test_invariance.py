@@ -7,7 +7,7 @@ from support import all_logits, facts_of, random_rows, rows_of, untrained
 
 from factfill.evaluation import HeldOut
 from factfill.facts import Lists
-from factfill.models import NetworkRanker, score_claims
+from factfill.models import NetworkRanker
 from factfill.sampling import make_batch
 from factfill.training import Recovery
 
@@ -85,7 +85,7 @@ def test_names_and_row_order_do_not_matter(rows, backend):
         network = untrained(facts.schema, **TIGHT)
         network.backend = backend
         claims = facts.encode(rows_of(table))
-        results.append(score_claims(NetworkRanker(network, facts), claims))
+        results.append(NetworkRanker(network, facts).score(claims))
     np.testing.assert_allclose(*results, atol=1e-4)
 
 

@@ -19,7 +19,7 @@ def python(code, **environment):
 def test_help_loads_no_heavy_library():
     shown = python(
         "import sys; from factfill.cli import app\n"
-        "for command in ([], ['fit'], ['predict']): app([*command, '--help'], standalone_mode=False)\n"
+        "for verb in ([], ['fit'], ['predict']): app([*verb, '--help'], standalone_mode=False)\n"
         "print('loaded:', {'torch', 'numba', 'numpy', 'scipy', 'polars'} & set(sys.modules))"
     )
     assert "--keep-known" in shown and "loaded: set()" in shown
@@ -29,7 +29,8 @@ PREDICT = """
 import factfill
 from factfill.kernels._driver import run
 answers = factfill.load("family.model").predict("facts.tsv", "uncle(p50', ?)")
-print(len(answers), len(run.stats.cache_hits), len(run.stats.cache_misses), run.stats.cache_path is None)
+stats = run.stats
+print(len(answers), len(stats.cache_hits), len(stats.cache_misses), stats.cache_path is None)
 """
 
 

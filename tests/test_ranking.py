@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 from support import all_logits, facts_of
 
-from factfill.evaluation import HeldOut, ranking_metrics
+from factfill.evaluation import AUC_PROTOCOLS, HeldOut, auc_pr, ranking_metrics
 from factfill.facts import Lists, offsets
 from factfill.models import Background, Logits
 
@@ -17,6 +17,15 @@ class FixedRanker:
 
     def __init__(self, facts, logit):
         self.facts, self.background = facts, Background(np.array(logit, np.float32))
+
+    def score(self, claims):
+        return self.background.logit[claims.arguments].sum(axis=1)
+
+    def least_logit(self, logits, score):
+        raise AssertionError("evaluation has no use for this")
+
+    def check_affordable(self, queries):
+        pass
 
     def logits(self, questions, hidden):
         count = len(questions.slot)
@@ -77,6 +86,9 @@ def test_sparse_logits_behave_like_their_dense_matrix(seed, spread):
     np.testing.assert_allclose(
         logits.log_normaliser(), logsumexp(matrix.astype(float), 1), atol=1e-6
     )
+    assert sorted(zip(*logits.reaching(right), strict=True)) == list(
+        zip(*(matrix >= right[:, None]).nonzero(), strict=True)
+    )
     for row, (best, _) in zip(matrix, logits.best(4, allowed), strict=True):
         eligible = [e for e in range(entities) if allowed[e] and row[e] > -np.inf]
         assert best.tolist() == sorted(eligible, key=lambda e: -row[e])[:4]
@@ -116,3 +128,22 @@ def test_a_test_fact_in_the_graph_is_hidden(model, strangers, caplog):
     one = facts_of([next(iter(missing))])
     assert model.evaluate([given, one], one)["mrr"] == model.evaluate(given, one)["mrr"]
     assert "also among the facts" in caplog.text
+
+
+@pytest.mark.parametrize(("protocol", "constant"), [("auc-pr", 0.5), ("auc-pr-spaloc", 0.75)])
+def test_auc_pr_of_a_perfect_and_of_a_constant_scorer(protocol, constant):
+    """The trapezoid from (recall 0, precision 1) to (1, 1/2) is what rewards ties."""
+    graph = facts_of([("r", f"n{i}", f"n{(i + 1) % 50}") for i in range(50)])
+    ranker, rng = FixedRanker(graph, [0] * 50), np.random.default_rng(0)
+    assert auc_pr(ranker, graph.claims(), AUC_PROTOCOLS[protocol], rng) == constant
+    ranker.score = lambda claims: graph.find(claims) >= 0
+    assert auc_pr(ranker, graph.claims(), AUC_PROTOCOLS[protocol], rng) == 1
+
+
+def test_auc_pr_counts_unseen_entities_against_the_model(model, strangers):
+    given, missing = strangers
+    plain = model.evaluate(given, missing, protocol="auc-pr")
+    odd = facts_of([("uncle", f"nobody{i}", "p1'") for i in range(80)])
+    mixed = model.evaluate(given, [missing, odd], protocol="auc-pr")
+    assert (plain["queries"], mixed["queries"]) == (160, 320)
+    assert plain["auc_pr"] > 0.98 and 0.7 < mixed["auc_pr"] < 0.8

@@ -49,7 +49,7 @@ SAME = {
     "header": "head,relation,tail\n" + CSV,
     "repeated header": 2 * ("Subject\tPredicate\tObject\n" + TSV),
     "title": "Our graph,,\n\nsource,type,target\n" + CSV,
-    "reordered header": "to,from,relation,weight\nbob,ann,likes,1\nAnn Lee,bob,likes\nNA,007,knows,3",
+    "reordered": "to,from,relation,weight\nbob,ann,likes,1\nAnn Lee,bob,likes\nNA,007,knows,3",
     "relation first": "relation,arg1,arg2,arg3\nlikes,ann,bob,\nlikes,bob,Ann Lee\nknows,007,NA,\n",
 }
 

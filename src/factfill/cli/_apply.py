@@ -1,18 +1,20 @@
 """The commands that apply a model to facts."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 from ..errors import InputError
-from . import _options as o
-from ._output import Sink
+from ._options import Common, FactFiles, ModelFile, Seed, Targets, log
+from ._output import Output
 
 
 def predict(
-    model: o.ModelFile,
-    facts: o.FactFiles,
+    model: ModelFile,
+    facts: FactFiles,
+    out: Output,
+    common: Common,
     query: Annotated[
         list[str] | None, Option("--query", "-q", help="Such as 'uncle(ann, ?)'. May be repeated.")
     ] = None,
@@ -26,34 +28,18 @@ def predict(
     keep_known: Annotated[
         bool, Option("--keep-known", help="Also list the answers that are among the facts.")
     ] = False,
-    format: o.Format = None,
-    output: o.Output = None,
-    layout: o.Layout = None,
-    columns: o.Columns = None,
-    header: o.Header = None,
-    encoding: o.Encoding = None,
-    threads: o.Threads = None,
-    device: o.Device = o.DeviceName.auto,
-    quiet: o.Quiet = False,
 ) -> None:
     """Rank the answers that are missing from a query."""
     if bool(query) == (queries is not None):
         raise InputError("Give either -q 'relation(name, ?)' or --queries FILE.")
-    sink = Sink.choose(output, format, [model, *facts, queries, candidates])
-    o.start(quiet)
+    sink, options = out.sink([model, *facts, queries, candidates]), common.start()
     import polars as pl
 
     from .. import api
 
-    reading = o.reading(layout, columns, header, encoding)
-    asked = api.Queries.parse(query) if query else api.Queries.read(queries, reading)
+    asked = api.Queries.parse(query) if query else api.Queries.read(queries, options["reading"])
     answers = api.load(model).predict(
-        facts,
-        asked,
-        top=top,
-        candidates=candidates,
-        keep_known=keep_known,
-        **_common(reading, threads, device, quiet),
+        facts, asked, top=top, candidates=candidates, keep_known=keep_known, **options
     )
     fields = ["entity", "score", "probability", *["known"] * keep_known]
     if sink.format != "jsonl":
@@ -65,63 +51,81 @@ def predict(
 
 
 def score(
-    model: o.ModelFile,
-    facts: o.FactFiles,
+    model: ModelFile,
+    facts: FactFiles,
+    out: Output,
+    common: Common,
     claims: Annotated[Path | None, Option(metavar="FILE", help="A table of claims.")] = None,
     suspicious: Annotated[
         bool, Option("--suspicious", help="Score the facts themselves, least plausible first.")
     ] = False,
-    format: o.Format = None,
-    output: o.Output = None,
-    layout: o.Layout = None,
-    columns: o.Columns = None,
-    header: o.Header = None,
-    encoding: o.Encoding = None,
-    threads: o.Threads = None,
-    device: o.Device = o.DeviceName.auto,
-    quiet: o.Quiet = False,
 ) -> None:
     """Say how likely each claim is."""
-    sink = Sink.choose(output, format, [model, *facts, claims])
-    o.start(quiet)
+    sink, options = out.sink([model, *facts, claims]), common.start()
     from .. import api
 
-    common = _common(o.reading(layout, columns, header, encoding), threads, device, quiet)
-    sink.write(api.load(model).score(facts, claims, suspicious=suspicious, **common))
+    sink.write(api.load(model).score(facts, claims, suspicious=suspicious, **options))
+
+
+def infer(
+    model: ModelFile,
+    facts: FactFiles,
+    out: Output,
+    common: Common,
+    target: Targets = None,
+    min_probability: Annotated[
+        float, Option(metavar="P", help="List the facts that are at least this likely.")
+    ] = 0.5,
+    density: Annotated[
+        bool, Option("--density", help="Also report how many tuples each SpaLoc layer keeps.")
+    ] = False,
+) -> None:
+    """List all the facts that the model derives, or finds missing."""
+    sink, options = out.sink([model, *facts]), common.start()
+    from .. import api
+    from ..facts import read_facts
+
+    loaded = api.load(model)
+    arities = loaded.network.schema.arity[loaded.target_ids(target)].tolist()
+    given = read_facts(facts, options["reading"])
+    if density:
+        for row in loaded.density(given, **options).iter_rows():
+            log.warning(
+                "Layer {}, arity {}: {:,} tuples computed, {:,} kept, density {:.2g}.".format(*row)
+            )
+    batches = loaded.infer_batches(given, target=target, min_probability=min_probability, **options)
+    log.info(f"Facts listed: {sink.stream(batches, arities):,}.")
 
 
 def evaluate(
-    model: o.ModelFile,
-    facts: o.FactFiles,
+    model: ModelFile,
+    facts: FactFiles,
     test: Annotated[
         list[Path], Option(metavar="FILE", help="True facts to find. May be repeated.")
     ],
+    out: Output,
+    common: Common,
     known: Annotated[
         list[Path] | None, Option(metavar="FILE", help="Other true facts, to be filtered out.")
     ] = None,
-    protocol: Annotated[str, Option(metavar="NAME", help="What to measure.")] = "ranking",
-    format: o.Format = None,
-    output: o.Output = None,
-    layout: o.Layout = None,
-    columns: o.Columns = None,
-    header: o.Header = None,
-    encoding: o.Encoding = None,
-    threads: o.Threads = None,
-    device: o.Device = o.DeviceName.auto,
-    quiet: o.Quiet = False,
+    protocol: Annotated[
+        str | None, Option(metavar="NAME", help="ranking, auc-pr, auc-pr-spaloc or labels.")
+    ] = None,
+    seed: Seed = 0,
 ) -> None:
     """Measure a model on test facts."""
-    sink = Sink.choose(output, format, [model, *facts, *test, *(known or [])])
-    o.start(quiet)
+    sink, options = out.sink([model, *facts, *test, *(known or [])]), common.start()
     import polars as pl
 
     from .. import api
 
-    common = _common(o.reading(layout, columns, header, encoding), threads, device, quiet)
-    result = api.load(model).evaluate(facts, test, known=known or None, protocol=protocol, **common)
-    frame = pl.DataFrame([result])
-    sink.write(frame.drop("method") if sink.format == "table" else frame, result["method"])
-
-
-def _common(reading: Any, threads: int | None, device: o.DeviceName, quiet: bool) -> dict[str, Any]:
-    return {"reading": reading, "threads": threads, "device": device.value, "quiet": quiet}
+    result = api.load(model).evaluate(
+        facts, test, known=known or None, protocol=protocol, seed=seed, **options
+    )
+    if sink.format == "jsonl":
+        return sink.write_record(result)
+    method, rows = result.pop("method"), result.get("relations", [result])
+    frame = pl.DataFrame([{"protocol": result["protocol"], **row} for row in rows])
+    if sink.format == "table":
+        return sink.write(frame, footnote=method)
+    return sink.write(frame.with_columns(method=pl.lit(method)))

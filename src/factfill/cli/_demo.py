@@ -1,12 +1,38 @@
 """`factfill demo`"""
 
-from . import _options as o
+import time
+
+from ._options import Quiet, Threads, start
 from ._output import Sink
 
 
-def demo(threads: o.Threads = None, quiet: o.Quiet = False) -> None:
-    """Learn from one generated family, and find the missing facts of another."""
-    o.start(quiet)
+def demo(threads: Threads = None, quiet: Quiet = False) -> None:
+    """Learn the rule for uncles from a small family, apply it to a large one, and fill gaps."""
+    start(quiet)
+    _derive(threads, quiet)
+    _complete(threads, quiet)
+
+
+def _derive(threads: int | None, quiet: bool) -> None:
+    from .. import api, datasets
+
+    print("1. Learn `uncle` from the parents and children in a family of 500.", flush=True)
+    small, large = datasets.family(500, seed=1), datasets.family(100_000, seed=2)
+    model = api.fit(small.facts(), labels=small.labels("uncle"), threads=threads, quiet=quiet)
+
+    print("\n2. Derive all uncles in another family, of 100,000.\n", flush=True)
+    facts, began = large.facts(), time.perf_counter()
+    derived = model.infer(facts, threads=threads, quiet=quiet)
+    seconds = time.perf_counter() - began
+    Sink(None, "table").write(derived.head(3))
+    result = model.evaluate(facts, large.labels("uncle"), threads=threads, quiet=quiet)
+    print(
+        f"\n   {len(derived):,} facts in {seconds:.1f} s, of which {result['false_positives']:,} are "
+        f"wrong, with {result['false_negatives']:,} missed."
+    )
+
+
+def _complete(threads: int | None, quiet: bool) -> None:
     import numpy as np
 
     from .. import api, datasets
@@ -16,22 +42,22 @@ def demo(threads: o.Threads = None, quiet: o.Quiet = False) -> None:
         relations = "father", "mother", "son", "daughter", "grandparent", "uncle"
         return Facts.from_rows(datasets.family(people, seed=seed).rows(*relations))
 
-    print("1. Learn from the facts about a family of 300 people.", flush=True)
-    model = api.fit(relatives(300, seed=1), steps=200, threads=threads, quiet=quiet)
-
-    print("\n2. Take another family, of 2,000 people, and lose a tenth of its facts.")
-    complete = relatives(2000, seed=2)
-    lost = hold_out(
-        complete, np.arange(len(complete)), len(complete) // 10, np.random.default_rng(0)
+    print(
+        "\n3. With no labels, learn how six relations in a family of 300 hang together.", flush=True
     )
-    given, missing = complete.subset(~lost), complete.subset(lost)
-    _, nephew, uncle = next(iter(missing.only(["uncle"])))
-    print(f"   One of them is {format_query('uncle', [nephew, uncle])}. The model's answers:\n")
-    answers = model.predict(given, format_query("uncle", [nephew, None]), top=3, threads=threads)
-    Sink(None, "table").write(answers.select("query", "rank", "entity", "probability"))
+    model = api.fit(relatives(300, seed=3), steps=200, threads=threads, quiet=quiet)
 
+    complete, rng = relatives(2000, seed=4), np.random.default_rng(0)
+    lost = hold_out(complete, np.arange(len(complete)), len(complete) // 10, rng)
+    given, missing = complete.subset(~lost), complete.subset(lost)
+    _, child, father = next(iter(missing.only(["father"])))
+    print(
+        f"\n4. A family of 2,000 has lost a tenth of its facts, such as father({child}, {father}).\n"
+    )
+    answers = model.predict(given, format_query("father", [child, None]), top=3, threads=threads)
+    Sink(None, "table").write(answers.select("query", "rank", "entity", "probability"))
     result = model.evaluate(given, missing, threads=threads, quiet=quiet)
     print(
-        f"\n3. Ask for both ends of all {len(missing):,} lost facts: the right person comes first "
-        f"in {result['hits@1']:.1%} of the queries (filtered MRR {result['mrr']:.3f})."
+        f"\n   Over both ends of all {len(missing):,} lost facts, the right person comes first "
+        f"{result['hits@1']:.1%} of the time (filtered MRR {result['mrr']:.3f})."
     )

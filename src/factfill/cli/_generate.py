@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from . import _options as o
+from ._options import Quiet, Seed, log, start
 from ._output import Sink
 
 generate = Typer(help="Write a generated benchmark.", no_args_is_help=True)
@@ -16,11 +16,11 @@ def family(
     people: Annotated[int, Option(metavar="N", help="People in each tree.")],
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to fill.")],
     trees: Annotated[int, Option(metavar="K", help="Unrelated trees.")] = 1,
-    seed: Annotated[int, Option(metavar="N", help="The seed of all random choices.")] = 0,
-    quiet: o.Quiet = False,
+    seed: Seed = 0,
+    quiet: Quiet = False,
 ) -> None:
     """Family trees in facts.tsv, and seven relations derived from them in labels/."""
-    log = o.start(quiet)
+    start(quiet)
     from .. import datasets
     from ..facts import flatten
 

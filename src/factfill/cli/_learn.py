@@ -1,26 +1,65 @@
 """`factfill fit`"""
 
-from enum import StrEnum
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from typer import Exit, Option
 
 from ..files import check_output
-from . import _options as o
+from ._options import Common, FactFiles, Seed, Targets, log, option
 
 
-class ModelName(StrEnum):
-    auto = "auto"
-    anchored = "anchored"
+def _any(text: str) -> Any:
+    return option("Model settings", text, metavar="N")
+
+
+def _machine(text: str, metavar: str | None = None, *names: str) -> Any:
+    return option("Settings of spaloc and nlm", text, *names, metavar=metavar)
+
+
+@dataclass
+class Settings:
+    """docs/models.md gives their defaults."""
+
+    depth: Annotated[int | None, _any("Layers.")] = None
+    width: Annotated[int | None, _any("Numbers in each hidden state.")] = None
+    rows: Annotated[int | None, _any("anchored: entities that a layer extends per query.")] = None
+    links: Annotated[int | None, _any("anchored: messages that a layer sends per query.")] = None
+    paper: Annotated[bool, _machine("Start from the SpaLoc paper's settings.", None, "--paper")] = (
+        False
+    )
+    breadth: Annotated[int | None, _machine("The highest arity inside the network.", "N")] = None
+    activation: Annotated[Literal["tanh", "sigmoid"] | None, _machine("Of each layer.")] = None
+    expand: Annotated[Literal["linked", "all"] | None, _machine("What EXPAND adds.")] = None
+    gates: Annotated[Literal["fading", "multiplicative"] | None, _machine("How gates act.")] = None
+    epsilon: Annotated[float | None, _machine("Prune tuples with a gate this low.", "X")] = None
+    sparsity: Annotated[Literal["hoyer", "l1", "l2"] | None, _machine("The loss on gates.")] = None
+    sparsity_weight: Annotated[float | None, _machine("The weight of that loss.", "X")] = None
+    sampler: Annotated[Literal["neighbour", "walk", "node"] | None, _machine("Of subgraphs.")] = (
+        None
+    )
+    subgraph: Annotated[int | None, _machine("Entities in each subgraph.", "N")] = None
+    tau: Annotated[int | None, _machine("The most facts in a path or walk.", "N")] = None
+    calibration: Annotated[Literal["is", "smooth", "none"] | None, _machine("Of labels.")] = None
+    is_power: Annotated[float | None, _machine("Raise information sufficiency to this.", "X")] = (
+        None
+    )
+    batch: Annotated[int | None, _machine("Subgraphs in each step.", "N")] = None
+    learning_rate: Annotated[float | None, _machine("Of Adam.", "X")] = None
 
 
 def fit(
-    facts: o.FactFiles,
+    facts: FactFiles,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
-    model: Annotated[ModelName, Option(help="The kind of model.")] = ModelName.auto,
-    target: Annotated[
-        list[str] | None, Option(metavar="RELATION", help="Predict only this. May be repeated.")
+    settings: Settings,
+    common: Common,
+    model: Annotated[
+        Literal["auto", "anchored", "spaloc", "nlm"], Option(help="The kind of network.")
+    ] = "auto",
+    target: Targets = None,
+    labels: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="True facts to derive from the others.")
     ] = None,
     valid: Annotated[
         Path | None, Option(metavar="FILE", help="Facts to validate on. Else some are held out.")
@@ -32,34 +71,25 @@ def fit(
         float | None, Option(metavar="SECONDS", help="Learn for at most this long.")
     ] = None,
     steps: Annotated[int | None, Option(metavar="N", help="Train for exactly N steps.")] = None,
-    seed: Annotated[int, Option(metavar="N", help="The seed of all random choices.")] = 0,
+    seed: Seed = 0,
     inductive: Annotated[
         bool, Option("--inductive", help="Store nothing about entities. True of every model here.")
     ] = False,
     missing_share: Annotated[
-        float, Option(metavar="S", help="The share of true facts that are taken to be missing.")
-    ] = 0.1,
-    depth: Annotated[int | None, o.setting("Layers. By default chosen from the data.")] = None,
-    width: Annotated[int | None, o.setting("Numbers in each hidden state.")] = None,
-    rows: Annotated[int | None, o.setting("Entities that one layer extends, per query.")] = None,
-    links: Annotated[int | None, o.setting("Messages that one layer sends, per query.")] = None,
-    layout: o.Layout = None,
-    columns: o.Columns = None,
-    header: o.Header = None,
-    encoding: o.Encoding = None,
-    threads: o.Threads = None,
-    device: o.Device = o.DeviceName.auto,
-    quiet: o.Quiet = False,
+        float | None,
+        Option(metavar="S", help="The share of true facts that is missing; 0.1 if not given."),
+    ] = None,
 ) -> None:
     """Learn a model from facts. Ctrl-C stops early, and saves the best model so far."""
-    check_output(output, [*facts, valid, start])
-    log = o.start(quiet)
+    check_output(output, [*facts, *(labels or []), valid, start])
+    options = common.start()
     from .. import api
 
     fitted = api.fit(
         facts,
-        model=model.value,
+        model=model,
         target=target or None,
+        labels=labels or None,
         valid=valid,
         start=start,
         time=time,
@@ -67,14 +97,8 @@ def fit(
         seed=seed,
         inductive=inductive,
         missing_share=missing_share,
-        depth=depth,
-        width=width,
-        rows=rows,
-        links=links,
-        reading=o.reading(layout, columns, header, encoding),
-        threads=threads,
-        device=device.value,
-        quiet=quiet,
+        **options,
+        **asdict(settings),
     )
     fitted.save(output)
     log.info(f"Saved {output}.")

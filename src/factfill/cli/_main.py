@@ -6,10 +6,11 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from ..errors import InputError
-from ._apply import evaluate, predict, score
+from ._apply import evaluate, infer, predict, score
 from ._demo import demo
 from ._generate import generate
 from ._learn import fit
+from ._options import with_groups
 from ._output import printable
 
 app = Typer(
@@ -18,8 +19,8 @@ app = Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-for command in (demo, fit, predict, score, evaluate):
-    app.command()(command)
+for command in (demo, fit, predict, score, infer, evaluate):
+    app.command()(with_groups(command))
 app.add_typer(generate, name="generate")
 
 

@@ -1,82 +1,99 @@
-"""Arguments and options that several commands share."""
+"""Arguments and groups of options that several commands share."""
 
 import gc
+import inspect
 import logging
-from enum import StrEnum
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
-
-if TYPE_CHECKING:
-    from ..facts import ReadOptions
-
-
-class FormatName(StrEnum):
-    table = "table"
-    tsv = "tsv"
-    csv = "csv"
-    jsonl = "jsonl"
-
-
-class LayoutName(StrEnum):
-    triples = "triples"
-    relation_first = "relation-first"
-
-
-class DeviceName(StrEnum):
-    auto = "auto"
-    cpu = "cpu"
-    cuda = "cuda"
-
-
-def _in(panel: str, text: str, *names: str, **settings: Any) -> Any:
-    return Option(*names, help=text, rich_help_panel=panel, **settings)
-
-
-def setting(text: str) -> Any:
-    return _in("Model settings", text, metavar="N")
-
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by `factfill fit`.")]
 FactFiles = Annotated[
     list[Path], Argument(metavar="FACTS...", help="Tables of facts: TSV or CSV, gzipped or not.")
 ]
-
-Format = Annotated[
-    FormatName | None, _in("Output", "By default a table, or what -o ends in.", "--format")
+Seed = Annotated[int, Option(metavar="N", help="The seed of all random choices.")]
+Targets = Annotated[
+    list[str] | None, Option(metavar="RELATION", help="Only this relation. May be repeated.")
 ]
-Output = Annotated[
-    Path | None, _in("Output", "Write to this file.", "--output", "-o", metavar="FILE")
-]
-Quiet = Annotated[bool, _in("Output", "Show no progress, and only warnings.", "--quiet")]
-
-Threads = Annotated[int | None, _in("Hardware", "By default, one per core.", metavar="N")]
-Device = Annotated[DeviceName, _in("Hardware", "auto is the CPU.")]
-
-Layout = Annotated[LayoutName | None, _in("Reading", "The layout of tables without a header.")]
-Columns = Annotated[
-    str | None, _in("Reading", "Pick columns, by name or from 1: 1,3,2.", metavar="A,B,C")
-]
-Header = Annotated[
-    bool | None, _in("Reading", "Whether the first row is a header.", "--header/--no-header")
-]
-Encoding = Annotated[str | None, _in("Reading", "By default UTF-8.", metavar="NAME")]
 
 
-def reading(layout: Any, columns: Columns, header: Header, encoding: Encoding) -> "ReadOptions":
-    from ..facts import ReadOptions
-
-    picked = None if columns is None else tuple(name.strip() for name in columns.split(","))
-    return ReadOptions(layout and layout.value, picked, header, encoding)
+def option(panel: str, text: str, *names: str, metavar: str | None = None) -> Any:
+    return Option(*names, help=text, rich_help_panel=panel, metavar=metavar)
 
 
-def start(quiet: bool) -> logging.Logger:
+Threads = Annotated[int | None, option("Running", "By default, one per core.", metavar="N")]
+Quiet = Annotated[bool, option("Running", "Show no progress, and only warnings.", "--quiet")]
+
+
+@dataclass
+class Common:
+    """How to read tables, and how to run."""
+
+    layout: Annotated[
+        Literal["triples", "relation-first"] | None,
+        option("Reading", "For tables without a header."),
+    ] = None
+    columns: Annotated[
+        str | None, option("Reading", "Pick columns, by name or by number from 1.", metavar="A,B,C")
+    ] = None
+    header: Annotated[
+        bool | None, option("Reading", "Whether the first row is a header.", "--header/--no-header")
+    ] = None
+    encoding: Annotated[str | None, option("Reading", "By default UTF-8.", metavar="NAME")] = None
+    threads: Threads = None
+    device: Annotated[Literal["auto", "cpu", "cuda"], option("Running", "auto is the CPU.")] = (
+        "auto"
+    )
+    quiet: Quiet = False
+
+    def start(self) -> dict[str, Any]:
+        """Set the process up, and return these as the API's options."""
+        start(self.quiet)
+        from ..facts import ReadOptions
+
+        picked = None if self.columns is None else tuple(map(str.strip, self.columns.split(",")))
+        reading = ReadOptions(self.layout, picked, self.header, self.encoding)
+        return {
+            "reading": reading,
+            "threads": self.threads,
+            "device": self.device,
+            "quiet": self.quiet,
+        }
+
+
+log = logging.getLogger("factfill")
+
+
+def start(quiet: bool) -> None:
     """Send notes to standard error."""
     # Importing PyTorch and Numba makes a million lasting objects. At its usual pace the garbage
     # collector would spend longer on them than a query takes.
     gc.set_threshold(1_000_000)
-    log = logging.getLogger("factfill")
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.WARNING if quiet else logging.INFO)
-    return log
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of each dataclass parameter as options, and pass them back as one."""
+    parameters = inspect.signature(command).parameters
+    groups: dict[str, Any] = {
+        n: p.annotation for n, p in parameters.items() if is_dataclass(p.annotation)
+    }
+    flat = [p for name, p in parameters.items() if name not in groups]
+    flat += [p for group in groups.values() for p in inspect.signature(group).parameters.values()]
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        made = {
+            n: group(*(given.pop(f.name) for f in fields(group))) for n, group in groups.items()
+        }
+        command(**given, **made)
+
+    keywords = [each.replace(kind=each.KEYWORD_ONLY) for each in flat]
+    run.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in flat}
+    return run

@@ -1,15 +1,17 @@
 """Results as an aligned table, delimited text or JSON lines."""
 
+import json
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from ..errors import InputError
 from ..files import check_output, replacing
-from ._options import FormatName
+from ._options import option
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,44 +26,79 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
-@dataclass(frozen=True)
-class Sink:
-    """Where results go, and in what form."""
+@dataclass
+class Output:
+    format: Annotated[
+        Literal["table", "tsv", "csv", "jsonl"] | None,
+        option("Output", "By default a table, or what -o ends in."),
+    ] = None
+    output: Annotated[
+        Path | None, option("Output", "Write to this file.", "--output", "-o", metavar="FILE")
+    ] = None
 
-    path: Path | None
-    format: str
-
-    @staticmethod
-    def choose(path: Path | None, name: FormatName | None, inputs: Iterable[Path | None]) -> "Sink":
+    def sink(self, inputs: Iterable[Path | None]) -> "Sink":
+        """Refuses a path that cannot be written, or that is one of the `inputs`."""
+        path = self.output
         if path is None or str(path) == "-":
-            return Sink(None, name or "table")
+            return Sink(None, self.format or "table")
         check_output(path, inputs)
-        if name is None and path.suffix.lower() not in _ENDINGS:
+        if self.format is None and path.suffix.lower() not in _ENDINGS:
             raise InputError(
                 f"Cannot tell the format of {path} from its ending. "
                 f"Use one of {', '.join(_ENDINGS)}, or pass --format."
             )
-        return Sink(path, name or _ENDINGS[path.suffix.lower()])
+        return Sink(path, self.format or _ENDINGS[path.suffix.lower()])
+
+
+@dataclass(frozen=True)
+class Sink:
+    """Where results go, and in what form. A file appears only once it is whole."""
+
+    path: Path | None
+    format: str
 
     def write(self, frame: "pl.DataFrame", footnote: str = "") -> None:
-        """Write the frame. Only a table has room for the footnote."""
+        with self._open() as put:
+            put(self._render(frame, None, header=True) + (footnote and footnote + "\n"))
+
+    def write_record(self, record: dict[str, Any]) -> None:
+        with self._open() as put:
+            put(json.dumps(record, ensure_ascii=False) + "\n")
+
+    def stream(self, frames: Iterable["pl.DataFrame"], arities: Collection[int]) -> int:
+        """Write frames of facts of these arities as they come. Returns the number of rows."""
+        count, last = 0, None
+        with self._open() as put:
+            for last in frames:
+                if len(last):
+                    put(self._render(last, arities, header=not count))
+                    count += len(last)
+            if last is not None and not count:
+                put(self._render(last, arities, header=True))
+        return count
+
+    def _render(
+        self, frame: "pl.DataFrame", arities: Collection[int] | None, *, header: bool
+    ) -> str:
         from ..facts import delimited, flatten
 
         if self.format == "jsonl":
-            text = frame.write_ndjson()
-        else:
-            if "arguments" in frame.columns:
-                frame = flatten(frame)
-            if self.format == "table":
-                text = _table(frame) + (footnote and footnote + "\n")
-            else:
-                text = delimited(frame, "," if self.format == "csv" else "\t")
+            return frame.write_ndjson()
+        if "arguments" in frame.columns:
+            frame = flatten(frame, arities)
+        if self.format == "table":
+            return _table(frame).split("\n", not header)[-1]
+        return delimited(frame, "," if self.format == "csv" else "\t", header=header)
+
+    @contextmanager
+    def _open(self) -> Iterator[Callable[[str], object]]:
         if self.path is None:
-            sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
+            terminal = sys.stdout.isatty()
+            yield lambda text: sys.stdout.write(printable(text) if terminal else text)
             sys.stdout.flush()
         else:
-            with replacing(self.path) as temporary:
-                temporary.write_text(text, "utf-8", newline="")
+            with replacing(self.path) as new, new.open("w", encoding="utf-8", newline="") as file:
+                yield file.write
 
 
 def _table(frame: "pl.DataFrame") -> str:

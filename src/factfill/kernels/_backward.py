@@ -14,6 +14,7 @@ from ._steps import (
     Query,
     add_outer,
     add_to_relation,
+    damping,
     multiply,
     presence,
     presence_slope,
@@ -67,7 +68,7 @@ def backward(
         layer = tape.layers[index]
         context, d_context = tables.context[b, index], d.context[b, index]
         if index == depth:
-            _read_out(context, d_context, layer.senders, tape)
+            _read_out(context, d_context, query, layer.senders, tape)
         else:
             after = tape.layers[index + 1]
             relation, d_relation = tables.relation[index], d.relation[index]
@@ -87,7 +88,9 @@ def backward(
 
 
 @helper
-def _read_out(context: np.ndarray, d_context: np.ndarray, first: int, tape: Tape) -> None:
+def _read_out(
+    context: np.ndarray, d_context: np.ndarray, query: Query, first: int, tape: Tape
+) -> None:
     for i in range(tape.counts[0].rows):
         profile, d_logit = load(tape.profile, i), tape.rows[i].d_logit
         hidden = prior_hidden(context, profile)
@@ -98,8 +101,10 @@ def _read_out(context: np.ndarray, d_context: np.ndarray, first: int, tape: Tape
         store(tape.d_profile, i, d_inner * load(context, PRIOR_SCALE))
     for i in range(tape.counts[0].reached):
         row, hidden = tape.rows[i], load(tape.hidden, first + i)
-        d_term = row.d_logit * presence(row.mass)
-        row.d_mass = row.d_logit * presence_slope(row.mass) * total(hidden * load(context, READOUT))
+        term = total(hidden * load(context, READOUT))
+        damped = damping(query, term)
+        d_term = row.d_logit * presence(row.mass) * damped * damped
+        row.d_mass = row.d_logit * presence_slope(row.mass) * term * damped
         add(d_context, READOUT, hidden * d_term)
         store(tape.d_hidden, first + i, load(context, READOUT) * d_term)
         store(tape.d_received, i, zero(context))

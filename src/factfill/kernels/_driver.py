@@ -10,7 +10,7 @@ from ._compile import helper, inline, kernel
 from ._forward import forward, row_of
 from ._steps import ONE, ZERO, Query, contains
 from ._tape import Tape
-from .contract import CHANCES, LOGICAL_OPENNESS, Batch, Budget, Contrast, Scored, Tables
+from .contract import CHANCES, Batch, Budget, Contrast, Scored, Tables
 
 SCORE, PULL_BACK, LOSS = 0, 1, 2
 
@@ -62,7 +62,7 @@ def _query(graph: Graph, batch: Batch, b: int, budget: Budget, tape: Tape) -> Qu
         tape.lost[:lost],
         budget.logical,
         np.float32(budget.floor),
-        LOGICAL_OPENNESS if budget.logical else ZERO,
+        np.float32(budget.openness),
     )
 
 

@@ -12,6 +12,7 @@ from ._steps import (
     ONE,
     ZERO,
     Query,
+    damping,
     fade,
     find_cut,
     hash_chance,
@@ -91,7 +92,7 @@ def forward(
     for at in range(batch.candidates.start[b], batch.candidates.stop[b]):
         row_of(tape, batch.candidates.values[at])
     _describe(graph, tables.profile, query, tape, described)
-    _read_out(tables.mix[depth], tables.context[own, depth], tape)
+    _read_out(tables.mix[depth], tables.context[own, depth], query, tape)
 
 
 @inline
@@ -315,7 +316,7 @@ def prior_hidden(context: np.ndarray, profile: Any) -> Any:
 
 
 @helper
-def _read_out(mix: np.ndarray, context: np.ndarray, tape: Tape) -> None:
+def _read_out(mix: np.ndarray, context: np.ndarray, query: Query, tape: Tape) -> None:
     """Every row's logit is its prior, plus a term for the paths that reached it."""
     counts = tape.counts[0]
     first = counts.senders
@@ -328,4 +329,4 @@ def _read_out(mix: np.ndarray, context: np.ndarray, tape: Tape) -> None:
     _update(mix, context, tape, first)
     for i in range(counts.reached):
         term = total(load(tape.hidden, first + i) * load(context, READOUT))
-        tape.rows[i].logit += presence(tape.rows[i].mass) * term
+        tape.rows[i].logit += presence(tape.rows[i].mass) * term * damping(query, term)

@@ -70,6 +70,12 @@ def presence_slope(mass: np.float32) -> np.float32:
 
 
 @inline
+def damping(query: Query, term: np.float32) -> np.float32:
+    """Keeps a logical network's path term within (-1, 1), so only open gates can make it sure."""
+    return ONE / (ONE + abs(term)) if query.logical else ONE
+
+
+@inline
 def fade(gate: np.float32, cut: np.float32) -> np.float32:
     return min(gate, FADE * (gate - cut))
 

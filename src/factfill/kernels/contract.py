@@ -29,8 +29,6 @@ RELATION_ROWS = 4
 ASKED, BOUND, OTHER = 0, 1, 2
 ROLES = 3
 
-LOGICAL_OPENNESS = np.float32(2)
-"""Added to the logits of a logical network's gates, so that long paths start out open."""
 FADE = np.float32(4)
 """A gate g above the cut t passes min(g, FADE * (g - t)), so it fades to zero at the cut."""
 HALF_PRESENT = np.float32(0.25)
@@ -63,6 +61,7 @@ class Budget(NamedTuple):
     links: int  # messages sent; unless logical, a group that needs over half is never followed
     logical: bool = False
     floor: float = 1e-3  # a gate at or below this is closed, whatever else the budget allows
+    openness: float = 0.0  # added to the logit of every gate
 
 
 class Batch(NamedTuple):

@@ -75,7 +75,6 @@ class _Run:
         context, start = (table.expand(count, *table.shape[1:]) for table in tables[3:])
         self.tables = tables._replace(context=context, start=start)
         self.batch, self.budget = batch, budget
-        self.openness = float(c.LOGICAL_OPENNESS) * budget.logical
         self.traffic = start.new_zeros(count)
         self.complete = start.new_ones(count, dtype=torch.bool)
         self.device = tables.mix.device
@@ -118,6 +117,7 @@ class _Run:
         at = (rows.mass > 0).nonzero()[:, 0]
         hidden = self.update(-1, query[at], rows.state[at], profile[at])
         term = (hidden * context[c.READOUT][query[at]]).sum(1)
+        term = term / (1 + term.abs()) if self.budget.logical else term
         return rows, logit.index_add(0, at, rows.presence[at] * term)
 
     def groups_of(self, key: Tensor) -> tuple[Tensor, ...]:
@@ -161,7 +161,7 @@ class _Run:
 
         query, state, profile = rows.key // self.entities, rows.state, self.profile(rows.key)
         logit = state * context[c.GATE_STATE][query] + profile * context[c.GATE_PROFILE][query]
-        gate = rows.presence * (logit.sum(1) + self.openness).sigmoid()
+        gate = rows.presence * (logit.sum(1) + self.budget.openness).sigmoid()
         sender, weight = self.afford(query, gate, torch.ones_like(query), self.budget.rows)
         hidden = self.update(layer, query[sender], state[sender], profile[sender])
 
@@ -173,7 +173,10 @@ class _Run:
         asking = hidden[sender] + context[c.KEY_QUERY][query]
         asking = asking + context[c.KEY_SIZE][query] * log_size[:, None]
         logit = (asking * (relation[c.KEY][slot] + relation[c.KEY][role])).sum(1)
-        gate = weight[sender] * (logit + self.openness - float(c.SIZE_PENALTY) * log_size).sigmoid()
+        gate = (
+            weight[sender]
+            * (logit + self.budget.openness - float(c.SIZE_PENALTY) * log_size).sigmoid()
+        )
         kept, weight = self.afford(query, gate, cost[usable], self.budget.links)
         sender, query, group, slot, role = (x[kept] for x in (sender, query, group, slot, role))
         scale, shift = (relation[k][slot] + relation[k][role] for k in (c.SCALE, c.SHIFT))

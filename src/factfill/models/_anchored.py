@@ -17,6 +17,9 @@ Backend = Literal["auto", "reference"]
 
 _CODE = 32
 _DROPOUT = 0.15
+_READOUT_GAIN = 0.3
+_GATE_GAIN = 0.15
+"""Slows a logical network's gates, which otherwise swing from open to shut in a few steps."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,10 @@ class AnchoredNetwork(nn.Module):
         bound = np.minimum(first[:, None] + np.arange(batch.anchors.shape[1]), self.schema.slots)
         relation = self.to_relation(self.code).view(-1, depth, c.RELATION_ROWS, width)
         context = self.to_context(self._codes(slot)).view(-1, depth + 1, c.CONTEXT_ROWS, width)
+        if self.budget.logical:
+            gain = relation.new_ones(c.RELATION_ROWS, 1)
+            gain[c.KEY] = _GATE_GAIN
+            relation = relation * gain
         return Tables(
             profile=self.to_profile(self.code),
             relation=(relation + self._identity).transpose(0, 1),
@@ -121,6 +128,8 @@ class AnchoredNetwork(nn.Module):
         )
         if self.budget.logical:  # no prior: a tuple that no path reaches is false
             factor[:, depth, c.PRIOR_READOUT] = 0
+            factor[:, depth, c.READOUT] = _READOUT_GAIN
+            factor[:, :depth, [c.GATE_STATE, c.GATE_PROFILE]] = _GATE_GAIN
         elif self.training:
             draws = torch.rand(queries, depth + 2, 1, width, device=factor.device)
             kept = (draws >= _DROPOUT) / (1 - _DROPOUT)

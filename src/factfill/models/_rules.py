@@ -28,8 +28,9 @@ LOWEST = FALSE + 0.5
 """Tuples at or below this logit are never listed."""
 
 _STEEPNESS = 4.0
+_RANGE = 18.0
 _PREFIX_LOGIT = -2.0
-_FIRST_BUDGET = Budget(256, 2048, logical=True, floor=0.1)
+_FIRST_BUDGET = Budget(256, 2048, logical=True, floor=0.1, openness=2.0)
 _TRAINING_LINKS = 1 << 15
 _BATCH = 8192
 
@@ -52,22 +53,29 @@ class AnchoredRules(nn.Module):
         self.network = AnchoredNetwork(schema, AnchoredShape.pick(settings), logical=True)
         self.settings = {"depth": self.network.shape.depth, "width": self.network.shape.width}
 
-    def forward(self, facts: Facts, questions: Questions, floor: float = _FIRST_BUDGET.floor) -> Scored:
-        """Logits for the position after the last bound argument of each query."""
+    def forward(self, facts: Facts, questions: Questions, shift: float = 0.0) -> Scored:
+        """Logits for the position after the last bound argument of each query.
+
+        `shift` is added to the logits of all gates.
+        """
         batch = make_batch(self.schema, questions)
         unary = self.schema.slot_position[questions.slot] == 0
         batch.anchors[unary, 0] = questions.arguments[unary, 0]
         while True:
-            scored = self.network(facts.graph, batch, self.budget._replace(floor=floor))
+            scored = self.network(
+                facts.graph, batch, self.budget._replace(openness=self.budget.openness + shift)
+            )
             rows, links = self.budget[:2]
             if scored.complete.all() or (self.training and links >= _TRAINING_LINKS):
-                return scored._replace(logit=FALSE + _STEEPNESS * scored.logit)
+                return scored._replace(logit=FALSE + _RANGE * scored.logit)
             check_fits(
                 4.0 * links * self.settings["depth"] * (self.settings["width"] * 20 + 100),
                 f"A query that follows over {links:,} facts in one layer",
                 "The model has not learned a sparse rule; fit it for longer.",
             )
-            self.budget = Budget(min(4 * rows, len(facts.entities)), 4 * links, logical=True)
+            self.budget = self.budget._replace(
+                rows=min(4 * rows, len(facts.entities)), links=4 * links
+            )
 
     def candidates(self, questions: Questions, scored: Scored) -> tuple[np.ndarray, np.ndarray]:
         """The query of each logit, and a mask of those that answer it."""

@@ -10,7 +10,7 @@ from ..models import MAX_BREADTH, NLM, AnchoredRules, Channels, MachineRules
 from ..progress import log, silence
 from ._depth import label_distance
 from ._examples import Examples
-from ._extension import Extension, X
+from ._extension import Extension
 from ._loop import Recipe, train
 from ._request import Fitted, Request
 from ._settings import Optimising
@@ -50,37 +50,30 @@ def fit_rules(request: Request, labels: Labels, held: np.ndarray | None) -> Fitt
 
 
 def _trials(request: Request, examples: Examples) -> list[Request]:
+    """An anchored network of the depth that the labels call for, a deeper one, and SpaLoc.
+
+    SpaLoc comes first for a unary target, whose evidence an anchored network has to carry out and
+    back again.
+    """
     if request.start or request.kind not in ("auto", "anchored"):
         return [request]
-    depth = (
-        request.settings.get("depth")
-        or X.get("L")
-        or max(4, label_distance(examples.facts, examples.labels.true) + 1)
+    schema, least = (
+        request.facts.schema,
+        max(4, label_distance(examples.facts, examples.labels.true)),
     )
-    depths = [depth] if "depth" in request.settings or request.limits.steps else [depth, depth + 2]
+    depths = [request.settings["depth"]] if "depth" in request.settings else [least, least + 2]
     trials = [
         replace(request, kind="anchored", settings={**request.settings, "depth": d}) for d in depths
     ]
-    if (
-        request.kind == "auto"
-        and not request.limits.steps
-        and request.facts.schema.max_arity < MAX_BREADTH
-    ):
-        trials.append(replace(request, kind="spaloc"))
-    return trials
+    if request.kind == "auto" and schema.max_arity < MAX_BREADTH:
+        unary = (schema.arity[request.relations] == 1).any()
+        trials.insert(0 if unary else 1, replace(request, kind="spaloc"))
+    return trials[:1] if request.limits.steps else trials
 
 
 def _fit_anchored(request: Request, examples: Examples) -> Fitted:
-    network = request.start or AnchoredRules(
-        request.facts.schema, {"width": X.get("D", 32), **request.settings}
-    )
-    recipe = Recipe(
-        interval=100,
-        most_steps=6000,
-        patience=X.get("pat", 10),
-        learning_rate=X.get("lr", 0.005),
-        weight_decay=X.get("wd", 0.1),
-    )
+    network = request.start or AnchoredRules(request.facts.schema, request.settings)
+    recipe = Recipe(interval=100, most_steps=6000, learning_rate=0.005, averaged=0.05, patience=10)
     return _train(request, network, Extension(examples, request.rng), recipe)
 
 
@@ -96,7 +89,7 @@ def _fit_machine(request: Request, examples: Examples) -> Fitted:
     task = SubgraphTraining(examples, request.settings, linked, request.rng)
     rate = Optimising.pick(request.settings).learning_rate
     recipe = Recipe(
-        interval=100, most_steps=6000, learning_rate=rate, weight_decay=0, patience=X.get("pat", 5)
+        interval=100, most_steps=6000, learning_rate=rate, weight_decay=0, patience=6, averaged=0.1
     )
     return _train(request, network, task, recipe)
 

@@ -1,7 +1,5 @@
 """Training `AnchoredRules`: given the first arguments of a true tuple, find the next."""
 
-import os
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -11,10 +9,9 @@ from ..facts import ABSENT, Facts, Lookup, Questions, Schema, query_keys
 from ..models import LOWEST, AnchoredRules
 from ._examples import Examples, Verdicts
 
-X = eval(os.environ.get("X", "{}"))
 _BATCH = 48
-_TRAFFIC_WEIGHT = 1e-3
-_FLOORS = 0.01, 0.4
+_TRAFFIC_WEIGHT = 0.004
+_SHIFT = 2
 
 
 class Extension:
@@ -40,7 +37,7 @@ class Extension:
         self._questions = Questions(*map(np.concatenate, zip(true, others, strict=True)))
         self._answered, self._facts = len(true.slot), facts
         self._hard = np.empty(0, np.int64)
-        self._pressure = 0.0
+        self._pressure = self._rescue = 0.0
 
     def loss(self, network: AnchoredRules) -> Tensor:
         hard = self.rng.permutation(self._hard)[: _BATCH // 3]
@@ -50,8 +47,8 @@ class Extension:
         )
         chosen = np.concatenate([hard, answered, anyone])
         questions = self._questions.take(chosen)
-        # A low floor lets a closed gate learn that it is needed. A high one makes it open wide.
-        scored = network(self._facts, questions, float(np.exp(self.rng.uniform(*np.log(_FLOORS)))))
+        # Shifting all gates at random makes the needed ones open wide, and the others shut tight.
+        scored = network(self._facts, questions, self._rescue + self.rng.uniform(-_SHIFT, _SHIFT))
         query, counts = network.candidates(questions, scored)
         keys, rows = _keys(self._facts.schema, questions), query << 32 | scored.entity
 
@@ -67,14 +64,24 @@ class Extension:
             torch.tensor(true[counts]).to(scored.logit),
         )
         losses = binary_cross_entropy_with_logits(logit, label, reduction="none")
-        wrong = np.bincount(query[counts], (losses > 0.3).cpu().numpy(), len(chosen)) > 0
-        wrong |= np.bincount(query, true, len(chosen)) < self._true[keys].sizes
-        self._hard = np.unique(chosen[wrong])
-        # Gates close only while the rule holds, since a path that is lost gives no gradient.
-        self._pressure += 0.02 * (
-            float(wrong[len(hard) :].mean() < X.get("ok", 0.1)) - self._pressure
+        lost = np.bincount(query, true, len(chosen)) < self._true[keys].sizes
+        worst = np.zeros(len(chosen), np.float32)
+        np.maximum.at(worst, query[counts], losses.detach().cpu().numpy())
+        self._hard = np.unique(chosen[lost | (worst > 0.3)])
+        wrong = (lost | (worst > 1.5))[len(hard) :].mean()
+        return (
+            losses.sum() / len(chosen)
+            + self._traffic_weight(wrong, lost.any()) * scored.traffic.mean()
         )
-        return losses.sum() / len(chosen) + X.get("tw", _TRAFFIC_WEIGHT) * self._pressure * scored.traffic.mean()
+
+    def _traffic_weight(self, wrong: float, lost: bool) -> float:
+        """Press gates shut while the rule holds, and open while true answers are out of reach.
+
+        A shut gate has no gradient, so the second also takes a shift of all gates, `_rescue`.
+        """
+        self._rescue = float(np.clip(self._rescue + (0.5 if lost else -0.1), 0, 8))
+        self._pressure += 0.1 * ((wrong < 0.1 and not self._rescue) - self._pressure)
+        return _TRAFFIC_WEIGHT * (self._pressure - 0.1 * max(0, self._rescue - 1))
 
     def verdicts(self, network: AnchoredRules) -> list[Verdicts]:
         examples, first = self.examples, np.flatnonzero(self.examples.validating)

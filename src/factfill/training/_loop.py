@@ -38,9 +38,9 @@ class Recipe:
     most_steps: int
     learning_rate: float = 0.01
     weight_decay: float = 0.1
+    averaged: float = 0.25  # the weights are averaged over about this last share of the steps
     patience: int = 4  # validations without a gain, at the least
     gain: float = 5e-4  # a smaller rise of the metric does not renew patience
-    goal: float = math.inf  # a value of the metric that ends training at once
 
 
 @dataclass
@@ -126,8 +126,8 @@ def train(
             if torch.isfinite(nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)):
                 optimiser.step()
             outcome.steps += 1
-            with torch.no_grad():  # the average leans on the last quarter of the steps
-                torch._foreach_lerp_(means, weights, min(1, 4 / outcome.steps))
+            with torch.no_grad():
+                torch._foreach_lerp_(means, weights, min(1, 1 / (recipe.averaged * outcome.steps)))
 
             if outcome.steps % recipe.interval == 0:
                 validate()
@@ -140,7 +140,7 @@ def train(
                 outcome.stop = "time"
             elif outcome.steps == limits.steps:
                 outcome.stop = "steps"
-            elif limits.steps or (outcome.steps < planned_steps() and outcome.best < recipe.goal):
+            elif limits.steps or outcome.steps < planned_steps():
                 continue
             break
     if outcome.steps % recipe.interval:
