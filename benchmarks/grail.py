@@ -2,6 +2,7 @@
 
 import time
 from argparse import Namespace
+from pathlib import Path
 from statistics import mean
 from typing import Any
 
@@ -10,17 +11,33 @@ from harness import GRAIL, Cells, parser, print_table
 import factfill
 
 
-def measure(options: Namespace, cells: Cells, split: str, adapted: bool) -> dict[str, Any]:
-    old, new = options.data / "grail" / split, options.data / "grail" / f"{split}_ind"
-    path = cells.folder / f"{split}.model"
-    common: dict[str, Any] = {"seed": options.seed, "threads": options.threads, "quiet": True}
+def cells_for(options: Namespace) -> Cells:
+    return Cells(options.results / f"grail-seed{options.seed}")
+
+
+def timed_fit(options: Namespace, path: Path, facts: Path, settings: dict[str, Any]) -> float:
     began = time.perf_counter()
+    model = factfill.fit(facts, seed=options.seed, threads=options.threads, quiet=True, **settings)
+    model.save(path)
+    return time.perf_counter() - began
+
+
+def fitted(options: Namespace, split: str, adapted: bool = False) -> tuple[factfill.Model, float]:
+    """The default model of a split, and the seconds that it took. It is fitted only once."""
+    old, new = options.data / "grail" / split, options.data / "grail" / f"{split}_ind"
+    name, facts, settings = split, old / "train.txt", {"valid": old / "valid.txt", "time": 300}
     if adapted:
-        model = factfill.fit(new / "train.txt", start=path, time=120, **common)
-    else:
-        model = factfill.fit(old / "train.txt", valid=old / "valid.txt", time=300, **common)
-        model.save(path)
-    seconds = time.perf_counter() - began
+        name, facts = f"{split}-adapted", new / "train.txt"
+        settings = {"start": fitted(options, split)[0], "time": 120}
+    cells = cells_for(options)
+    path = cells.folder / f"{name}.model"
+    seconds = cells.get(f"{name}-seconds", timed_fit, options, path, facts, settings)
+    return factfill.load(path), seconds
+
+
+def measure(options: Namespace, split: str, adapted: bool) -> dict[str, Any]:
+    new = options.data / "grail" / f"{split}_ind"
+    model, seconds = fitted(options, split, adapted)
     result = model.evaluate(new / "train.txt", [new / "valid.txt", new / "test.txt"], quiet=True)
     figures = {name: result[name] for name in ("mrr", "hits@1", "hits@10")}
     return {**figures, "seconds": seconds, "validation": model.summary["best"]}
@@ -31,11 +48,11 @@ def main() -> None:
     arguments.add_argument("--seed", type=int, default=0)
     arguments.add_argument("--splits", nargs="+", default=GRAIL)
     options = arguments.parse_args()
-    cells = Cells(options.results / f"grail-seed{options.seed}")
+    cells = cells_for(options)
     table = {}
     for split in options.splits:
-        plain = cells.get(split, measure, options, cells, split, False)
-        adapted = cells.get(f"{split}-adapted", measure, options, cells, split, True)
+        plain = cells.get(split, measure, options, split, False)
+        adapted = cells.get(f"{split}-adapted", measure, options, split, True)
         table[split] = [plain[name] for name in ("mrr", "hits@1", "hits@10", "seconds")]
         table[split] += [adapted["mrr"], adapted["seconds"]]
     table["Mean"] = [mean(column) for column in zip(*table.values(), strict=True)]

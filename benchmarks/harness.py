@@ -2,9 +2,11 @@
 
 import argparse
 import json
+import multiprocessing
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +39,12 @@ class Cells:
                 temporary.write_text(result)
             print(f"{name}: {result}", file=sys.stderr, flush=True)
         return json.loads(path.read_text())
+
+    def get_all(self, jobs: dict[str, tuple[Any, ...]], processes: int) -> dict[str, Any]:
+        """Cells that are not timed, in several processes. A job is a function and its arguments."""
+        with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn")) as pool:
+            futures = {name: pool.submit(self.get, name, *job) for name, job in jobs.items()}
+            return {name: future.result() for name, future in futures.items()}
 
 
 def run(*arguments: Any) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""Sparse operators against their dense definitions, and the factorised layer against the literal."""
+"""Sparse operators against their dense definitions, and the layer against the paper's."""
 
 from itertools import permutations, product
 

@@ -62,7 +62,9 @@ def test_sufficiency_of_a_subgraph_that_keeps_one_of_two_paths():
     kept = count_walks(induced, np.array([[0, 2], [0, 3]]), 2)
     sufficiency = information_sufficiency(kept, count_walks(facts, np.array([[0, 3], [0, 4]]), 2))
     assert sufficiency.tolist() == [0.5, 1]
-    labels = [calibrated_labels(sufficiency, kind, 2).tolist() for kind in ("is", "smooth", "none")]
+    labels = [
+        calibrated_labels(sufficiency, kind, 2.0).tolist() for kind in ("is", "smooth", "none")
+    ]
     assert labels == [[0.25, 1], [0.9, 0.9], [1, 1]]
 
 

@@ -47,13 +47,14 @@ class Completing:
         self.ranker.check_affordable(sum(sizes))
         with progress("Inferring", sum(sizes)) as bar:
             for target in targets:
-                questions, found = self._open_questions(target), []
+                questions = self._open_questions(target)
+                found = [questions.arguments[:0]]
                 for start in range(0, len(questions.slot), _INFER_BATCH):
                     batch = questions.take(slice(start, start + _INFER_BATCH))
                     with silence():
                         found += self._candidates(batch, least)
                     bar.update(len(batch.slot))
-                arguments = number_rows(np.concatenate([questions.arguments[:0], *found]))[0]
+                arguments = number_rows(np.concatenate(found))[0]
                 claims = Claims(np.full(len(arguments), target, np.int32), arguments)
                 with silence():
                     probability = self.score(claims)[1]
@@ -61,7 +62,7 @@ class Completing:
                 yield claims.take(order), probability[order]
 
     def _open_questions(self, target: int) -> Questions:
-        """For a pair, one query per entity. A wider fact is sought one argument from a given one."""
+        """One query per entity for pairs. Wider facts are sought one argument from given ones."""
         facts, schema = self.facts, self.facts.schema
         if schema.arities[target] == 2:
             arguments = np.full((len(facts.entities), schema.max_arity), ABSENT, np.int32)

@@ -106,7 +106,7 @@ class Deriving:
         labels = given.only(schema.names[target] for target in targets)
         if other := len(given.true) - len(labels.true):
             log.warning(
-                f"Left out {counted(other, 'test fact')} of relations that the model does not derive."
+                f"Left out {counted(other, 'test fact')} of relations that are not targets."
             )
         inside, hits = labels.within(self.facts), np.zeros((2, len(schema.names)), np.int64)
         for claims, _ in self.infer(targets, 0.5):
@@ -117,7 +117,8 @@ class Deriving:
         entities = len(self.facts.entities) + int(
             (given.true.renumbering(self.facts)[:-1] == ABSENT).sum()
         )
-        rows, judged = [], 0
+        rows: list[dict[str, Any]] = []
+        judged = 0
         for target in targets:
             name = schema.names[target]
             true = len(labels.true.only([name]))

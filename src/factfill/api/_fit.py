@@ -100,9 +100,8 @@ def fit(
             )
         else:
             data = _validation(valid, learned, schema, reading), missing_share or _MISSING_SHARE
-        log.info(
-            f"Learning from {counted(len(facts), 'fact')} over {counted(len(facts.entities), 'entity')}."
-        )
+        size = counted(len(facts), "fact"), counted(len(facts.entities), "entity")
+        log.info("Learning from {} over {}.".format(*size))
         warm_up(request)
         limits.deadline = math.inf if time is None else monotonic() + time
         with limits.catching_interrupt():

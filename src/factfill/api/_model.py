@@ -130,7 +130,7 @@ class Model:
         min_probability: float = 0.5,
         **options: Unpack[Options],
     ) -> pl.DataFrame:
-        """All facts that the model derives or finds missing: `relation`, `arguments`, `probability`."""
+        """All derived or missing facts: `relation`, `arguments`, `probability`."""
         return pl.concat(
             self.infer_batches(facts, target=target, min_probability=min_probability, **options)
         )
@@ -180,7 +180,7 @@ class Model:
             return engine.evaluate(test, known, protocol, seed, options.get("reading"))
 
     def density(self, facts: Source, **options: Unpack[Options]) -> pl.DataFrame:
-        """For each `layer` and `arity` of SpaLoc: tuples `computed`, tuples `kept`, their `density`."""
+        """Per `layer` and `arity` of SpaLoc: tuples `computed`, tuples `kept`, `density`."""
         if not isinstance(self.network, MachineRules) or self.network.kind != "spaloc":
             raise InputError("Only a spaloc model that was fitted with --labels has a density.")
         with self._on(facts, options) as engine:
@@ -242,6 +242,6 @@ def without_labelled(facts: Facts, targets: Iterable[str]) -> Facts:
         )
     if len(inputs) < len(facts):
         log.warning(
-            f"Not used as inputs: {counted(len(facts) - len(inputs), 'fact')} of the labelled relations."
+            f"Not used as inputs: {counted(len(facts) - len(inputs), 'fact')} of the targets."
         )
     return inputs

@@ -27,7 +27,7 @@ def _derive(threads: int | None, quiet: bool) -> None:
     Sink(None, "table").write(derived.head(3))
     result = model.evaluate(facts, large.labels("uncle"), threads=threads, quiet=quiet)
     print(
-        f"\n   {len(derived):,} facts in {seconds:.1f} s, of which {result['false_positives']:,} are "
+        f"\n   {len(derived):,} facts in {seconds:.1f} s: {result['false_positives']:,} are "
         f"wrong, with {result['false_negatives']:,} missed."
     )
 
@@ -52,7 +52,7 @@ def _complete(threads: int | None, quiet: bool) -> None:
     given, missing = complete.subset(~lost), complete.subset(lost)
     _, child, father = next(iter(missing.only(["father"])))
     print(
-        f"\n4. A family of 2,000 has lost a tenth of its facts, such as father({child}, {father}).\n"
+        f"\n4. A family of 2,000 loses a tenth of its facts, such as father({child}, {father}).\n"
     )
     answers = model.predict(given, format_query("father", [child, None]), top=3, threads=threads)
     Sink(None, "table").write(answers.select("query", "rank", "entity", "probability"))

@@ -46,7 +46,8 @@ class Settings:
         None
     )
     batch: Annotated[int | None, _machine("Subgraphs in each step.", "N")] = None
-    learning_rate: Annotated[float | None, _machine("Of Adam.", "X")] = None
+    learning_rate: Annotated[float | None, _machine("Of AdamW.", "X")] = None
+    weight_decay: Annotated[float | None, _machine("Of AdamW.", "X")] = None
 
 
 def fit(

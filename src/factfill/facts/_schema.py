@@ -30,7 +30,8 @@ class Schema:
             for name, own in zip(schema.names, schema.arities, strict=True):
                 if arity.setdefault(name, own) != own:
                     raise InputError(
-                        f"The relation {name!r} has {arity[name]} arguments in the facts, but {own} in the labels or the model."
+                        f"The relation {name!r} has {arity[name]} arguments in the facts, "
+                        f"but {own} in the labels or the model."
                     )
         return Schema(tuple(sorted(arity)), tuple(arity[name] for name in sorted(arity)))
 

@@ -64,7 +64,7 @@ class _Job:
         traffic, complete = np.empty(count, np.float32), np.empty(count, bool)
 
         def work(first: int, last: int) -> list[tuple[np.ndarray, ...]]:
-            parts = []
+            parts: list[tuple[np.ndarray, ...]] = []
             while first < last or not parts:
                 most = self.most_rows[first:last]
                 room = min(most.sum(), max(_ROOM, most.max(initial=0)))

@@ -1,13 +1,13 @@
 """One arity of one SpaLoc layer, factorised."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..kernels.relational import Gating, Sources, combine, max_by, plan, plan_size
+from ..kernels.relational import Gating, Plan, Sources, combine, max_by, plan, plan_size
 from ..memory import check_fits
 from ._orbits import Orbits, relative_permutations
 from ._relation import Domain, Expansion
@@ -47,7 +47,7 @@ class RelationalLayer(nn.Module):
             self.weight[..., -1] *= 0.3
             self.bias[-1] = 1
         self.register_buffer(
-            "_relative", torch.tensor(relative_permutations(arity)), persistent=False
+            "_relative", torch.tensor(relative_permutations(arity).ravel()), persistent=False
         )
 
     def forward(
@@ -55,39 +55,20 @@ class RelationalLayer(nn.Module):
     ) -> tuple[Orbits, int]:
         """The sets that have an open gate, and the number of tuples that were computed."""
         arity, settings = self.arity, self.settings
-        own, higher, lower = map(self._or_empty, (own, higher, lower), (0, 1, -1), self.channels)
         count, lanes = len(self.weight), settings.width + 1
-        operands = (
-            own.sets,
-            higher.sets,
-            lower.sets,
-            *domain.additions(settings.expansion, arity - 1),
+        tables = (
+            np.empty((0, max(arity + offset, 0) + 1), np.int32) if each is None else each.sets
+            for each, offset in ((own, 0), (higher, 1), (lower, -1))
         )
+        operands: Any = *tables, *domain.additions(settings.expansion, arity - 1)
         size = plan_size(*operands)
         check_fits(
             size * (8 * arity + 20 + torch.is_grad_enabled() * 4 * count * lanes),
             f"A SpaLoc layer over up to {size:,} sets of {arity} entities",
             "Use --model anchored" + ", or --expand linked" * (settings.expansion == "all") + ".",
         )
-        sets, reduced_sets, reduce_to, parents = plan(*operands, size)
-
-        # maps[q, c, p * lanes + k] carries channel c of ordering q to lane k of ordering p.
-        maps = self.weight[self._relative].transpose(1, 2).flatten(2).split(self.channels, dim=1)
-        to = reduce_to.ravel()
-        reduced_sets *= len(to) > 0
-        reduced = max_by(higher.values.view(len(to), count * self.channels[1]), to, reduced_sets)
-        higher_strength = higher.strength.repeat_interleave(arity + 1)[:, None]
-        members = max(arity, 1)
-        lower_map = maps[2].reshape(members, count // members * self.channels[2], count * lanes)
-        from_lower = lower.values.flatten(1) @ lower_map.transpose(0, 1).flatten(1)
-        strengths = own.strength, max_by(higher_strength, to, reduced_sets)[:, 0], lower.strength
-        sources = Sources(
-            self.bias.repeat(count),
-            own.values.flatten(1) @ maps[0].flatten(0, 1),
-            reduced @ maps[1].flatten(0, 1),
-            from_lower.view(len(from_lower), members, count * lanes),
-            torch.cat(strengths),
-        )
+        planned = plan(*operands, size)  # type: ignore[call-arg]
+        sets, sources = planned.sets, self._sources(planned, own, higher, lower)
 
         pruning = settings.fading or not self.training
         gating = Gating(settings.tanh, np.float32(settings.epsilon * pruning), settings.fading)
@@ -95,18 +76,45 @@ class RelationalLayer(nn.Module):
         parts = []
         for first in range(0, len(sets) + 1, step):
             span = slice(first, first + step)
-            parts.append(_open(Orbits(sets[span], *combine(sources, parents, lanes, gating, span))))
+            rows = combine(sources, planned.parents, lanes, gating, span)
+            parts.append(_open(Orbits(sets[span], *rows)))
         if len(parts) > 1:
             kept, values, strength = zip(*parts, strict=True)
             parts = [Orbits(np.concatenate(kept), torch.cat(values), torch.cat(strength))]
         return parts[0], len(sets) * count
 
-    def _or_empty(self, given: Orbits | None, offset: int, channels: int) -> Orbits:
-        if given is not None:
-            return given
-        arity = max(self.arity + offset, 0)
-        values = self.bias.new_zeros(0, math.factorial(arity), channels)
-        return Orbits(np.empty((0, arity + 1), np.int32), values, self.bias.new_zeros(0))
+    def _sources(
+        self, planned: Plan, own: Orbits | None, higher: Orbits | None, lower: Orbits | None
+    ) -> Sources:
+        """Each operand after its linear map, at its own arity."""
+        count, members = len(self.weight), max(self.arity, 1)
+        block, nothing = count * len(self.bias), self.bias.new_zeros(0)
+        # maps[q, c, p, k] carries channel c of ordering q to lane k of ordering p.
+        maps = self.weight.index_select(0, self._relative).view(
+            count, count, *self.weight.shape[1:]
+        )
+        own_map, higher_map, lower_map = maps.transpose(1, 2).split(self.channels, dim=1)
+        parts, strengths = [nothing, nothing, nothing], [nothing]
+        if own is not None:
+            parts[0] = own.values.flatten(1) @ own_map.reshape(-1, block)
+            strengths.append(own.strength)
+        if higher is not None and len(higher.sets):
+            to = planned.reduce_to.ravel()
+            reduced = max_by(higher.values.view(len(to), -1), to, planned.reduced)
+            parts[1] = reduced @ higher_map.reshape(-1, block)
+            strength = higher.strength[:, None].expand(-1, self.arity + 1).reshape(-1, 1)
+            strengths.append(max_by(strength, to, planned.reduced).view(-1))
+        if lower is not None:
+            by_member = lower_map.unflatten(0, (members, -1)).permute(1, 2, 0, 3, 4)
+            parts[2] = lower.values.flatten(1) @ by_member.reshape(-1, members * block)
+            strengths.append(lower.strength)
+        return Sources(
+            self.bias.expand(count, -1).reshape(block),
+            parts[0].view(len(parts[0]), block),
+            parts[1].view(len(parts[1]), block),
+            parts[2].view(len(parts[2]), members, block),
+            torch.cat(strengths),
+        )
 
 
 def _open(orbits: Orbits) -> Orbits:

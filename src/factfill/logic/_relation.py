@@ -41,7 +41,7 @@ class Domain(NamedTuple):
 class SparseRelation:
     """A vector for each listed tuple. Any other tuple has a vector of zeros.
 
-    Each row of `rows` is a world and then a tuple of its entities, so arity 0 needs no special case.
+    Each row of `rows` is a world and then a tuple of its entities, so arity 0 is no special case.
     """
 
     rows: Integer[np.ndarray, "tuples columns"]

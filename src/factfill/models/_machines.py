@@ -101,7 +101,7 @@ class SpaLoc(nn.Module):
                 arity = int(unit.arity)  # type: ignore[arg-type]
                 sources = (before.get(arity + offset) for offset in (0, 1, -1))
                 state[arity], computed = unit(domain, *sources)
-                gates = state[arity].values[..., -1].contiguous()
+                gates = state[arity].values[..., -1].clone()  # a view would keep the layer alive
                 groundings.append(Grounding(number + 1, arity, gates, computed))
         return Output({arity: state[arity].scatter() for arity in self.outputs}, groundings)
 

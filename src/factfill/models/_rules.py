@@ -86,7 +86,7 @@ class AnchoredRules(nn.Module):
     def derive(
         self, facts: Facts, targets: Sequence[int], first: np.ndarray, lowest: float
     ) -> Derived:
-        """Batches of the tuples whose first argument is in `first` and whose logit tops `lowest`."""
+        """Batches of the tuples that start with one of `first`, and whose logit tops `lowest`."""
         with progress("Deriving", len(first) * len(targets)) as bar:
             for target in targets:
                 for start in range(0, len(first), _BATCH):

@@ -68,7 +68,7 @@ def _walk(lists: Lists, at: int, members: dict[int, None], size: int, draw: rand
 
 
 def sample_paths(facts: Facts, claims: Claims, size: int, tau: int, seed: int = 0) -> Lists:
-    """For each claim, its arguments and then the entities on paths of up to `tau` facts between them.
+    """Per claim, its arguments and then the entities on paths of up to `tau` facts between them.
 
     The result is the same whether or not the claim is itself among the facts.
     """

@@ -84,7 +84,7 @@ def _walks_through(neighbours: Neighbours, rows: np.ndarray, tau: int) -> np.nda
 def _walks_between(
     neighbours: Neighbours, near: np.ndarray, far: np.ndarray, steps: int
 ) -> np.ndarray:
-    """Column k counts the walks of k + 1 steps. Each is taken from the end with fewer neighbours."""
+    """Column k counts the walks of k + 1 steps, taken from the end with fewer neighbours."""
     if steps == 1:
         return neighbours.count(near, far)[:, None].astype(np.float64)
     swap = neighbours.degree[near] > neighbours.degree[far]

@@ -95,7 +95,10 @@ def _fit_scorer(request: Request, graph: Facts, true: Claims, missing: float) ->
     )
     epoch = 2 * len(targets) // optimising.batch + 1
     recipe = Recipe(
-        int(np.clip(epoch // 2, 50, 500)), max(2000, _MOST_EPOCHS * epoch), optimising.learning_rate
+        int(np.clip(epoch // 2, 50, 500)),
+        max(2000, _MOST_EPOCHS * epoch),
+        optimising.learning_rate,
+        optimising.weight_decay,
     )
     outcome = train(network, task, recipe, limits, trained=bool(request.start))
     with silence():

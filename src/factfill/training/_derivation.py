@@ -1,7 +1,7 @@
 """Fitting a network to labels: which network, how deep, and its thresholds."""
 
 import time
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 
@@ -26,12 +26,11 @@ def fit_rules(request: Request, labels: Labels, held: np.ndarray | None) -> Fitt
     if (examples.training & examples.validating).any():
         log.warning("There are too few labels to hold some out, so validation reuses them all.")
     trials, limits = _trials(request, examples), request.limits
-    deadline, results = limits.deadline, []
+    deadline = limits.deadline
+    results: list[Fitted] = []
     for trial in trials:
         if results:
-            log.info(
-                f"Validation F1 is {results[-1].outcome.best:.3f}. Trying another network: {trial.kind}."
-            )
+            log.info(f"Validation F1 is {results[-1].outcome.best:.3f}. Next: {trial.kind}.")
         if trial is not trials[-1]:  # leave some of the time for those that follow
             limits.deadline = (
                 deadline - (deadline - time.monotonic()) / 3 if deadline < np.inf else deadline
@@ -83,14 +82,14 @@ def _fit_machine(request: Request, examples: Examples) -> Fitted:
         inputs, outputs = (
             Channels.of(each.claims()).patterns for each in (facts, examples.labels.true)
         )
-        settings = {**request.settings, "inputs": inputs, "outputs": outputs}
+        # A path grows by one fact in every two layers: one to expand it, and one to reduce.
+        depth = max(4, 2 * label_distance(facts, examples.labels.true) - 2)
+        settings = {"depth": depth, **request.settings, "inputs": inputs, "outputs": outputs}
         network = MachineRules(facts.schema, request.kind, settings)
     linked = not isinstance(network.machine, NLM) and network.machine.shape.expand == "linked"
     task = SubgraphTraining(examples, request.settings, linked, request.rng)
-    rate = Optimising.pick(request.settings).learning_rate
-    recipe = Recipe(
-        interval=100, most_steps=6000, learning_rate=rate, weight_decay=0, patience=6, averaged=0.1
-    )
+    rates = astuple(Optimising.pick(request.settings))[1:]
+    recipe = Recipe(100, 6000, *rates, averaged=0.1, patience=6)
     return _train(request, network, task, recipe)
 
 

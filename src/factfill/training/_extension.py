@@ -15,7 +15,7 @@ _SHIFT = 2
 
 
 class Extension:
-    """A third of each batch has a true answer, and up to a third went wrong in the last batch."""
+    """A quarter of each batch has no true answer, and up to a third went wrong in the last one."""
 
     metric = "F1"
 
@@ -32,6 +32,7 @@ class Extension:
             arguments[:, 0] = np.tile(first, len(examples.targets))
             slots = (schema.first_slot + (schema.arity > 1))[examples.targets]
             others = Questions(np.repeat(slots, len(first)), arguments)
+            others = others.take(self._true[_keys(schema, others)].sizes == 0)
         else:
             others, self._false = _prefixes(labels.false, examples.training, every=False)
         self._questions = Questions(*map(np.concatenate, zip(true, others, strict=True)))
@@ -41,11 +42,10 @@ class Extension:
 
     def loss(self, network: AnchoredRules) -> Tensor:
         hard = self.rng.permutation(self._hard)[: _BATCH // 3]
-        answered = self.rng.integers(self._answered, size=_BATCH // 3)
-        anyone = self.rng.integers(
-            len(self._questions.slot), size=_BATCH - len(hard) - len(answered)
-        )
-        chosen = np.concatenate([hard, answered, anyone])
+        count = len(self._questions.slot)
+        others = self.rng.integers(self._answered % count, count, size=_BATCH // 4)
+        answered = self.rng.integers(self._answered, size=_BATCH - len(hard) - len(others))
+        chosen = np.concatenate([hard, answered, others])
         questions = self._questions.take(chosen)
         # Shifting all gates at random makes the needed ones open wide, and the others shut tight.
         scored = network(self._facts, questions, self._rescue + self.rng.uniform(-_SHIFT, _SHIFT))
@@ -71,7 +71,7 @@ class Extension:
         wrong = (lost | (worst > 1.5))[len(hard) :].mean()
         return (
             losses.sum() / len(chosen)
-            + self._traffic_weight(wrong, lost.any()) * scored.traffic.mean()
+            + self._traffic_weight(wrong, bool(lost.any())) * scored.traffic.mean()
         )
 
     def _traffic_weight(self, wrong: float, lost: bool) -> float:

@@ -16,7 +16,8 @@ from ..settings import Checked, flag, within
 @dataclass(frozen=True)
 class Optimising(Checked):
     batch: int = within(8, 1, 4096)
-    learning_rate: float = within(0.01, 1e-6, 1)
+    learning_rate: float = within(0.007, 1e-6, 1)
+    weight_decay: float = within(0.2, 0, 10)
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class SubgraphSampling(Checked):
 @dataclass(frozen=True)
 class Sparsity(Checked):
     sparsity: SparsityLoss = "hoyer"
-    sparsity_weight: float = within(0.01, 0, 100)
+    sparsity_weight: float = within(0.1, 0, 100)
 
     def loss(self, groundings: list[Grounding]) -> Tensor | float:
         if not groundings:
@@ -52,11 +53,12 @@ _PAPER = {
     "sparsity": "hoyer",
     "sparsity_weight": 0.01,
     "learning_rate": 0.005,
+    "weight_decay": 0,
     "subgraph": 20,
 }
 _PAPER_LABELLED = {**_PAPER, "depth": 5, "width": 8, "batch": 8, "tau": 2, "is_power": 1}
 _PAPER_GRAPHS = {**_PAPER, "depth": 6, "width": 64, "batch": 64, "tau": 3}
-_GRAPHS = {"depth": 4, "width": 31, "batch": 128}
+_GRAPHS = {"depth": 4, "width": 31, "batch": 128, "sparsity_weight": 0.01, "weight_decay": 0.1}
 
 
 def resolve_settings(kind: str, labelled: bool, given: Mapping[str, Any]) -> dict[str, Any]:

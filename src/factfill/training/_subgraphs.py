@@ -90,7 +90,8 @@ class SubgraphTraining:
 
         true, false = sample.labels.true, sample.labels.false
         labels = spread(
-            true, calibrated_labels(sample.sufficiency, sampling.calibration, sampling.is_power)
+            true,
+            calibrated_labels(sample.sufficiency, sampling.calibration, float(sampling.is_power)),
         )
         listed = (
             [] if false is None else [spread(each, np.ones(len(each))) for each in (true, false)]
