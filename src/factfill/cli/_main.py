@@ -1,5 +1,6 @@
 """The list of commands, and what becomes of errors."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -48,3 +49,5 @@ def main() -> None:
     except (InputError, OSError) as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # spares a last collection, which is slow with PyTorch and Numba loaded

@@ -2,6 +2,7 @@
 
 import os
 import zlib
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -53,8 +54,8 @@ class _Announcer(event.Listener):
 
     def on_start(self, started: Any) -> None:
         function = started.data["dispatcher"].py_func
-        if function.__module__.startswith(__package__) and function.__name__ == "run":
-            log.info("Compiling the kernels. This is done once, and takes about 20 seconds.")
+        if function.__module__ == f"{__package__}._driver" and function.__name__ == "run":
+            log.info("Compiling the kernels. This is done once, and takes about 15 seconds.")
 
     def on_end(self, ended: Any) -> None:
         pass
@@ -69,12 +70,33 @@ def _pool(workers: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(workers, thread_name_prefix="factfill")
 
 
-def in_parallel(work: Callable[[int, int], Result], count: int, threads: int) -> list[Result]:
-    """Call `work(first, last)` on equal shares of `range(count)`, one share per thread.
+def in_parallel(
+    work: Callable[[int, int], Result], count: int, threads: int, shares: int | None = None
+) -> list[Result]:
+    """Call `work(first, last)` on equal shares of `range(count)`, by default one per thread.
 
-    The shares are fixed, so sums come out the same on every run with this many threads.
+    Each thread takes the next share when it is free. The shares are fixed and the results come in
+    their order, so sums over them are the same on every run.
     """
-    shares = max(1, min(threads, count))
-    mine, *others = pairwise(count * share // shares for share in range(shares + 1))
-    futures = [_pool(threads - 1, os.getpid()).submit(work, *share) for share in others]
-    return [work(*mine), *(future.result() for future in futures)]
+    shares = max(1, min(shares or threads, count))
+    todo = deque(enumerate(pairwise(count * share // shares for share in range(shares + 1))))
+    results: dict[int, Result] = {}
+
+    def drain() -> None:
+        while True:
+            try:
+                share, span = todo.popleft()
+            except IndexError:
+                return
+            results[share] = work(*span)
+
+    futures = [
+        _pool(threads - 1, os.getpid()).submit(drain) for _ in range(min(threads, shares) - 1)
+    ]
+    try:
+        drain()
+    finally:
+        todo.clear()
+        for future in futures:
+            future.result()
+    return [results[share] for share in range(shares)]

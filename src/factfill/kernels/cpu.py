@@ -60,7 +60,7 @@ class _Job:
         return _local.tape
 
     def score(self) -> Scored:
-        count = len(self.batch.slot)
+        count, threads = len(self.batch.slot), thread_count()
         traffic, complete = np.empty(count, np.float32), np.empty(count, bool)
 
         def work(first: int, last: int) -> list[tuple[np.ndarray, ...]]:
@@ -78,7 +78,9 @@ class _Job:
                 parts.append((np.diff(pointers), entity[: pointers[-1]], logit[: pointers[-1]]))
             return parts
 
-        parts = chain.from_iterable(in_parallel(work, count, thread_count()))
+        parts = chain.from_iterable(
+            in_parallel(work, count, threads, min(6 * threads, max(threads, count // 32)))
+        )
         sizes, entity, logit = map(np.concatenate, zip(*parts, strict=True))
         return Scored(offsets(sizes), entity, logit, traffic, complete)
 

@@ -18,8 +18,8 @@ Backend = Literal["auto", "reference"]
 _CODE = 32
 _DROPOUT = 0.15
 _READOUT_GAIN = 0.3
-_GATE_GAIN = 0.15
-"""Slows a logical network's gates, which otherwise swing from open to shut in a few steps."""
+_GATE_GAIN, _LOGICAL_GATE_GAIN = 0.3, 0.15
+"""These slow the gates, which would otherwise shut on a path before its use has been learned."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ class AnchoredNetwork(nn.Module):
     kind = "anchored"
     sharpness: Tensor
     _identity: Tensor
+    _gain: Tensor
 
     def __init__(
         self,
@@ -74,6 +75,9 @@ class AnchoredNetwork(nn.Module):
         identity = torch.zeros(entries, 1, c.RELATION_ROWS, 1)
         identity[: schema.slots, :, [c.SCALE, c.ARRIVAL]] = 1
         self.register_buffer("_identity", identity, persistent=False)
+        gain = torch.ones(c.RELATION_ROWS, 1)
+        gain[c.KEY] = _LOGICAL_GATE_GAIN if logical else _GATE_GAIN
+        self.register_buffer("_gain", gain, persistent=False)
         self.register_buffer("sharpness", torch.ones(()))  # multiplies the logits; calibrated
 
     def forward(self, graph: Graph, batch: Batch, budget: Budget | None = None) -> Scored:
@@ -95,13 +99,9 @@ class AnchoredNetwork(nn.Module):
         bound = np.minimum(first[:, None] + np.arange(batch.anchors.shape[1]), self.schema.slots)
         relation = self.to_relation(self.code).view(-1, depth, c.RELATION_ROWS, width)
         context = self.to_context(self._codes(slot)).view(-1, depth + 1, c.CONTEXT_ROWS, width)
-        if self.budget.logical:
-            gain = relation.new_ones(c.RELATION_ROWS, 1)
-            gain[c.KEY] = _GATE_GAIN
-            relation = relation * gain
         return Tables(
             profile=self.to_profile(self.code),
-            relation=(relation + self._identity).transpose(0, 1),
+            relation=torch.addcmul(self._identity, relation, self._gain).transpose(0, 1),
             mix=self.mix,
             context=context * self._context_factor(len(context)),
             start=self.to_start(self._codes(bound)).relu(),
@@ -126,10 +126,10 @@ class AnchoredNetwork(nn.Module):
         factor = self.mix.new_ones(
             queries if self.training else 1, depth + 1, c.CONTEXT_ROWS, width
         )
+        factor[:, :depth, [c.GATE_STATE, c.GATE_PROFILE]] = self._gain[c.KEY]
         if self.budget.logical:  # no prior: a tuple that no path reaches is false
             factor[:, depth, c.PRIOR_READOUT] = 0
             factor[:, depth, c.READOUT] = _READOUT_GAIN
-            factor[:, :depth, [c.GATE_STATE, c.GATE_PROFILE]] = _GATE_GAIN
         elif self.training:
             draws = torch.rand(queries, depth + 2, 1, width, device=factor.device)
             kept = (draws >= _DROPOUT) / (1 - _DROPOUT)

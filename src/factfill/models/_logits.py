@@ -8,6 +8,9 @@ import numpy as np
 
 from ..facts import ABSENT, Lists, spread
 
+_MARKS = 1 << 18
+_STRIDE = 40_503
+
 
 class Background:
     """The logit of each entity for one slot, where no path reaches it. Its sums are kept."""
@@ -78,19 +81,25 @@ class Logits:
         """Take each query's excluded entities, other than `spared`, out of the running."""
         query, entity = excluded.pairs()
         out = entity != spared[query]
-        keys = np.unique(query[out] << 32 | entity[out])
+        keys = np.sort(query[out] << 32 | entity[out])
         if not len(keys):
             return self
-        listed = self._query << 32 | self.entity
+        keys = keys[np.diff(keys, prepend=-1) > 0]
+        # A small table of hashes rules most listed entities out, so that few are searched for.
+        marks = np.zeros(_MARKS, bool)
+        marks[((keys >> 32) * _STRIDE + keys) % _MARKS] = True
+        maybe = np.flatnonzero(marks[(self._query * _STRIDE + self.entity) & (_MARKS - 1)])
+        listed = self._query[maybe] << 32 | self.entity[maybe]
         at = np.minimum(keys.searchsorted(listed), len(keys) - 1)
-        hit = keys[at] == listed
+        hit, logit = keys[at] == listed, self.logit.copy()
+        logit[maybe[hit]] = -np.inf
         query, entity = np.divmod(np.delete(keys, at[hit]), 1 << 32)
         where = self.pointers[query]
         return replace(
             self,
             pointers=self.pointers + query.searchsorted(np.arange(len(self) + 1)),
             entity=np.insert(self.entity, where, entity),
-            logit=np.insert(np.where(hit, np.float32(-np.inf), self.logit), where, -np.inf),
+            logit=np.insert(logit, where, -np.inf),
         )
 
     def of(self, entity: np.ndarray) -> np.ndarray:
