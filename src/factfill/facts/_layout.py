@@ -80,10 +80,12 @@ def _take_header(
     known = recognise(first)
     if not known and not resembles_header(first):
         return None, table
-    body = body.filter(pl.col("cells") != first)  # joined files repeat their header
-    recurring = set(
-        body["cells"].explode().unique().to_frame().filter(pl.all().is_in(first))["cells"]
+    repeated = pl.all_horizontal(
+        _CELLS.get(i, null_on_oob=True) == cell for i, cell in enumerate(first)
     )
+    body = body.filter(~repeated.fill_null(False))  # joined files repeat their header
+    cells = body["cells"].explode()
+    recurring = {cell for cell in first if (cells == cell).any()}
     if known and not recurring & {first[i] for i in known.arguments}:
         return first, body
     if known or (len(body) > 1 and not recurring and "?" not in first):

@@ -148,7 +148,7 @@ def _send(
 ) -> None:
     for s in range(layer.senders, after.senders):
         store(tape.d_hidden, s, zero(relation))
-        tape.senders[s].d_weight = ZERO
+        tape.senders[s].d_weight = d_traffic
     for j in range(after.joints - 1, layer.joints - 1, -1):
         at = tape.joints[j].slot * RELATION_ROWS + ARRIVAL
         arrival = load(relation, at)

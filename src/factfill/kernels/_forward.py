@@ -169,6 +169,7 @@ def _choose_senders(
             sender.gate, sender.weight = gate, fade(gate, cut)
             sender.sigmoid = gate / presence(sender.mass)
             counts.senders += 1
+            counts.traffic += sender.weight
 
 
 @helper

@@ -90,7 +90,7 @@ class Scored(NamedTuple):
     pointers: np.ndarray  # [queries + 1]
     entity: np.ndarray
     logit: Array
-    traffic: Array  # [queries]; the sum of the gates of all messages sent
+    traffic: Array  # [queries]; the gates of all messages sent and rows extended, summed
     complete: np.ndarray  # [queries]; false if the budget cut an open gate
 
 

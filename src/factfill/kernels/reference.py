@@ -163,6 +163,7 @@ class _Run:
         logit = state * context[c.GATE_STATE][query] + profile * context[c.GATE_PROFILE][query]
         gate = rows.presence * (logit.sum(1) + self.budget.openness).sigmoid()
         sender, weight = self.afford(query, gate, torch.ones_like(query), self.budget.rows)
+        self.traffic = self.traffic.index_add(0, query[sender], weight)
         hidden = self.update(layer, query[sender], state[sender], profile[sender])
 
         offers = self.groups_of(rows.key[sender])

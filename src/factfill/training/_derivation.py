@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import astuple, replace
+from typing import Any
 
 import numpy as np
 
@@ -73,7 +74,8 @@ def _trials(request: Request, examples: Examples) -> list[Request]:
 def _fit_anchored(request: Request, examples: Examples) -> Fitted:
     network = request.start or AnchoredRules(request.facts.schema, request.settings)
     recipe = Recipe(interval=100, most_steps=6000, learning_rate=0.005, averaged=0.05, patience=10)
-    return _train(request, network, Extension(examples, request.rng), recipe)
+    task = Extension(examples, request.rng)
+    return _train(request, network, task, recipe, cost=task.cost)
 
 
 def _fit_machine(request: Request, examples: Examples) -> Fitted:
@@ -98,9 +100,15 @@ def _train(
     network: AnchoredRules | MachineRules,
     task: Extension | SubgraphTraining,
     recipe: Recipe,
+    **options: Any,
 ) -> Fitted:
     outcome = train(
-        network.to(request.device), task, recipe, request.limits, trained=bool(request.start)
+        network.to(request.device),
+        task,
+        recipe,
+        request.limits,
+        trained=bool(request.start),
+        **options,
     )
     with silence():
         odds = [each.odds() for each in task.verdicts(network)]  # type: ignore[arg-type]

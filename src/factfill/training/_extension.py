@@ -11,6 +11,7 @@ from ._examples import Examples, Verdicts
 
 _BATCH = 48
 _TRAFFIC_WEIGHT = 0.004
+_MOST_PRESSURE = 1.5
 _SHIFT = 2
 
 
@@ -80,7 +81,10 @@ class Extension:
         A shut gate has no gradient, so the second also takes a shift of all gates, `_rescue`.
         """
         self._rescue = float(np.clip(self._rescue + (0.5 if lost else -0.1), 0, 8))
-        self._pressure += 0.1 * ((wrong < 0.1 and not self._rescue) - self._pressure)
+        holds = wrong < 0.1 and not self._rescue
+        self._pressure = (
+            min(self._pressure + 0.03, _MOST_PRESSURE) if holds else 0.9 * self._pressure
+        )
         return _TRAFFIC_WEIGHT * (self._pressure - 0.1 * max(0, self._rescue - 1))
 
     def verdicts(self, network: AnchoredRules) -> list[Verdicts]:
@@ -89,6 +93,11 @@ class Extension:
         exponents = np.arange(self._facts.schema.max_arity + 1) - 1.0
         tuples = len(first) * len(self._facts.entities) ** exponents
         return examples.verdicts(derived, examples.labels, examples.validating, tuples)
+
+    def cost(self, network: AnchoredRules) -> float:
+        sample = self._questions.take(slice(0, self._answered, self._answered // 256 + 1))
+        with torch.no_grad():
+            return network(self._facts, sample).traffic.mean().item()
 
     def validate(self, network: AnchoredRules) -> float:
         return float(np.mean([each.f1() for each in self.verdicts(network)]))

@@ -5,7 +5,7 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
@@ -84,11 +84,18 @@ class Outcome:
 
 
 def train(
-    network: nn.Module, task: Task, recipe: Recipe, limits: Limits, *, trained: bool = False
+    network: nn.Module,
+    task: Task,
+    recipe: Recipe,
+    limits: Limits,
+    *,
+    trained: bool = False,
+    cost: Callable[[Any], float] = lambda _: 0.0,
 ) -> Outcome:
     """Optimise `network`, and leave in it the average of its weights that validated best.
 
-    If it is `trained` already, its present weights compete too.
+    If it is `trained` already, its present weights compete too. Of weights that validate
+    equally well, those of the lowest `cost` win, and then the latest.
     """
     began, outcome = time.monotonic(), Outcome()
     averaged = copy.deepcopy(network).eval()
@@ -98,9 +105,10 @@ def train(
         weights, recipe.learning_rate, (0.9, 0.99), weight_decay=recipe.weight_decay, fused=True
     )
     best_weights, last_gain, validation_seconds = copy.deepcopy(network.state_dict()), 0, 0.0
+    least_cost = math.inf
 
     def validate() -> None:
-        nonlocal best_weights, last_gain, validation_seconds
+        nonlocal best_weights, least_cost, last_gain, validation_seconds
         started = time.monotonic()
         with silence():
             value = task.validate(averaged)
@@ -108,8 +116,9 @@ def train(
         outcome.curve.append((outcome.steps, value))
         if value > outcome.best + recipe.gain:
             last_gain = outcome.steps
-        if value >= outcome.best:
-            outcome.best, outcome.best_step = value, outcome.steps
+        own = cost(averaged)
+        if (value, -own) >= (outcome.best, -least_cost):
+            outcome.best, outcome.best_step, least_cost = value, outcome.steps, own
             best_weights = copy.deepcopy(averaged.state_dict())
 
     def planned_steps() -> int:
