@@ -3,6 +3,7 @@
 It also gives the paper's Figures 4 and 5: non-zero tuples, time and memory as the tree grows.
 """
 
+import copy
 import multiprocessing
 import tempfile
 import threading
@@ -14,19 +15,21 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-import torch
 from harness import Cells, parser, print_table
 
 import factfill
-from factfill.datasets import family
+from factfill.datasets import Family, family
+from factfill.facts import Labels
 from factfill.kernels import kernel_threads
 from factfill.models import SubgraphRanker
+from factfill.training import Examples, Limits, Recipe, SubgraphTraining, train
 
 KINDS = "spaloc", "nlm"
 FAMILY = {"depth": 5, "breadth": 3, "width": 8, "batch": 8, "subgraph": 20}
 GRAPH = {"depth": 6, "breadth": 3, "width": 64, "subgraph": 20, "tau": 3, "batch": 2}
 SIZES = 25, 50, 100, 200, 2000, 20_000
 LARGEST_DENSE = 200
+STEPS = 40
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -55,28 +58,40 @@ def inference(path: Path, people: int, threads: int) -> tuple[float, float]:
     return 1e3 * min([first, *again]), (max(samples) - samples[0]) / 1e6
 
 
-def on_family(options: Namespace, target: str) -> dict:
-    """A step's time is the difference between two fits, so that it leaves validation out."""
-    tree, result = family(2000), {}
-    facts, labels = tree.facts(), tree.labels(target)
+def step(options: Namespace, model: factfill.Model, tree: Family) -> float:
+    """Milliseconds per training step on Grandparent, sampling and optimiser included."""
+    network, rng = copy.deepcopy(model.network), np.random.default_rng(0)
+    facts = tree.facts().aligned(network.schema)
+    labels = Labels(tree.labels("grandparent").within(facts), None)
+    examples = Examples.divide(facts, labels, model.target_ids(None), None, rng)
+    task = SubgraphTraining(examples, FAMILY, False, rng)
+    task.validate = lambda network: 0.0
+    with kernel_threads(options.threads, dense=network.kind == "nlm"), factfill.progress.silence():
+        recipe = Recipe(STEPS, STEPS)
+        return 1e3 * seconds(lambda: train(network, task, recipe, Limits(steps=STEPS))) / STEPS
 
-    def fit(kind: str, steps: int) -> factfill.Model:
-        run = {"threads": options.threads, "quiet": True}
-        return factfill.fit(facts, labels=labels, model=kind, steps=steps, **FAMILY, **run)
 
+def on_family(options: Namespace) -> dict:
+    tree = family(2000)
+
+    def fit(kind: str, target: str, steps: int) -> factfill.Model:
+        run = {"steps": steps, "threads": options.threads, "quiet": True}
+        return factfill.fit(tree.facts(), labels=tree.labels(target), model=kind, **FAMILY, **run)
+
+    fresh = [fit(kind, "grandparent", 1) for kind in KINDS]
+    steps = np.median([[step(options, model, tree) for model in fresh] for _ in range(3)], axis=0)
+    trained = {t: fit("spaloc", t, 600) for t in ("has_sister", "grandparent", "uncle")}
+    trees = [family(people, seed=100).facts() for people in SIZES]
+    kept = {t: [m.density(facts)["kept"].sum() for facts in trees] for t, m in trained.items()}
+    result = {"step": steps.tolist(), "kept": kept}
     with tempfile.TemporaryDirectory() as scratch:
-        for kind in KINDS if target == "grandparent" else KINDS[:1]:
-            path = Path(scratch) / kind
-            fit(kind, 600 if kind == "spaloc" else 1).save(path)  # the NLM's cost is fixed
-            if target == "grandparent":
-                step = (seconds(lambda k=kind: fit(k, 81)) - seconds(lambda k=kind: fit(k, 1))) / 80
-                result[f"{kind} step"] = 1e3 * step
-                for people in (n for n in SIZES if kind == "spaloc" or n <= LARGEST_DENSE):
-                    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                        job = pool.submit(inference, path, people, options.threads)
-                        result[f"{kind} {people}"] = job.result()
-        model = factfill.load(Path(scratch) / "spaloc")
-    result["kept"] = [model.density(family(n, seed=100).facts())["kept"].sum() for n in SIZES]
+        for model in (trained["grandparent"], fresh[1]):  # training cannot change the NLM's cost
+            kind, path = model.network.kind, Path(scratch) / "model"
+            model.save(path)
+            for people in (n for n in SIZES if kind == "spaloc" or n <= LARGEST_DENSE):
+                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                    job = pool.submit(inference, path, people, options.threads)
+                    result[f"{kind} {people}"] = job.result()
     return result
 
 
@@ -89,8 +104,7 @@ def on_graph(options: Namespace) -> dict:
     for kind in KINDS:
         model = factfill.fit(facts, model=kind, time=0.1, quiet=True, **GRAPH)
         ranker = SubgraphRanker(model.network, facts)
-        with kernel_threads(options.threads):
-            torch.set_num_threads(options.threads)
+        with kernel_threads(options.threads, dense=kind == "nlm"), factfill.progress.silence():
             result[kind] = (
                 min(seconds(lambda r=ranker: r.score(claims)) for _ in range(2)) * 1e3 / 200
             )
@@ -98,28 +112,28 @@ def on_graph(options: Namespace) -> dict:
 
 
 def measure(options: Namespace) -> dict:
-    result = {t: on_family(options, t) for t in ("has_sister", "grandparent", "uncle")}
-    return {**result, "graph": on_graph(options)}
+    return {**on_family(options), "graph": on_graph(options)}
 
 
 def main() -> None:
     options = parser(__doc__).parse_args()
-    found = Cells(options.results / "against-nlm").get("all", measure, options)
-    graph, timed = found.pop("graph"), found["grandparent"]
+    timed = Cells(options.results / "against-nlm").get("all", measure, options)
     pairs = {
-        "Training step, ms": [timed[f"{kind} step"] for kind in KINDS],
+        "Training step, ms": timed["step"],
         "Inference on 200 people, ms": [timed[f"{kind} 200"][0] for kind in KINDS],
         "Its memory, MB": [timed[f"{kind} 200"][1] for kind in KINDS],
-        "One claim of fb237_v1, ms": [graph[kind] for kind in KINDS],
+        "One claim of fb237_v1, ms": [timed["graph"][kind] for kind in KINDS],
     }
     rows = [[name, f"{a:.1f}", f"{b:.1f}", f"{b / a:.1f}"] for name, (a, b) in pairs.items()]
     print_table(["", *KINDS, "Ratio"], rows)
     print()
-    rows = [[f"Non-zero tuples, {t}", *(f"{n:,}" for n in found[t]["kept"])] for t in found]
+    rows = [
+        [f"Non-zero tuples, {t}", *(f"{n:,}" for n in kept)] for t, kept in timed["kept"].items()
+    ]
     for kind in KINDS:
         for i, unit in enumerate(("ms", "MB")):
             cells = (timed.get(f"{kind} {n}") for n in SIZES)
-            rows.append([f"{kind}, {unit}", *(f"{cell[i]:,.0f}" if cell else "" for cell in cells)])
+            rows.append([f"{kind}, {unit}", *(f"{cell[i]:,.1f}" if cell else "" for cell in cells)])
     print_table(["People", *(f"{n:,}" for n in SIZES)], rows)
 
 

@@ -40,8 +40,7 @@ def anchored(
     def timer(training: bool) -> float:
         network = factfill.load(path).network
         network.backend = backend
-        with kernel_threads(threads):
-            torch.set_num_threads(1 if backend == "auto" else threads)
+        with kernel_threads(threads, dense=backend == "reference"):
             if not training:
                 return timed(len(valid), lambda: valid.ranks(NetworkRanker(network, facts)))
             recipe, limits = Recipe(steps, steps, learning_rate=1e-3), Limits(steps=steps)

@@ -59,6 +59,11 @@ def test_reads_like_the_clean_file(saved, content):
     assert set(read(saved(content))) == CLEAN
 
 
+def test_a_first_fact_that_looks_a_little_like_a_header_is_kept(saved):
+    for content in ("e1 edge e2\ne2 edge e3", "e1,r,e2", "a,is_related_to,b\nc,s,d\ne,t,f"):
+        assert len(read(saved(content))) == len(content.splitlines())
+
+
 def test_options(saved):
     assert set(read(saved(gzip.compress(TSV.encode()), "facts.tsv.gz"))) == CLEAN
     assert set(read(saved(TSV.encode("utf-16")), encoding="utf-16")) == CLEAN

@@ -25,6 +25,7 @@ class Options(TypedDict, total=False):
 
 @contextmanager
 def runtime(
+    kind: str,
     *,
     threads: int | None = None,
     device: Device = "auto",
@@ -37,5 +38,5 @@ def runtime(
         raise InputError(f"--device is {device!r}; it must be auto, cpu or cuda.")
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError("--device cuda: PyTorch finds no CUDA device here. Use --device cpu.")
-    with kernel_threads(threads), silence(quiet):
+    with kernel_threads(threads, dense=kind == "nlm"), silence(quiet):
         yield torch.device("cuda" if device == "cuda" else "cpu")

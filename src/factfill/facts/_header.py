@@ -11,7 +11,7 @@ _WORDS = {
 _ROLE = {word: role for role, words in _WORDS.items() for word in words.split()}
 _ARGUMENT = re.compile(r"(?:argument|arg|entity|node|e)(\d+)")
 _QUALIFIER = re.compile(r"(?<=.)(?:id|name|label|entity|node|type)$")
-_VAGUE = re.compile(r"relat|predicate|entity|subject|object|^col(umn)?\d")
+_VAGUE = re.compile(r"(?:relation|predicate|entity|subject|object|column|col)(?:\d+|[ab]|s)?")
 
 
 class Columns(NamedTuple):
@@ -55,4 +55,4 @@ def recognise(cells: list[str]) -> Columns | None:
 def resembles_header(cells: list[str]) -> bool:
     """Whether some cell is a word that headers use."""
     words = [_normal(cell) for cell in cells]
-    return any((len(word) > 1 and word in _ROLE) or _VAGUE.search(word) for word in words)
+    return any((len(word) > 1 and word in _ROLE) or _VAGUE.fullmatch(word) for word in words)

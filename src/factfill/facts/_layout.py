@@ -1,5 +1,7 @@
 """From rows of cells to relations and arguments."""
 
+import re
+
 import polars as pl
 
 from ..errors import InputError, suggest
@@ -7,6 +9,7 @@ from ._header import Columns, recognise, resembles_header
 from ._rows import ReadOptions, place, refuse
 
 _CELLS = pl.col("cells").list
+_TERSE = re.compile(r"[a-z]|[a-z]+\d+")
 _LABELS = {
     **dict.fromkeys(["1", "1.0", "true", "yes", "pos", "positive"], True),
     **dict.fromkeys(["0", "0.0", "-1", "false", "no", "neg", "negative"], False),
@@ -86,6 +89,10 @@ def _take_header(
     body = body.filter(~repeated.fill_null(False))  # joined files repeat their header
     cells = body["cells"].explode()
     recurring = {cell for cell in first if (cells == cell).any()}
+    # `e1 r e2` and `s p o` are as likely to be facts, and are taken so if `r` or `p` recurs.
+    terse = known and known.relation > 0 and _TERSE.fullmatch(first[known.arguments[0]])
+    if known and terse and (first[known.relation] in recurring or not len(body)):
+        return None, table
     if known and not recurring & {first[i] for i in known.arguments}:
         return first, body
     if known or (len(body) > 1 and not recurring and "?" not in first):

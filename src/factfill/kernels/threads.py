@@ -15,14 +15,15 @@ def thread_count() -> int:
 
 
 @contextmanager
-def kernel_threads(count: int | None) -> Iterator[None]:
+def kernel_threads(count: int | None, *, dense: bool = False) -> Iterator[None]:
     """Give `count` threads (by default, as many as PyTorch has) to the kernels.
 
     PyTorch keeps one meanwhile: its idle workers spin, and would take cores from the kernels.
+    For `dense` work, which has no kernels, PyTorch gets them all.
     """
     token = _chosen.set(count or thread_count())
     before = torch.get_num_threads()
-    torch.set_num_threads(1)
+    torch.set_num_threads(thread_count() if dense else 1)
     try:
         yield
     finally:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..evaluation import HeldOut
-from ..facts import Claims, Facts, hold_out
+from ..facts import ABSENT, Claims, Facts, hold_out
 from ..models import (
     AnchoredNetwork,
     AnchoredShape,
@@ -39,6 +39,13 @@ def fit_completion(request: Request, valid: Facts | None, missing_share: float) 
     """`valid` has the request's schema. Without it, some of the facts are held out."""
     graph, test = (request.facts, valid) if valid else _split(request)
     true = test.within(graph)
+    if not len(true):
+        raise InputError("--valid has no fact whose entities are all among the facts.")
+    if valid and (shared := true.find(graph.claims()) != ABSENT).any():
+        graph = graph.subset(~shared)
+        if not len(request.targets(graph)):
+            raise InputError("--valid holds all of the facts, so none are left to learn from.")
+        log.warning(f"Not learned from: {counted(shared.sum(), 'fact')} also in --valid.")
     claims = true.claims(request.rng.permutation(len(true)))
     missing = len(request.targets(request.facts)) * missing_share / (1 - missing_share)
     if request.kind in ("spaloc", "nlm"):
@@ -75,8 +82,6 @@ def _fit_anchored(
 
 
 def _fit_scorer(request: Request, graph: Facts, true: Claims, missing: float) -> Fitted:
-    if not len(true.relation):
-        raise InputError("--valid has no fact whose entities are all among the facts.")
     settings = {**request.settings, "inputs": Channels.of(graph.claims()).patterns}
     network = request.start or SubgraphScorer(graph.schema, request.kind, settings)
     ranker, targets = (

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..facts import Labels
+from ..facts import Facts, Labels
 from ..models import MAX_BREADTH, NLM, AnchoredRules, Channels, MachineRules
 from ..progress import log, silence
 from ._depth import label_distance
@@ -16,6 +16,8 @@ from ._loop import Recipe, train
 from ._request import Fitted, Request
 from ._settings import Optimising
 from ._subgraphs import SubgraphTraining
+
+_MOST_SQUARED_DEGREE = 150
 
 
 def fit_rules(request: Request, labels: Labels, held: np.ndarray | None) -> Fitted:
@@ -65,10 +67,16 @@ def _trials(request: Request, examples: Examples) -> list[Request]:
     trials = [
         replace(request, kind="anchored", settings={**request.settings, "depth": d}) for d in depths
     ]
-    if request.kind == "auto" and schema.max_arity < MAX_BREADTH:
+    if request.kind == "auto" and _suits_spaloc(examples.facts):
         unary = (schema.arity[request.relations] == 1).any()
         trials.insert(0 if unary else 1, replace(request, kind="spaloc"))
     return trials[:1] if request.limits.steps else trials
+
+
+def _suits_spaloc(facts: Facts) -> bool:
+    """SpaLoc forms a triple for every two neighbours of an entity, which hubs make too many."""
+    squares = np.mean(facts.neighbours.degree.astype(np.float64) ** 2)
+    return facts.schema.max_arity < MAX_BREADTH and squares <= _MOST_SQUARED_DEGREE
 
 
 def _fit_anchored(request: Request, examples: Examples) -> Fitted:

@@ -145,7 +145,7 @@ def train(
             bar.update(min(1, max(spent, outcome.steps / planned_steps())) - bar.n)
             if limits.interrupted:
                 outcome.stop = "interrupted"
-            elif limits.seconds_left <= validation_seconds:
+            elif limits.seconds_left <= 2 * validation_seconds:  # a last one, and calibration
                 outcome.stop = "time"
             elif outcome.steps == limits.steps:
                 outcome.stop = "steps"

@@ -76,8 +76,6 @@ def measure_isolation(facts: Facts, targets: np.ndarray, held_out: Claims) -> fl
     Some benchmarks hold out only pairs that no given fact links. A model that has learned to lean
     on such links would miss them there. Differences within three standard errors are ignored.
     """
-    if not len(held_out.relation):
-        return 0.0
     given = np.mean(facts.between(facts.claims(targets[:: len(targets) // 5000 + 1])).sizes > 1)
     linked = facts.between(held_out).sizes > (facts.find(held_out) >= 0)
     error = np.sqrt(given * (1 - given) / len(linked))
