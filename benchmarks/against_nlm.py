@@ -127,9 +127,7 @@ def main() -> None:
     rows = [[name, f"{a:.1f}", f"{b:.1f}", f"{b / a:.1f}"] for name, (a, b) in pairs.items()]
     print_table(["", *KINDS, "Ratio"], rows)
     print()
-    rows = [
-        [f"Non-zero tuples, {t}", *(f"{n:,}" for n in kept)] for t, kept in timed["kept"].items()
-    ]
+    rows = [[f"Tuples, {t}", *(f"{n:,}" for n in kept)] for t, kept in timed["kept"].items()]
     for kind in KINDS:
         for i, unit in enumerate(("ms", "MB")):
             cells = (timed.get(f"{kind} {n}") for n in SIZES)

@@ -1,7 +1,7 @@
 """Fitting a network to labels: which network, how deep, and its thresholds."""
 
 import time
-from dataclasses import astuple, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from ._request import Fitted, Request
 from ._settings import Optimising
 from ._subgraphs import SubgraphTraining
 
+_MOST_STEPS = 6000
 _MOST_SQUARED_DEGREE = 150
 
 
@@ -34,15 +35,12 @@ def fit_rules(request: Request, labels: Labels, held: np.ndarray | None) -> Fitt
     for trial in trials:
         if results:
             log.info(f"Validation F1 is {results[-1].outcome.best:.3f}. Next: {trial.kind}.")
-        if trial is not trials[-1]:  # leave some of the time for those that follow
-            limits.deadline = (
-                deadline - (deadline - time.monotonic()) / 3 if deadline < np.inf else deadline
-            )
-        else:
+        if trial is trials[-1] or deadline == np.inf:
             limits.deadline = deadline
-        results.append(
-            (_fit_anchored if trial.kind == "anchored" else _fit_machine)(trial, examples)
-        )
+        else:  # leave a third of the time for those that follow
+            limits.deadline = deadline - (deadline - time.monotonic()) / 3
+        fit = _fit_anchored if trial.kind == "anchored" else _fit_machine
+        results.append(fit(trial, examples))
         if results[-1].outcome.best == 1 or limits.interrupted or time.monotonic() >= deadline:
             break
     best = max(results, key=lambda each: each.outcome.best)
@@ -59,16 +57,13 @@ def _trials(request: Request, examples: Examples) -> list[Request]:
     """
     if request.start or request.kind not in ("auto", "anchored"):
         return [request]
-    schema, least = (
-        request.facts.schema,
-        max(4, label_distance(examples.facts, examples.labels.true)),
-    )
+    least = max(4, label_distance(examples.facts, examples.labels.true))
     depths = [request.settings["depth"]] if "depth" in request.settings else [least, least + 2]
     trials = [
         replace(request, kind="anchored", settings={**request.settings, "depth": d}) for d in depths
     ]
     if request.kind == "auto" and _suits_spaloc(examples.facts):
-        unary = (schema.arity[request.relations] == 1).any()
+        unary = (request.facts.schema.arity[request.relations] == 1).any()
         trials.insert(0 if unary else 1, replace(request, kind="spaloc"))
     return trials[:1] if request.limits.steps else trials
 
@@ -81,7 +76,7 @@ def _suits_spaloc(facts: Facts) -> bool:
 
 def _fit_anchored(request: Request, examples: Examples) -> Fitted:
     network = request.start or AnchoredRules(request.facts.schema, request.settings)
-    recipe = Recipe(interval=100, most_steps=6000, learning_rate=0.005, averaged=0.05, patience=10)
+    recipe = Recipe(100, _MOST_STEPS, learning_rate=0.005, averaged=0.05, patience=10)
     task = Extension(examples, request.rng)
     return _train(request, network, task, recipe, cost=task.cost)
 
@@ -98,8 +93,10 @@ def _fit_machine(request: Request, examples: Examples) -> Fitted:
         network = MachineRules(facts.schema, request.kind, settings)
     linked = not isinstance(network.machine, NLM) and network.machine.shape.expand == "linked"
     task = SubgraphTraining(examples, request.settings, linked, request.rng)
-    rates = astuple(Optimising.pick(request.settings))[1:]
-    recipe = Recipe(100, 6000, *rates, averaged=0.1, patience=6)
+    chosen = Optimising.pick(request.settings)
+    recipe = Recipe(
+        100, _MOST_STEPS, chosen.learning_rate, chosen.weight_decay, averaged=0.1, patience=6
+    )
     return _train(request, network, task, recipe)
 
 

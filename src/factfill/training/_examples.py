@@ -11,7 +11,6 @@ from ..models import Derived
 from ._calibration import ClaimOdds, regress
 
 _HELD_SHARE = 0.2
-_MOST_HELD = 2000
 _FEWEST_HELD = 5
 
 
@@ -56,8 +55,7 @@ class Examples:
     ) -> "Examples":
         """`held` is drawn if it is not given. With too few examples, all serve both ends."""
         if held is None:
-            share = min(_HELD_SHARE, _MOST_HELD / len(facts.entities))
-            held = rng.random(len(facts.entities)) < share
+            held = rng.random(len(facts.entities)) < _HELD_SHARE
             inside = held[labels.true.claims().arguments[:, 0]]
             sides = (np.bincount(labels.true.relation, side)[targets] for side in (inside, ~inside))
             if min(side.min() for side in sides) < _FEWEST_HELD:

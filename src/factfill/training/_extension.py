@@ -13,6 +13,7 @@ _BATCH = 48
 _TRAFFIC_WEIGHT = 0.004
 _MOST_PRESSURE = 1.5
 _SHIFT = 2
+_MOST_VALIDATED = 2000
 
 
 class Extension:
@@ -39,6 +40,11 @@ class Extension:
         self._questions = Questions(*map(np.concatenate, zip(true, others, strict=True)))
         self._answered, self._facts = len(true.slot), facts
         self._hard = np.empty(0, np.int64)
+        # On a large graph a sample validates. Some of it has true tuples, however rare they are.
+        held, answered = np.flatnonzero(examples.validating), labels.true.claims().arguments[:, 0]
+        answered = np.intersect1d(held, answered)[: _MOST_VALIDATED // 10]
+        self._validating = np.zeros_like(examples.validating)
+        self._validating[np.append(held[:: len(held) // _MOST_VALIDATED + 1], answered)] = True
         self._pressure = self._rescue = 0.0
 
     def loss(self, network: AnchoredRules) -> Tensor:
@@ -60,20 +66,16 @@ class Extension:
         true = listed(self._true)
         if self._false is not None:
             counts &= true | listed(self._false)
-        logit, label = (
-            scored.logit[torch.tensor(counts)],
-            torch.tensor(true[counts]).to(scored.logit),
-        )
+        logit = scored.logit[torch.tensor(counts)]
+        label = torch.tensor(true[counts]).to(logit)
         losses = binary_cross_entropy_with_logits(logit, label, reduction="none")
         lost = np.bincount(query, true, len(chosen)) < self._true[keys].sizes
         worst = np.zeros(len(chosen), np.float32)
         np.maximum.at(worst, query[counts], losses.detach().cpu().numpy())
         self._hard = np.unique(chosen[lost | (worst > 0.3)])
         wrong = (lost | (worst > 1.5))[len(hard) :].mean()
-        return (
-            losses.sum() / len(chosen)
-            + self._traffic_weight(wrong, bool(lost.any())) * scored.traffic.mean()
-        )
+        weight = self._traffic_weight(wrong, bool(lost.any()))
+        return losses.sum() / len(chosen) + weight * scored.traffic.mean()
 
     def _traffic_weight(self, wrong: float, lost: bool) -> float:
         """Press gates shut while the rule holds, and open while true answers are out of reach.
@@ -88,11 +90,11 @@ class Extension:
         return _TRAFFIC_WEIGHT * (self._pressure - 0.1 * max(0, self._rescue - 1))
 
     def verdicts(self, network: AnchoredRules) -> list[Verdicts]:
-        examples, first = self.examples, np.flatnonzero(self.examples.validating)
+        examples, first = self.examples, np.flatnonzero(self._validating)
         derived = network.derive(self._facts, examples.targets, first, LOWEST)
         exponents = np.arange(self._facts.schema.max_arity + 1) - 1.0
         tuples = len(first) * len(self._facts.entities) ** exponents
-        return examples.verdicts(derived, examples.labels, examples.validating, tuples)
+        return examples.verdicts(derived, examples.labels, self._validating, tuples)
 
     def cost(self, network: AnchoredRules) -> float:
         sample = self._questions.take(slice(0, self._answered, self._answered // 256 + 1))
@@ -104,8 +106,10 @@ class Extension:
 
 
 def _prefixes(labelled: Facts, first: np.ndarray, *, every: bool) -> tuple[Questions, Lookup]:
-    """The distinct queries for the last argument of each tuple, or for `every` one after the first,
-    and the entities that answer them."""
+    """The distinct queries that these tuples put, and the entities that answer them.
+
+    A query asks for the last argument or, with `every`, for any after the first.
+    """
     schema, claims = labelled.schema, labelled.claims()
     _, questions = claims.take(first[claims.arguments[:, 0]]).questions(schema)
     position = schema.slot_position[questions.slot]
