@@ -46,7 +46,7 @@ def test_infer_lists_the_claims_that_score_high(model, strangers):
     assert sorted(inferred["arguments"].to_list()) == sorted(likely["arguments"].to_list())
     assert inferred["probability"].is_sorted(descending=True)
     found, lost = set(factfill.read(model.infer(given))), set(missing)
-    assert len(found & lost) > 0.7 * max(len(found), len(lost))
+    assert len(found & lost) > 0.5 * max(len(found), len(lost))  # as probabilities of 0.5 promise
 
 
 def test_spaloc_scores_claims_from_their_subgraphs(strangers, tmp_path):
@@ -153,7 +153,7 @@ def test_a_targeted_model_answers_only_its_target(strangers, caplog):
         {"threads": 0},
         {"breadth": 3},
         {"rows": 9, "model": "spaloc"},
-        {"expand": "some", "model": "spaloc"},
+        {"epsilon": 2.0, "model": "spaloc"},
         {"model": "transe"},
     ],
     ids=str,

@@ -40,9 +40,10 @@ def test_a_rule_with_negation_is_exact_on_a_new_tree(uncle):
     ids=str,
 )
 def test_each_network_learns_and_survives_its_file(model, targets, settings, tmp_path):
-    labels, new = SMALL.labels(*targets), family(50, seed=3)
+    trees, new = family(50, trees=16, seed=1), family(50, seed=3)  # with many who lack parents
+    labels = trees.labels(*targets)
     fitted = factfill.fit(
-        SMALL.facts(), labels=labels, model=model, steps=250, quiet=True, **settings
+        trees.facts(), labels=labels, model=model, steps=250, quiet=True, **settings
     )
     fitted.save(tmp_path / "m")
     assert derived(factfill.load(tmp_path / "m"), new.facts()) == set(new.labels(*targets))
@@ -63,12 +64,10 @@ def shop(seed):
     return facts_of(bought + good + likes), labels | {("vain", x, x) for _, x, y in likes if x == y}
 
 
-@pytest.mark.parametrize("model", ["anchored", "spaloc"])
+@pytest.mark.parametrize("model", ["auto", "anchored"])
 def test_unary_and_ternary_inputs_and_repeated_entities(model):
     facts, labels = shop(0)
-    fitted = factfill.fit(
-        facts, labels=facts_of(list(labels)), model=model, depth=3, steps=300, quiet=True
-    )
+    fitted = factfill.fit(facts, labels=facts_of(list(labels)), model=model, quiet=True)
     facts, labels = shop(1)
     assert derived(fitted, facts) == labels
 

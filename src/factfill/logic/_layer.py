@@ -51,9 +51,17 @@ class RelationalLayer(nn.Module):
         )
 
     def forward(
-        self, domain: Domain, own: Orbits | None, higher: Orbits | None, lower: Orbits | None
+        self,
+        domain: Domain,
+        own: Orbits | None,
+        higher: Orbits | None,
+        lower: Orbits | None,
+        head: nn.Module | None = None,
     ) -> tuple[Orbits, int]:
-        """The sets that have an open gate, and the number of tuples that were computed."""
+        """The sets that have an open gate, and the number of tuples that were computed.
+
+        A `head` replaces each row's channels as it is made, which saves memory in a last layer.
+        """
         arity, settings = self.arity, self.settings
         count, lanes = len(self.weight), settings.width + 1
         tables = (
@@ -77,7 +85,12 @@ class RelationalLayer(nn.Module):
         for first in range(0, len(sets) + 1, step):
             span = slice(first, first + step)
             rows = combine(sources, planned.parents, lanes, gating, span)
-            parts.append(_open(Orbits(sets[span], *rows)))
+            part = _open(Orbits(sets[span], *rows))
+            if head is not None:
+                part = part._replace(
+                    values=torch.cat([head(part.values), part.values[..., -1:]], 2)
+                )
+            parts.append(part)
         if len(parts) > 1:
             kept, values, strength = zip(*parts, strict=True)
             parts = [Orbits(np.concatenate(kept), torch.cat(values), torch.cat(strength))]

@@ -88,7 +88,13 @@ class SpaLoc(nn.Module):
             self.layers.append(nn.ModuleDict({str(arity): unit for arity, unit in layer.items()}))
             channels = dict.fromkeys(layer, self.channels)
 
-    def forward(self, domain: Domain, inputs: Mapping[int, SparseRelation]) -> Output:
+    def forward(
+        self,
+        domain: Domain,
+        inputs: Mapping[int, SparseRelation],
+        heads: nn.ModuleDict | None = None,
+    ) -> Output:
+        """With `heads`, keyed by arity as text, the features are what those make of them."""
         state = {arity: Orbits.gather(relation) for arity, relation in inputs.items()}
         if self._global and 0 not in state:
             worlds = np.arange(len(domain.sizes))[:, None]
@@ -100,9 +106,12 @@ class SpaLoc(nn.Module):
             for unit in layer.children():
                 arity = int(unit.arity)  # type: ignore[arg-type]
                 sources = (before.get(arity + offset) for offset in (0, 1, -1))
-                state[arity], computed = unit(domain, *sources)
+                head = heads[str(arity)] if heads and layer is self.layers[-1] else None
+                state[arity], computed = unit(domain, *sources, head)
                 gates = state[arity].values[..., -1].clone()  # a view would keep the layer alive
                 groundings.append(Grounding(number + 1, arity, gates, computed))
+        if heads:  # the gate, last in each row, is not theirs
+            state = {r: each._replace(values=each.values[..., :-1]) for r, each in state.items()}
         return Output({arity: state[arity].scatter() for arity in self.outputs}, groundings)
 
 
@@ -141,7 +150,12 @@ class NLM(nn.Module):
             "Use --model spaloc, or leave the choice to --model auto.",
         )
 
-    def forward(self, domain: Domain, inputs: Mapping[int, SparseRelation]) -> Output:
+    def forward(
+        self,
+        domain: Domain,
+        inputs: Mapping[int, SparseRelation],
+        heads: nn.ModuleDict | None = None,
+    ) -> Output:
         worlds, entities = len(domain.sizes), int(domain.sizes.max())
         self.check_fits(worlds, entities, torch.is_grad_enabled())
         like, first = next(self.parameters()), offsets(domain.sizes)
@@ -170,7 +184,8 @@ class NLM(nn.Module):
         for arity in self.outputs:
             rows = valid[arity].nonzero().cpu().numpy()
             rows[:, 1:] += first[rows[:, :1]]
-            features[arity] = SparseRelation(rows, state[arity][valid[arity]])
+            values = state[arity][valid[arity]]
+            features[arity] = SparseRelation(rows, heads[str(arity)](values) if heads else values)
         return Output(features, [])
 
 

@@ -150,11 +150,11 @@ class MachineRules(nn.Module):
     ) -> tuple[dict[int, SparseRelation], list[Grounding]]:
         """The logits of each arity, with one channel per output, and the gates on the way."""
         ones: Tensor = next(self.parameters()).new_ones(len(facts))
-        output = self.machine(domain, self.inputs.relations(facts.claims(), domain.world, ones))
+        output = self.machine(
+            domain, self.inputs.relations(facts.claims(), domain.world, ones), self.heads
+        )
         logits = {
-            arity: SparseRelation(
-                found.rows, FALSE + _STEEPNESS * self.heads[str(arity)](found.values)
-            )
+            arity: SparseRelation(found.rows, FALSE + _STEEPNESS * found.values)
             for arity, found in output.features.items()
         }
         return logits, output.groundings

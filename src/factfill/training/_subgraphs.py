@@ -47,7 +47,6 @@ class SubgraphTraining:
         self.sampling, self.sparsity = SubgraphSampling.pick(settings), Sparsity.pick(settings)
         self.batch = Optimising.pick(settings).batch
         self.tau = self.sampling.tau or self._reaching_tau()
-        self._pressure, self._pressing = 1.0, settings.get("gates", "fading") == "fading"
         self._walks = np.full(len(examples.labels.true), np.nan)
         count, size = _LINKED_VALIDATION if linked else _DENSE_VALIDATION
         size = max(size, self.sampling.subgraph)
@@ -107,7 +106,7 @@ class SubgraphTraining:
             total = total + binary_cross_entropy_with_logits(
                 found.values, labels[arity], weight, reduction="sum"
             )
-        return total / len(world) + self._pressure * self.sparsity.loss(groundings)
+        return total / len(world) + self.sparsity.loss(groundings)
 
     def verdicts(self, network: MachineRules) -> list[Verdicts]:
         """A true tuple is judged only where all of its walks are present."""
@@ -129,8 +128,4 @@ class SubgraphTraining:
         return examples.verdicts(derived(), labels, first, tuples)
 
     def validate(self, network: MachineRules) -> float:
-        """Fading gates are pressed harder for as long as validation stays free of errors."""
-        f1 = float(np.mean([each.f1() for each in self.verdicts(network)]))
-        if self._pressing:
-            self._pressure = float(np.clip(self._pressure * (4 if f1 == 1 else 0.1), 1, 32))
-        return f1
+        return float(np.mean([each.f1() for each in self.verdicts(network)]))
