@@ -66,12 +66,12 @@ def measure(options: Namespace, target: str, seed: int) -> dict:
 def main() -> None:
     arguments = parser(__doc__, data=False)
     arguments.add_argument("--targets", nargs="+", default=[*TARGETS, *FURTHER])
-    arguments.add_argument("--seeds", type=int, default=5)
     options = arguments.parse_args()
     cells, rows = Cells(options.results / "exact"), []
     for target in options.targets:
         runs = [
-            cells.get(f"{target}-{s}", measure, options, target, s) for s in range(options.seeds)
+            cells.get(f"{target}-{s}", measure, options, target, s)
+            for s in range(1 if target in FURTHER else 5)
         ]
         rows.append(
             [
