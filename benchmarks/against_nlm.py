@@ -21,7 +21,6 @@ import factfill
 from factfill.datasets import Family, family
 from factfill.facts import Labels
 from factfill.kernels import kernel_threads
-from factfill.models import SubgraphRanker
 from factfill.training import Examples, Limits, Recipe, SubgraphTraining, train
 
 KINDS = "spaloc", "nlm"
@@ -100,29 +99,24 @@ def on_graph(options: Namespace) -> dict:
     folder, result = options.data / "grail" / "fb237_v1", {}
     facts = factfill.read(folder / "train.txt")
     valid = factfill.read(folder / "valid.txt").within(facts)
-    claims = valid.claims(np.random.default_rng(0).permutation(len(valid))[:200])
+    claims = facts.name(valid.claims(np.random.default_rng(0).permutation(len(valid))[:200]))
+    run = {"threads": options.threads, "quiet": True}
     for kind in KINDS:
-        model = factfill.fit(facts, model=kind, time=0.1, quiet=True, **GRAPH)
-        ranker = SubgraphRanker(model.network, facts)
-        with kernel_threads(options.threads, dense=kind == "nlm"), factfill.progress.silence():
-            result[kind] = (
-                min(seconds(lambda r=ranker: r.score(claims)) for _ in range(2)) * 1e3 / 200
-            )
+        model = factfill.fit(facts, model=kind, time=0.1, **GRAPH, **run)
+        best = min(seconds(lambda m=model: m.score(facts, claims, **run)) for _ in range(2))
+        result[kind] = 1e3 * best / len(claims)
     return result
-
-
-def measure(options: Namespace) -> dict:
-    return {**on_family(options), "graph": on_graph(options)}
 
 
 def main() -> None:
     options = parser(__doc__).parse_args()
-    timed = Cells(options.results / "against-nlm").get("all", measure, options)
+    cells = Cells(options.results / "against-nlm")
+    timed, graph = cells.get("family", on_family, options), cells.get("graph", on_graph, options)
     pairs = {
         "Training step, ms": timed["step"],
         "Inference on 200 people, ms": [timed[f"{kind} 200"][0] for kind in KINDS],
         "Its memory, MB": [timed[f"{kind} 200"][1] for kind in KINDS],
-        "One claim of fb237_v1, ms": [timed["graph"][kind] for kind in KINDS],
+        "One claim of fb237_v1, ms": [graph[kind] for kind in KINDS],
     }
     rows = [[name, f"{a:.1f}", f"{b:.1f}", f"{b / a:.1f}"] for name, (a, b) in pairs.items()]
     print_table(["", *KINDS, "Ratio"], rows)

@@ -78,7 +78,7 @@ def fit(
     settings = resolve_settings(kind, labelled, given)
 
     with (
-        runtime(kind, threads=threads, device=device, quiet=quiet) as where,
+        runtime(kind, settings, threads=threads, device=device, quiet=quiet) as where,
         torch.random.fork_rng(devices=[]),
     ):
         torch.manual_seed(seed)

@@ -202,7 +202,7 @@ class Model:
     @contextmanager
     def _on(self, source: Source, options: Options) -> Iterator[Engine]:
         """The model bound to these facts. The last binding is kept, with what it has cached."""
-        with runtime(self.network.kind, **options) as device:
+        with runtime(self.network.kind, self.network.settings, **options) as device:
             facts, network = read_facts(source, options.get("reading")), self.network
             network.to(device).eval()
             if self._bound is None or self._bound[0]() is not facts:

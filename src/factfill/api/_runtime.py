@@ -1,8 +1,8 @@
 """Threads, device and quietness, for the length of one call."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 import torch
 
@@ -14,6 +14,8 @@ from ..progress import silence
 Device = Literal["auto", "cpu", "cuda"]
 
 _MOST_THREADS = 256
+_WIDE = 48
+"""From this width, SpaLoc spends more time in matrix products than in its kernels."""
 
 
 class Options(TypedDict, total=False):
@@ -26,6 +28,7 @@ class Options(TypedDict, total=False):
 @contextmanager
 def runtime(
     kind: str,
+    settings: Mapping[str, Any],
     *,
     threads: int | None = None,
     device: Device = "auto",
@@ -38,5 +41,6 @@ def runtime(
         raise InputError(f"--device is {device!r}; it must be auto, cpu or cuda.")
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError("--device cuda: PyTorch finds no CUDA device here. Use --device cpu.")
-    with kernel_threads(threads, dense=kind == "nlm"), silence(quiet):
+    dense = kind == "nlm" or (kind == "spaloc" and settings.get("width", 0) >= _WIDE)
+    with kernel_threads(threads, dense=dense), silence(quiet):
         yield torch.device("cuda" if device == "cuda" else "cpu")

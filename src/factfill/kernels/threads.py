@@ -19,7 +19,7 @@ def kernel_threads(count: int | None, *, dense: bool = False) -> Iterator[None]:
     """Give `count` threads (by default, as many as PyTorch has) to the kernels.
 
     PyTorch keeps one meanwhile: its idle workers spin, and would take cores from the kernels.
-    For `dense` work, which has no kernels, PyTorch gets them all.
+    For `dense` work, which is mostly matrix products, PyTorch gets them all too.
     """
     token = _chosen.set(count or thread_count())
     before = torch.get_num_threads()
