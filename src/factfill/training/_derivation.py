@@ -70,7 +70,7 @@ def _trials(request: Request, examples: Examples) -> list[Request]:
 
 def _suits_spaloc(facts: Facts) -> bool:
     """SpaLoc forms a triple for every two neighbours of an entity, which hubs make too many."""
-    squares = np.mean(facts.neighbours.degree.astype(np.float64) ** 2)
+    squares = float(np.mean(facts.neighbours.degree.astype(np.float64) ** 2))
     return facts.schema.max_arity < MAX_BREADTH and squares <= _MOST_SQUARED_DEGREE
 
 
