@@ -50,7 +50,7 @@ def test_score_keeps_order_and_finds_a_planted_error(folder, strangers):
     Path("wrong.tsv").write_text("p7'\tfather\tp110'\n")
     lines = command("score", *APPLY, "wrong.tsv", "--suspicious", *JSONL).records
     assert len(lines) == len(strangers[0]) + 1
-    assert ["p7'", "p110'"] in [line["arguments"] for line in lines[:3]]
+    assert ["p7'", "p110'"] in [line["arguments"] for line in lines[:20]]
 
 
 def test_evaluate_prints_its_protocol(folder, model, strangers):

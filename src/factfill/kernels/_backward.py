@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..facts import Graph
-from ._compile import helper, inline
+from ._compile import inline
 from ._forward import counted, message_of, prior_hidden, row_of, summarise
 from ._simd import add, load, store, total, where_positive, zero
 from ._steps import (
@@ -49,7 +49,7 @@ from .contract import (
 )
 
 
-@helper
+@inline
 def backward(
     graph: Graph,
     tables: Tables,
@@ -87,7 +87,7 @@ def backward(
     _describe(graph, d.profile, query, tape)
 
 
-@helper
+@inline
 def _read_out(
     context: np.ndarray, d_context: np.ndarray, query: Query, first: int, tape: Tape
 ) -> None:
@@ -110,7 +110,7 @@ def _read_out(
         store(tape.d_received, i, zero(context))
 
 
-@helper
+@inline
 def _update(
     unmix: np.ndarray,
     d_mix: np.ndarray,
@@ -135,7 +135,7 @@ def _update(
         add(tape.d_received, tape.senders[s].row, d_received)
 
 
-@helper
+@inline
 def _send(
     graph: Graph,
     relation: np.ndarray,
@@ -209,7 +209,7 @@ def _unfade(items: np.ndarray, first: int, last: int, cut: np.float32) -> None:
         items[at_cut].d_weight = d_cut
 
 
-@helper
+@inline
 def _gate_bundles(
     graph: Graph,
     relation: np.ndarray,
@@ -237,7 +237,7 @@ def _gate_bundles(
         add(d_context, KEY_SIZE, d_asking * bundle.log_size)
 
 
-@helper
+@inline
 def _gate_senders(
     context: np.ndarray, d_context: np.ndarray, layer: Any, after: Any, tape: Tape
 ) -> None:
@@ -253,7 +253,7 @@ def _gate_senders(
         add(tape.d_profile, i, load(context, GATE_PROFILE) * d_logit)
 
 
-@helper
+@inline
 def _describe(graph: Graph, d_table: np.ndarray, query: Query, tape: Tape) -> None:
     slots = len(graph.slot_relation)
     for i in range(tape.counts[0].rows):

@@ -27,7 +27,8 @@ _OPTIONS: dict[str, Any] = {
 }
 _INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
-helper: Callable[..., Any] = numba.njit(**_INTERNAL)
+# Every helper is inlined. Otherwise a process that has just compiled calls other copies of them
+# than one that loads the cache, and the two round differently.
 inline: Callable[..., Any] = numba.njit(**_INTERNAL, forceinline=True)
 
 
@@ -55,7 +56,7 @@ class _Announcer(event.Listener):
     def on_start(self, started: Any) -> None:
         function = started.data["dispatcher"].py_func
         if function.__module__ == f"{__package__}._driver" and function.__name__ == "run":
-            log.info("Compiling the kernels. This is done once, and takes about 15 seconds.")
+            log.info("Compiling the kernels. This is done once, and takes about 20 seconds.")
 
     def on_end(self, ended: Any) -> None:
         pass

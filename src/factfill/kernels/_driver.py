@@ -6,7 +6,7 @@ import numpy as np
 
 from ..facts import Graph
 from ._backward import backward
-from ._compile import helper, inline, kernel
+from ._compile import inline, kernel
 from ._forward import forward, row_of
 from ._steps import ONE, ZERO, Query, contains
 from ._tape import Tape
@@ -15,7 +15,7 @@ from .contract import CHANCES, Batch, Budget, Contrast, Scored, Tables
 SCORE, PULL_BACK, LOSS = 0, 1, 2
 
 
-@helper
+@inline
 def _cross_entropy(batch: Batch, contrast: Contrast, b: int, tape: Tape) -> np.float32:
     """The softmax loss of query `b`. Leaves its gradient in the rows' `d_logit`."""
     counts, excluded = tape.counts[0], contrast.excluded

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..facts import MAX_ARITY, Graph
-from ._compile import helper, inline
+from ._compile import inline
 from ._simd import add, load, maximum, store, total, zero
 from ._steps import (
     ONE,
@@ -56,7 +56,7 @@ from .contract import (
 )
 
 
-@helper
+@inline
 def forward(
     graph: Graph, tables: Tables, batch: Batch, b: int, query: Query, budget: Budget, tape: Tape
 ) -> None:
@@ -131,7 +131,7 @@ def summarise(graph: Graph, query: Query, entity: int) -> tuple[Any, Any, Any, A
     return norm, asked, bound, -math.log(norm)
 
 
-@helper
+@inline
 def _describe(graph: Graph, table: np.ndarray, query: Query, tape: Tape, first: int) -> np.int64:
     """Embed the relation counts of the rows from `first` on. Returns the number of rows."""
     slots = len(graph.slot_relation)
@@ -145,7 +145,7 @@ def _describe(graph: Graph, table: np.ndarray, query: Query, tape: Tape, first: 
     return np.int64(tape.counts[0].rows)
 
 
-@helper
+@inline
 def _choose_senders(
     context: np.ndarray, query: Query, budget: Budget, layer: Any, tape: Tape
 ) -> None:
@@ -172,7 +172,7 @@ def _choose_senders(
             counts.traffic += sender.weight
 
 
-@helper
+@inline
 def _update(mix: np.ndarray, context: np.ndarray, tape: Tape, first: int) -> None:
     """The hidden states of the senders from `first` on. Other rows never need one."""
     last = np.int64(tape.counts[0].senders)
@@ -185,7 +185,7 @@ def _update(mix: np.ndarray, context: np.ndarray, tape: Tape, first: int) -> Non
         store(tape.hidden, s, relu(mixed + profile))
 
 
-@helper
+@inline
 def _choose_bundles(
     graph: Graph,
     relation: np.ndarray,
@@ -237,7 +237,7 @@ def message_of(relation: np.ndarray, slot: int, slot_role: int, hidden: Any) -> 
     return relu(hidden * scale + relation_row(relation, slot, slot_role, SHIFT))
 
 
-@helper
+@inline
 def _send(graph: Graph, relation: np.ndarray, query: Query, layer: Any, tape: Tape) -> None:
     """Compute each bundle's message once, and add it to the far end of each of its links."""
     counts = tape.counts[0]
@@ -316,7 +316,7 @@ def prior_hidden(context: np.ndarray, profile: Any) -> Any:
     return relu(profile * load(context, PRIOR_SCALE) + load(context, PRIOR_BIAS))
 
 
-@helper
+@inline
 def _read_out(mix: np.ndarray, context: np.ndarray, query: Query, tape: Tape) -> None:
     """Every row's logit is its prior, plus a term for the paths that reached it."""
     counts = tape.counts[0]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..facts import Graph
-from ._compile import helper, inline
+from ._compile import inline
 from ._simd import add, lane, load, sqrt, store, where_positive, width, zero
 from .contract import (
     ASKED,
@@ -80,7 +80,7 @@ def fade(gate: np.float32, cut: np.float32) -> np.float32:
     return min(gate, FADE * (gate - cut))
 
 
-@helper
+@inline
 def find_cut(
     gates: np.ndarray, costs: np.ndarray, count: int, budget: int, floor: np.float32
 ) -> np.float32:
@@ -165,7 +165,7 @@ def add_to_relation(table: np.ndarray, slot: int, slot_role: int, which: int, ro
     add(table, slot_role * RELATION_ROWS + which, row)
 
 
-@helper
+@inline
 def multiply(rows: np.ndarray, matrix: np.ndarray, out: np.ndarray, first: int, last: int) -> None:
     """`out[first:last] = rows[first:last] @ matrix`"""
     if width(rows) <= 32:  # two narrow rows fit in registers, and share the matrix's loads
@@ -185,7 +185,7 @@ def multiply(rows: np.ndarray, matrix: np.ndarray, out: np.ndarray, first: int, 
             store(out, i, product)
 
 
-@helper
+@inline
 def add_outer(left: np.ndarray, right: np.ndarray, out: np.ndarray, first: int, last: int) -> None:
     """`out += left[first:last].T @ right[first:last]`, in blocks that fit the nearest cache."""
     for block in range(first, last, 32):
