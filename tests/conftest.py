@@ -15,7 +15,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def model():
     """A model of family relations."""
-    return factfill.fit(relatives(150, seed=1), steps=150, threads=2, quiet=True)
+    return factfill.fit(relatives(150, seed=1), steps=150, inductive=True, threads=2, quiet=True)
 
 
 @pytest.fixture(scope="session")

@@ -93,3 +93,16 @@ def command(*arguments):
             status = stop.code
     out.seek(0)
     return Run(status, out.read(), err.getvalue())
+
+
+def clubs(seed, members=40):
+    """Given and missing facts. Members like most of their own club, and met a few others."""
+    rng = np.random.default_rng(seed)
+    club, pairs = rng.permutation(members) % 5, np.ndindex(members, members)
+    rows = [
+        ("likes" if club[i] == club[j] else "met", f"m{i}", f"m{j}")
+        for i, j in pairs
+        if rng.random() < (0.9 if club[i] == club[j] else 0.03)
+    ]
+    missing = [row for row in rows if row[0] == "likes"][::9]
+    return facts_of([row for row in rows if row not in missing]), facts_of(missing)

@@ -7,7 +7,7 @@ from support import all_logits, facts_of, random_rows, rows_of, untrained
 
 from factfill.evaluation import HeldOut
 from factfill.facts import Lists
-from factfill.models import NetworkRanker
+from factfill.models import NetworkRanker, directions
 from factfill.sampling import make_batch
 from factfill.training import Recovery
 
@@ -59,7 +59,10 @@ def test_a_given_claim_scores_as_if_it_were_not_given(model, strangers):
     without = facts_of(rows[:40] + rows[41:])
     given, absent = model.score(strangers[0], claim), model.score(without, claim)
     assert given["known"][0] and not absent["known"][0]
-    assert given["score"][0] == pytest.approx(absent["score"][0], abs=1e-4)
+    assert given["score"][0] == pytest.approx(absent["score"][0], abs=0.02)  # the mean prior moves
+    pairs = ((each, each.encode(claim.to_frame())) for each in (strangers[0], without))
+    shares = (directions(NetworkRanker(model.network, a), b)[1][:, 0] for a, b in pairs)
+    np.testing.assert_allclose(*shares, atol=1e-4)
 
 
 def twins(copies):
@@ -85,7 +88,7 @@ def test_names_and_row_order_do_not_matter(rows, backend):
         network = untrained(facts.schema, **TIGHT)
         network.backend = backend
         claims = facts.encode(rows_of(table))
-        results.append(NetworkRanker(network, facts).score(claims))
+        results.append(directions(NetworkRanker(network, facts), claims)[1])
     np.testing.assert_allclose(*results, atol=1e-4)
 
 

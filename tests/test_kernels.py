@@ -24,6 +24,7 @@ BUDGETS = {
     "ample": Budget(64, 2048),
     "tight": Budget(4, 30),
     "least": Budget(1, 2),
+    "shared rows": Budget(6, 8),
     "logical": Budget(64, 2048, True, 0.1, 2.0),
     "logical and tight": Budget(4, 30, True),
 }

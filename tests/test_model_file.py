@@ -20,7 +20,7 @@ def test_a_loaded_model_is_the_saved_one(model, strangers, folder):
 
 def test_it_holds_no_entity(tmp_path):
     rows = [(f"secret{i}", "r", f"secret{i * 7 % 50}") for i in range(50)]
-    factfill.fit(rows, steps=1).save(tmp_path / "m")
+    factfill.fit(rows, steps=1, inductive=True).save(tmp_path / "m")
     assert b"secret" not in (tmp_path / "m").read_bytes()
 
 

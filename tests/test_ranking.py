@@ -5,24 +5,27 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logsumexp
-from support import all_logits, facts_of
+from support import all_logits, facts_of, random_rows, untrained
 
 from factfill.evaluation import AUC_PROTOCOLS, HeldOut, auc_pr, ranking_metrics
 from factfill.facts import Lists, offsets
-from factfill.models import Background, Logits
+from factfill.models import Background, DenseLogits, NetworkRanker, SharedRow, SparseLogits
 
 
 class FixedRanker:
     """Gives each entity the same logit in every query."""
 
+    cells = 0
+
     def __init__(self, facts, logit):
+        self.ranker = self
         self.facts, self.background = facts, Background(np.array(logit, np.float32))
 
     def score(self, claims):
         return self.background.logit[claims.arguments].sum(axis=1)
 
-    def least_logit(self, logits, score):
-        raise AssertionError("evaluation has no use for this")
+    def tied(self, questions):
+        return np.zeros(len(questions.slot), bool)
 
     def check_affordable(self, queries):
         pass
@@ -30,7 +33,7 @@ class FixedRanker:
     def logits(self, questions, hidden):
         count = len(questions.slot)
         nothing = np.zeros(count + 1, int), np.zeros(0, np.int32), np.zeros(0, np.float32)
-        return Logits(*nothing, [self.background], np.zeros(count, int))
+        return SparseLogits(*nothing, [self.background], np.zeros(count, int))
 
 
 GRAPH = [("r", "a", "b"), ("r", "c", "d"), ("r", "e", "b")]
@@ -66,16 +69,24 @@ def test_unseen_anchors_filter_only_their_own_answers():
     assert ranks[1::2].tolist() == [1, 1, 2]
 
 
+@pytest.mark.parametrize("dense", [False, True])
 @given(seed=st.integers(0, 10_000), spread=st.sampled_from([0.5, 30, 500]))
-def test_sparse_logits_behave_like_their_dense_matrix(seed, spread):
+def test_logits_behave_like_their_matrix(dense, seed, spread):
     rng, queries, entities = np.random.default_rng(seed), 6, 9
     base = (rng.integers(4, size=(2, entities)) * spread).astype(np.float32)
     which = np.sort(np.append([0, 1], rng.integers(2, size=queries - 2)))
     listed, excluded = rng.random((2, queries, entities)) < rng.random((2, queries, 1))
-    matrix = np.where(listed, rng.integers(4, size=listed.shape) * spread, base[which]).astype("f4")
+    unlisted, shared = base[which], {}
+    for query in range(0, queries, 2):
+        members = np.sort(rng.choice(entities, 5, replace=False)).astype(np.int32)
+        bonus = np.float32(rng.integers(3) * spread)
+        shared[query] = SharedRow(members, Background(unlisted[query, members]), bonus)
+        unlisted[query, members] += bonus
+    matrix = np.where(listed, rng.integers(4, size=listed.shape) * spread, unlisted).astype("f4")
     sparse = offsets(listed.sum(1)), listed.nonzero()[1].astype(np.int32), matrix[listed]
     answer, allowed = rng.integers(entities, size=queries), rng.random(entities) < 0.7
-    logits = Logits(*sparse, list(map(Background, base)), which)
+    logits = SparseLogits(*sparse, list(map(Background, base)), which, shared)
+    logits = DenseLogits.over(logits.matrix()) if dense else logits
     logits = logits.without(Lists.grouped(queries, *excluded.nonzero()), answer)
 
     excluded[np.arange(queries), answer] = False
@@ -83,15 +94,31 @@ def test_sparse_logits_behave_like_their_dense_matrix(seed, spread):
     right = matrix[np.arange(queries), answer]
     assert logits.of(answer).tolist() == right.tolist()
     assert logits.ranks(answer).tolist() == (matrix >= right[:, None]).sum(1).tolist()
-    np.testing.assert_allclose(
-        logits.log_normaliser(), logsumexp(matrix.astype(float), 1), atol=1e-6
-    )
+    assert logits.at(*np.indices(matrix.shape).reshape(2, -1)).tolist() == matrix.ravel().tolist()
+    for power in (1, 2):
+        expected = logsumexp(power * matrix.astype(float), 1)
+        np.testing.assert_allclose(logits.log_normaliser(power), expected, atol=1e-6)
     assert sorted(zip(*logits.reaching(right), strict=True)) == list(
         zip(*(matrix >= right[:, None]).nonzero(), strict=True)
     )
-    for row, (best, _) in zip(matrix, logits.best(4, allowed), strict=True):
-        eligible = [e for e in range(entities) if allowed[e] and row[e] > -np.inf]
-        assert best.tolist() == sorted(eligible, key=lambda e: -row[e])[:4]
+    for mask in (allowed, None):
+        for row, (best, _) in zip(matrix, logits.best(2, mask), strict=True):
+            eligible = [
+                e for e in range(entities) if (mask is None or mask[e]) and row[e] > -np.inf
+            ]
+            assert best.tolist() == sorted(eligible, key=lambda e: -row[e])[:2]
+
+
+def test_a_shared_row_gives_the_logits_of_listing_everyone():
+    facts = facts_of(random_rows(2, entities=40, count=300))
+    network, (_, questions) = (
+        untrained(facts.schema, rows=3, links=6),
+        facts.claims().questions(facts.schema),
+    )
+    questions = questions.take(np.argsort(questions.slot))
+    logits = NetworkRanker(network, facts).logits(questions, Lists.shared(len(questions.slot)))
+    assert sum(row.bonus > 0.01 for row in logits.shared.values()) > 20
+    np.testing.assert_allclose(logits.matrix(), all_logits(network, facts, questions), atol=1e-5)
 
 
 def test_evaluate_matches_a_dense_count(model, strangers):

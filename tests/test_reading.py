@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support import facts_of
 
 from factfill import InputError, read
-from factfill.facts import _delimited, delimited, flatten, format_query, parse_query
+from factfill.facts import _text, delimited, flatten, format_query, parse_query
 
 CLEAN = {("likes", "ann", "bob"), ("likes", "bob", "Ann Lee"), ("knows", "007", "NA")}
 TEXT = "ann|likes|bob\nbob|likes|Ann Lee\n007|knows|NA\n"
@@ -76,20 +76,20 @@ def test_options(saved):
 
 
 BAD = {
-    "empty": ("", r"facts.txt, line 1: the file is empty"),
+    "empty": ("", r"facts.txt, line 1: there are no facts"),
     "only a header": ("head,relation,tail\n", r"facts.txt, line 1: there are no facts"),
     "short row": (TSV + "\nann\tlikes\n", r"facts.txt, line 5: a cell is missing"),
     "empty cell": (CSV + "ann,,bob\n", r"facts.txt, line 4: a cell is missing"),
     "four columns": (CSV.replace("\n", ",1\n"), r"line 1: .*--layout"),
     "unquoted comma": ("head,relation,tail\nLee, Ann,likes,bob\n", r"line 2: .*more cells"),
-    "open quote": (CSV + 'ann,likes,"b\nob"\n', r"line 4: a quote is not closed"),
+    "open quote": (CSV + 'ann,likes,"bob\ncy,likes,"di"\n', r"line 4: a quote is not closed"),
     "doubtful header": ("person,relation,other\n" + CSV, r"line 1: .*--header or --no-header"),
     "header or fact": ("source,type,target\ntarget,type,x\n", r"--header or --no-header"),
     "two arities": ("relation,e1,e2,e3\nr,a,b,c\nr,a,b\n", r"line 3: 'r' has 2 .* 3 at .*line 2"),
     "false row": ("head,relation,tail,label\na,r,b,1\na,r,c,0\n", r"line 3: .*labelled false"),
     "Latin-1": ("é,r,b\n".encode("latin-1"), r"not UTF-8 .*--encoding"),
     "binary": (b"PK\3\4\0\0", r"not plain text"),
-    "long name": (f"a,r,{'x' * 10_001}\n", r"line 1: a name can have at most"),
+    "long name": (f"a,r,{'x' * 100_001}\n", r"line 1: a name can have at most"),
     "long line": ("x" * 1_000_001, r"line 1: a line can have at most"),
 }
 
@@ -107,7 +107,7 @@ def test_unreadable_files_are_explained(saved, tmp_path):
 
 
 def test_line_numbers_run_on_across_chunks(saved, monkeypatch):
-    monkeypatch.setattr(_delimited, "_CHUNK", 50)
+    monkeypatch.setattr(_text, "_CHUNK", 50)
     assert set(read(saved(TSV * 40))) == CLEAN
     with pytest.raises(InputError, match="line 161:"):
         read(saved((TSV + "\n") * 40 + "ann\n"))

@@ -6,18 +6,33 @@ from typing import TYPE_CHECKING, Any
 from .errors import InputError
 
 if TYPE_CHECKING:
-    from .api import Model, fit, load
+    from .api import Model, cross_validate, fit, load
     from .facts import Facts, ReadOptions, read
+    from .preparing import inspect, split
 
-__all__ = ["Facts", "InputError", "Model", "ReadOptions", "fit", "load", "read"]
+__all__ = [
+    "Facts",
+    "InputError",
+    "Model",
+    "ReadOptions",
+    "cross_validate",
+    "fit",
+    "inspect",
+    "load",
+    "read",
+    "split",
+]
+_LIGHT = {
+    **dict.fromkeys(["Facts", "ReadOptions", "read"], ".facts"),
+    **dict.fromkeys(["inspect", "split"], ".preparing"),
+}
 
 
 def __getattr__(name: str) -> Any:
     """Import PyTorch and Polars only when a name that needs them is used."""
     if name not in __all__:
         raise AttributeError(f"module 'factfill' has no attribute {name!r}")
-    package = ".facts" if name in ("Facts", "ReadOptions", "read") else ".api"
-    return getattr(import_module(package, __name__), name)
+    return getattr(import_module(_LIGHT.get(name, ".api"), __name__), name)
 
 
 def __dir__() -> list[str]:

@@ -18,7 +18,8 @@ def check_output(path: Path, inputs: Iterable[Path | str | None] = ()) -> None:
     if not os.access(path if _is_stream(path) else path.parent, os.W_OK):
         raise InputError(f"Cannot write {path}: permission denied.")
     for source in filter(None, inputs):
-        if path.is_file() and Path(source).exists() and path.samefile(source):
+        files = Path(source).iterdir() if Path(source).is_dir() else [Path(source)]
+        if path.is_file() and any(file.exists() and path.samefile(file) for file in files):
             raise InputError(f"{path} is an input of this command. Choose another output.")
 
 

@@ -37,7 +37,8 @@ def list_answers(
     if keep_known:
         index, entity = engine.facts.answers(questions).pairs()
         keep = slice(None) if allowed is None else allowed[entity]
-        parts.append(_part(index[keep], entity[keep], np.zeros(len(index))[keep], known=True))
+        certain = np.ones(len(index))[keep]
+        parts.append(_part(index[keep], entity[keep], certain - 1, certain, known=True))
     parts += [_part(*batch, known=False) for batch in engine.answers(questions, top, allowed)]
     ranked = pl.concat(parts).sort("index", maintain_order=True)
     ranked = ranked.with_columns(rank=pl.int_range(1, pl.len() + 1).over("index"))
@@ -46,12 +47,21 @@ def list_answers(
         "rank",
         engine.facts.entities.gather(ranked["entity"]),
         "score",
-        pl.col("score").exp().alias("probability"),
+        "probability",
         "known",
         "index",
     )
 
 
-def _part(index: np.ndarray, entity: np.ndarray, score: np.ndarray, *, known: bool) -> pl.DataFrame:
+def _part(
+    index: np.ndarray,
+    entity: np.ndarray,
+    score: np.ndarray,
+    probability: np.ndarray,
+    *,
+    known: bool,
+) -> pl.DataFrame:
     columns = {"index": index.astype(np.int64), "entity": entity.astype(np.int32), "score": score}
-    return pl.DataFrame({**columns, "known": np.full(len(index), known)})
+    return pl.DataFrame(
+        {**columns, "probability": probability, "known": np.full(len(index), known)}
+    )

@@ -7,21 +7,23 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..evaluation import AUC_PROTOCOLS, RANKING, HeldOut, auc_pr, ranking_metrics
+from ..evaluation import AUC_PROTOCOLS, RANKING, HeldOut, auc_pr, calibration_error, ranking_metrics
 from ..facts import ABSENT, Claims, Facts, Questions, ReadOptions, Source, read_facts
 from ..kernels.relational import number_rows
-from ..models import Ranker, answer
+from ..models import BlendRanker, Ranker, Scorer, answer, log_odds, shortlist, sigmoid
 from ..progress import counted, log, progress, silence
-from ..training import ClaimOdds
 
 _INFER_BATCH = 4096
 
 
 @dataclass(frozen=True)
 class Completing:
-    ranker: Ranker
+    scorer: Scorer
     targets: Sequence[str]
-    odds: ClaimOdds
+
+    @property
+    def ranker(self) -> Ranker:
+        return self.scorer.ranker
 
     @property
     def facts(self) -> Facts:
@@ -30,16 +32,24 @@ class Completing:
     def answers(
         self, questions: Questions, top: int, allowed: np.ndarray | None
     ) -> Iterator[tuple[np.ndarray, ...]]:
-        """Batches of (query, entity, log-probability), each query's best first."""
+        """Batches of (query, entity, log-softmax, probability), each query's best first."""
+        self._check_known(questions.arguments)
         for batch, logits in answer(self.ranker, questions):
-            entities, values = zip(*logits.best(top, allowed), strict=True)
-            query = np.repeat(np.arange(len(batch)), list(map(len, entities)))
-            score = np.minimum(np.concatenate(values) - logits.log_normaliser()[query], 0)
-            yield batch[query], np.concatenate(entities), score
+            query, entity, logit = shortlist(logits, top, allowed)
+            yield (
+                batch[query],
+                entity,
+                *self.scorer.answers(questions.take(batch), logits, query, logit),
+            )
 
     def score(self, claims: Claims) -> tuple[np.ndarray, np.ndarray]:
-        score = self.ranker.score(claims)
-        return score, self.odds.probability(score)
+        self._check_known(claims.arguments)
+        score = self.scorer.score(claims)
+        return score, sigmoid(score)
+
+    def _check_known(self, entities: np.ndarray) -> None:
+        if isinstance(self.ranker, BlendRanker):
+            self.ranker.check_known(entities)
 
     def infer(self, targets: Sequence[int], least: float) -> Iterator[tuple[Claims, np.ndarray]]:
         """The missing facts of each relation in turn, most probable first."""
@@ -57,7 +67,7 @@ class Completing:
                 arguments = number_rows(np.concatenate(found))[0]
                 claims = Claims(np.full(len(arguments), target, np.int32), arguments)
                 with silence():
-                    probability = self.score(claims)[1]
+                    probability = sigmoid(self.scorer.score(claims))
                 order = np.argsort(-probability, kind="stable")[: (probability >= least).sum()]
                 yield claims.take(order), probability[order]
 
@@ -77,12 +87,11 @@ class Completing:
 
     def _candidates(self, questions: Questions, least: float) -> Iterator[np.ndarray]:
         """The tuples whose score in this one direction leaves room for the probability `least`."""
-        schema, needed = self.facts.schema, self.odds.score_for(least)
+        schema, needed = self.facts.schema, log_odds(least)
         for batch, logits in answer(self.ranker, questions):
-            query, entity = logits.reaching(self.ranker.least_logit(logits, needed))
-            slot, rows = questions.take(batch[query])
-            rows[np.arange(len(slot)), schema.slot_position[slot]] = entity
-            yield rows
+            asked = questions.take(batch)
+            query, entity = logits.reaching(self.scorer.least_logit(asked, logits, needed))
+            yield asked.take(query).answered(schema, entity).arguments
 
     def evaluate(
         self,
@@ -114,7 +123,7 @@ class Completing:
             raise InputError("--known applies only to --protocol ranking.")
         test.aligned(self.facts.schema)  # refuses a relation whose arity differs
         claims = Claims.joined(self.facts.encode(each.to_frame()) for each in (test, unseen))
-        area = auc_pr(self.ranker, claims, AUC_PROTOCOLS[protocol], np.random.default_rng(seed))
+        area = auc_pr(self.scorer, claims, AUC_PROTOCOLS[protocol], np.random.default_rng(seed))
         queries, method = 2 * len(claims.relation), AUC_PROTOCOLS[protocol].method
         return {"protocol": protocol, "queries": queries, "auc_pr": area, "method": method}
 
@@ -125,11 +134,14 @@ class Completing:
                 f"{given:,} of the queries come from test facts that are also among the facts. "
                 "Each is ranked with its own fact hidden."
             )
-        ranks = np.append(held_out.ranks(self.ranker), np.full(len(unseen.arguments), np.inf))
+        ranked = held_out.rank_and_predict(self.scorer)
+        asked = ranked.top != ABSENT
+        ranks = np.append(ranked.rank, np.full(len(unseen.arguments), np.inf))
         return {
             "protocol": "ranking",
             "queries": len(ranks),
             **ranking_metrics(ranks),
+            "calibration_error": calibration_error(ranked.probability[asked], ranked.right[asked]),
             "unrankable": int(np.isinf(ranks).sum()),
             "method": RANKING,
         }

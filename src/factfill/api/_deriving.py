@@ -20,9 +20,8 @@ from ..facts import (
     query_keys,
 )
 from ..kernels.relational import number_rows
-from ..models import FALSE, LOWEST, RuleNetwork
+from ..models import FALSE, LOWEST, ClaimOdds, RuleNetwork
 from ..progress import counted, log
-from ..training import ClaimOdds
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ class Deriving:
     def answers(
         self, questions: Questions, top: int, allowed: np.ndarray | None
     ) -> Iterator[tuple[np.ndarray, ...]]:
-        """(query, entity, log-probability) of the listed tuples, each query's best first."""
+        """(query, entity, score, probability) of the listed tuples, each query's best first."""
         schema = self.facts.schema
         asking = Lookup(query_keys(schema, *questions), np.arange(len(questions.slot)))
         first = None if (questions.arguments[:, 0] == ABSENT).any() else questions.arguments[:, 0]
@@ -85,7 +84,8 @@ class Deriving:
         query, entity, logit, probability = map(np.concatenate, zip(*parts, strict=True))
         order = np.lexsort((entity, -logit))
         order = order if allowed is None else order[allowed[entity[order]]]
-        yield query[order], entity[order], np.log(np.maximum(probability[order], 1e-300))
+        chance = probability[order]
+        yield query[order], entity[order], np.log(np.maximum(chance, 1e-300)), chance
 
     def evaluate(
         self,

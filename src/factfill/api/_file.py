@@ -7,45 +7,63 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import polars as pl
 import safetensors
-import safetensors.torch
+import safetensors.numpy
 import torch
-from torch import Tensor
 
 from ..errors import InputError
-from ..facts import Schema
+from ..facts import Fingerprint, Schema
 from ..files import replacing
 from ..models import (
+    Additive,
     AnchoredNetwork,
     AnchoredRules,
     AnchoredShape,
+    Blend,
+    ClaimOdds,
+    Factors,
     MachineRules,
     Network,
+    QueryOdds,
+    Rescal,
     SubgraphScorer,
 )
-from ..training import ClaimOdds
 from ._model import Model
 
 FORMAT = 1
 _KEY = "factfill"
+_PARTS: dict[str, Any] = {"factors": Factors.restore, "additive": Additive, "rescal": Rescal}
+
+Arrays = dict[str, np.ndarray]
 
 
 def save(model: Model, path: Path) -> None:
-    schema = model.network.schema
-    weights = {name: value.cpu().contiguous() for name, value in model.network.state_dict().items()}
+    schema, blend, weights = model.schema, model.blend, {}
+    for kind, part in model.parts.items():
+        own = part.state_dict() if part is model.network else part.arrays
+        weights |= {f"{kind}/{name}": torch.as_tensor(x).cpu().numpy() for name, x in own.items()}
+    if blend:
+        names = json.dumps(blend.entities.to_list()).encode()
+        weights |= {
+            "entities": np.frombuffer(names, np.uint8),
+            "fingerprint": blend.fingerprint.hashes,
+        }
+    weights = {name: np.array(array, order="C") for name, array in weights.items()}
     description = {
         "format": FORMAT,
-        "model": model.network.kind,
         "labelled": model.labelled,
         "relations": dict(zip(schema.names, schema.arities, strict=True)),
         "targets": model.targets,
-        "settings": model.network.settings,
+        "parts": {kind: part.settings for kind, part in model.parts.items()},
+        "blend": blend and blend.weights,
         "odds": list(map(asdict, model.odds)),
         "summary": model.summary,
     }
     text = json.dumps({**description, "checksum": _checksum(description, weights)})
     with replacing(path) as temporary:
-        temporary.write_bytes(safetensors.torch.save(weights, {_KEY: text}))
+        temporary.write_bytes(safetensors.numpy.save(weights, {_KEY: text}))
 
 
 def load(path: str | os.PathLike[str]) -> Model:
@@ -54,7 +72,7 @@ def load(path: str | os.PathLike[str]) -> Model:
     if not path.is_file():
         raise InputError(f"There is no model file {path}. `factfill fit` writes one.")
     try:
-        with safetensors.safe_open(path, "pt") as file:
+        with safetensors.safe_open(path, "np") as file:
             if _KEY not in (file.metadata() or {}):
                 raise InputError(f"{path} is a safetensors file, but not a factfill model.")
             description = json.loads(file.metadata()[_KEY])
@@ -77,27 +95,34 @@ def load(path: str | os.PathLike[str]) -> Model:
         ) from error
 
 
-def _build(description: dict[str, Any], weights: dict[str, Tensor]) -> Model:
-    relations = description["relations"]
+def _build(description: dict[str, Any], weights: Arrays) -> Model:
+    relations, network, parts, blend = description["relations"], None, [], None
     schema = Schema(tuple(relations), tuple(relations.values()))
-    kind, settings = description["model"], description["settings"]
-    network: Network
     with torch.random.fork_rng(devices=[]):
-        if kind != "anchored":
-            network = (MachineRules if description["labelled"] else SubgraphScorer)(
-                schema, kind, settings
-            )
-        elif description["labelled"]:
-            network = AnchoredRules(schema, settings)
-        else:
-            network = AnchoredNetwork(schema, AnchoredShape(**settings))
-    network.load_state_dict(weights)
-    odds = [ClaimOdds(**each) for each in description["odds"]]
-    return Model(network.eval(), tuple(description["targets"]), odds, description["summary"])
+        for kind, settings in description["parts"].items():
+            own = {k.partition("/")[2]: x for k, x in weights.items() if k.startswith(f"{kind}/")}
+            if kind in _PARTS:
+                parts.append(_PARTS[kind](schema, settings, own))
+                continue
+            network = _network(schema, kind, settings, description["labelled"]).eval()
+            network.load_state_dict({name: torch.from_numpy(array) for name, array in own.items()})
+    if parts:
+        entities = pl.Series("entity", json.loads(weights["entities"].tobytes())).set_sorted()
+        blend = Blend(parts, description["blend"], entities, Fingerprint(weights["fingerprint"]))
+    odds = [(QueryOdds if "claim" in each else ClaimOdds)(**each) for each in description["odds"]]
+    return Model(network, blend, tuple(description["targets"]), odds, description["summary"])
 
 
-def _checksum(description: dict[str, Any], weights: dict[str, Tensor]) -> int:
+def _network(schema: Schema, kind: str, settings: dict[str, Any], labelled: bool) -> Network:
+    if kind != "anchored":
+        return (MachineRules if labelled else SubgraphScorer)(schema, kind, settings)
+    if labelled:
+        return AnchoredRules(schema, settings)
+    return AnchoredNetwork(schema, AnchoredShape(**settings))
+
+
+def _checksum(description: dict[str, Any], weights: Arrays) -> int:
     checksum = zlib.crc32(json.dumps(description).encode())
     for name in sorted(weights):
-        checksum = zlib.crc32(weights[name].numpy().tobytes(), checksum)
+        checksum = zlib.crc32(weights[name].tobytes(), checksum)
     return checksum

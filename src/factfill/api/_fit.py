@@ -12,16 +12,15 @@ import numpy as np
 import torch
 
 from ..errors import InputError, suggest
-from ..facts import Facts, Labels, ReadOptions, Schema, Source, read_facts
+from ..facts import Facts, Labels, ReadOptions, Schema, Source, expecting, read_facts
 from ..models import AnchoredNetwork, Network
 from ..progress import counted, log
 from ..settings import flag
-from ..training import Limits, Request, fit_completion, fit_rules, resolve_settings, warm_up
 from ._file import load
 from ._model import Model, without_labelled
 from ._runtime import Device, runtime
 
-Kind = Literal["auto", "anchored", "spaloc", "nlm"]
+Kind = Literal["auto", "anchored", "spaloc", "nlm", "additive", "rescal"]
 
 _MISSING_SHARE = 0.1
 _ENDINGS = {
@@ -54,7 +53,7 @@ def fit(
     """Learn to predict the facts that are missing from `facts`, or to derive `labels` from them.
 
     Args:
-        model: The kind of network.
+        model: The kind of model. `auto` blends those that help.
         target: The relation or relations to predict. By default all, or all in `labels`.
         labels: The true facts of relations to be derived from the others.
         valid: True facts to validate on. By default, some are held out.
@@ -62,20 +61,28 @@ def fit(
         time: The most seconds to learn for. Training may end sooner by itself.
         steps: Train for exactly this many steps.
         seed: Without `time`, the same seed and thread count give the same model.
-        inductive: Leave out anything tied to entities. No network here has anything such.
+        inductive: Leave out the parts that are tied to entities, and with them all names.
         missing_share: The share of all true facts that `facts` is taken to lack; by default 0.1.
         settings: The network's own settings, such as `depth`; see docs/models.md.
 
     Ctrl-C ends training, and returns the best model so far.
     """
+    from .. import training  # only fitting needs SciPy, which is slow to import
+
     labelled = labels is not None
     _check(model, time, steps, seed, missing_share, labelled)
+    if model in ("additive", "rescal"):
+        for name, value in {"steps": steps, "from": start, "inductive": inductive or None}.items():
+            if value is not None:
+                raise InputError(f"{flag(name)} does not apply to --model {model}.")
     previous = start if start is None or isinstance(start, Model) else load(start)
     given = {
         name: value for name, value in settings.items() if value is not None and value is not False
     }
     kind = _continued_kind(previous, model, labelled, given) if previous else model
-    settings = resolve_settings(kind, labelled, given)
+    settings = training.resolve_settings(kind, labelled, given)
+    if kind == "auto" and inductive and not labelled:
+        kind = "anchored"
 
     with (
         runtime(kind, settings, threads=threads, device=device, quiet=quiet) as where,
@@ -83,15 +90,16 @@ def fit(
     ):
         torch.manual_seed(seed)
         facts = read_facts(facts, reading)
+        reading = expecting(reading, facts.schema.ids)
         examples = Labels.read(labels, reading) if labelled else None
         learned = _choose_targets(target, examples.true if examples else facts, previous)
         schemas = [facts.schema, *([examples.true.schema.only(learned)] if examples else [])]
-        schema = Schema.union([*schemas, *([previous.network.schema] if previous else [])])
+        schema = Schema.union([*schemas, *([previous.schema] if previous else [])])
         facts = facts.aligned(schema)
         facts = without_labelled(facts, learned) if labelled else facts
         network = _continued_network(previous, schema, learned) if previous else None
-        ids, limits = np.array([schema.ids[name] for name in learned]), Limits(steps=steps)
-        request = Request(
+        ids, limits = np.array([schema.ids[name] for name in learned]), training.Limits(steps=steps)
+        request = training.Request(
             kind, facts, ids, network, settings, where, limits, np.random.default_rng(seed)
         )
         if examples:
@@ -102,22 +110,38 @@ def fit(
             data = _validation(valid, learned, schema, reading), missing_share or _MISSING_SHARE
         size = counted(len(facts), "fact"), counted(len(facts.entities), "entity")
         log.info("Learning from {} over {}.".format(*size))
-        warm_up(request)
+        training.warm_up(request)
         limits.deadline = math.inf if time is None else monotonic() + time
         with limits.catching_interrupt():
-            network, odds, metric, outcome = (fit_rules if labelled else fit_completion)(
-                request, *data
-            )
+            fitted = (training.fit_rules if labelled else training.fit_completion)(request, *data)
 
-    log.info(
-        f"Stopped {_ENDINGS[outcome.stop]}, after {counted(outcome.steps, 'step')}. Validation "
-        f"{metric} {outcome.best:.3f} ({network.kind} network, depth {network.settings['depth']})."
-    )
     inherited = previous.targets if previous and target is None else ()
-    summary = {**asdict(outcome), "metric": metric, "curve": [list(each) for each in outcome.curve]}
+    curve = [list(each) for each in fitted.outcome.curve]
+    summary = {**asdict(fitted.outcome), "metric": fitted.metric, "curve": curve}
     if not labelled:
-        summary["missing_share"] = data[1]
-    return Model(network.cpu(), tuple(sorted({*learned, *inherited})), odds, summary)
+        summary |= {"missing_share": data[1], "parts": fitted.alone}
+    targets, network = (
+        tuple(sorted({*learned, *inherited})),
+        fitted.network and fitted.network.cpu(),
+    )
+    result = Model(network, fitted.blend, targets, fitted.odds, summary)
+    _report(result)
+    return result
+
+
+def _report(model: Model) -> None:
+    summary, network = model.summary, model.network
+    if network:
+        log.info(
+            f"The {network.kind} network, of depth {network.settings['depth']}, stopped "
+            f"{_ENDINGS[summary['stop']]}, after {counted(summary['steps'], 'step')}."
+        )
+    if len(tried := summary.get("parts") or {}) > 1:
+        alone = ", ".join(f"{kind} {figure:.3f}" for kind, figure in tried.items())
+        log.info(f"Validation {summary['metric']} of each part alone: {alone}.")
+    log.info(
+        f"Chose {' + '.join(model.parts)}. Validation {summary['metric']} {summary['best']:.3f}."
+    )
 
 
 def _check(
@@ -147,7 +171,8 @@ def _check(
 
 
 def _continued_kind(previous: Model, model: str, labelled: bool, given: dict[str, Any]) -> str:
-    network = previous.network
+    if (network := previous.network) is None:
+        raise InputError(f"--from: a model of the kind {previous.kind} cannot be continued.")
     if labelled != previous.labelled:
         raise InputError(
             f"--from: that model was fitted {'without' if labelled else 'with'} --labels."
@@ -155,15 +180,13 @@ def _continued_kind(previous: Model, model: str, labelled: bool, given: dict[str
     for name, value in {"model": network.kind, **network.settings}.items():
         if {"model": model, **given}.get(name, value) not in (value, "auto"):
             raise InputError(f"--from keeps the model's {flag(name)}, which is {value}.")
-    return network.kind
+    return model if isinstance(network, AnchoredNetwork) else network.kind
 
 
-def _continued_network(previous: Model, schema: Schema, learned: list[str]) -> Network:
+def _continued_network(previous: Model, schema: Schema, learned: list[str]) -> Network | None:
     if isinstance(previous.network, AnchoredNetwork):
         return previous.network.extended(schema)
-    if schema != previous.network.schema or (
-        previous.labelled and tuple(learned) != previous.targets
-    ):
+    if schema != previous.schema or (previous.labelled and tuple(learned) != previous.targets):
         raise InputError(
             "--from: this kind of model cannot take on other relations. Fit a new one."
         )
@@ -175,7 +198,7 @@ def _choose_targets(
 ) -> list[str]:
     """The relations to train on. A model that was fitted with --target keeps to its targets."""
     present = [source.schema.names[relation] for relation in np.unique(source.relation)]
-    if target is None and previous and len(previous.targets) < len(previous.network.schema.names):
+    if target is None and previous and len(previous.targets) < len(previous.schema.names):
         target = [name for name in previous.targets if name in present] or previous.targets
     names = [target] if isinstance(target, str) else target or present
     for name in names:

@@ -12,17 +12,18 @@ import numpy as np
 import polars as pl
 
 from ..errors import InputError
-from ..facts import ABSENT, Facts, Source, read_facts
+from ..facts import ABSENT, Facts, ReadOptions, Schema, Source, expecting, read_facts
 from ..models import (
-    AnchoredNetwork,
+    Blend,
+    Calibrated,
     MachineRules,
     Network,
     NetworkRanker,
     RuleNetwork,
     SubgraphRanker,
+    SubgraphScorer,
 )
 from ..progress import counted, log
-from ..training import ClaimOdds
 from ._answers import candidate_mask, list_answers
 from ._completing import Completing
 from ._deriving import Deriving
@@ -41,14 +42,31 @@ class Model:
     `threads`, `device`, `quiet` and `reading`.
     """
 
-    network: Network
+    network: Network | None  # None for `additive` and `rescal`
+    blend: Blend | None  # the parts that are tied to the entities of one graph
     targets: tuple[str, ...]  # the relations that it predicts
-    odds: list[ClaimOdds]  # one for all targets or, if it was fitted to labels, one for each
+    odds: list[Any]  # for the network and then the blend or, with labels, for each target
     summary: dict[str, Any]  # how training went
     _bound: tuple[Any, Engine] | None = field(default=None, init=False)
 
     def __repr__(self) -> str:
-        return f"<Model: {self.network.kind}, predicts {counted(len(self.targets), 'relation')}>"
+        parts = " + ".join(self.parts)
+        return f"<Model: {parts}, predicts {counted(len(self.targets), 'relation')}>"
+
+    @property
+    def parts(self) -> dict[str, Any]:
+        """By kind: the network, if there is one, and then the parts of the blend."""
+        parts = [*filter(None, [self.network]), *(self.blend.parts if self.blend else [])]
+        return {part.kind: part for part in parts}
+
+    @property
+    def kind(self) -> str:
+        """That of its first part."""
+        return next(iter(self.parts))
+
+    @property
+    def schema(self) -> Schema:
+        return self.parts[self.kind].schema
 
     @property
     def labelled(self) -> bool:
@@ -75,14 +93,14 @@ class Model:
 
         Returns one row per answer: `query`, `rank`, `entity`, `score`, `probability`, `known`, and
         `index`, the place of the query in the input. `probability` is the chance that the answer
-        is right, given that the query has one missing, and `score` is its logarithm.
+        is right, given that the query has one missing, and `score` is its log-softmax.
         """
         if top < 1:
             raise InputError(f"--top is {top}; it must be at least 1.")
         with self._on(facts, options) as engine:
-            asked = Queries.read(queries, options.get("reading"))
+            asked = Queries.read(queries, self.reading(options.get("reading")))
             questions = asked.questions(engine.facts, self.targets)
-            allowed = candidate_mask(candidates, engine.facts, options.get("reading"))
+            allowed = candidate_mask(candidates, engine.facts, self.reading(options.get("reading")))
             answers = list_answers(engine, questions, top, allowed, keep_known)
         return answers.select(asked.texts.gather(answers["index"]), pl.all())
 
@@ -101,7 +119,7 @@ class Model:
         """
         if suspicious == (claims is not None):
             raise InputError("Give either --claims or --suspicious.")
-        facts = read_facts(facts, options.get("reading"))
+        facts = read_facts(facts, self.reading(options.get("reading")))
         with self._on(facts, options) as engine:
             given = (
                 facts.only(self.targets).within(engine.facts)
@@ -113,7 +131,7 @@ class Model:
             if suspicious:
                 numbered = given.claims()
             else:
-                asked = Queries.read(claims, options.get("reading"), blanks=False)
+                asked = Queries.read(claims, self.reading(options.get("reading")), blanks=False)
                 numbered = asked.claims(engine.facts, self.targets)
             score, probability = engine.score(numbered)
         known = given.find(numbered) != ABSENT
@@ -148,7 +166,10 @@ class Model:
             raise InputError(
                 f"--min-probability is {min_probability}; it must be above 0 and at most 1."
             )
-        ids, facts = self.target_ids(target), read_facts(facts, options.get("reading"))
+        ids, facts = (
+            self.target_ids(target),
+            read_facts(facts, self.reading(options.get("reading"))),
+        )
         with self._on(facts, options) as engine:
             batches = engine.infer(ids, min_probability)
         batch: Any = engine.facts.claims(np.empty(0, int)), np.empty(0)
@@ -177,7 +198,9 @@ class Model:
         if seed < 0:
             raise InputError(f"--seed is {seed}; it must not be negative.")
         with self._on(facts, options) as engine:
-            return engine.evaluate(test, known, protocol, seed, options.get("reading"))
+            return engine.evaluate(
+                test, known, protocol, seed, self.reading(options.get("reading"))
+            )
 
     def density(self, facts: Source, **options: Unpack[Options]) -> pl.DataFrame:
         """Per `layer` and `arity` of SpaLoc: tuples `computed`, tuples `kept`, `density`."""
@@ -191,36 +214,44 @@ class Model:
             density=pl.col("kept") / float(len(engine.facts.entities)) ** pl.col("arity")
         )
 
+    def reading(self, options: ReadOptions | None) -> ReadOptions:
+        """These options, knowing that a row with one of the model's relations is no header."""
+        return expecting(options, self.schema.ids)
+
     def target_ids(self, target: str | Sequence[str] | None) -> list[int]:
         """The numbers of these targets in the model's schema; by default, of all."""
         names = [target] if isinstance(target, str) else target or self.targets
         for name in names:
-            if problem := check_target(name, self.network.schema, self.targets):
+            if problem := check_target(name, self.schema, self.targets):
                 raise InputError(f"--target: {problem}")
-        return sorted({self.network.schema.ids[name] for name in names})
+        return sorted({self.schema.ids[name] for name in names})
 
     @contextmanager
     def _on(self, source: Source, options: Options) -> Iterator[Engine]:
         """The model bound to these facts. The last binding is kept, with what it has cached."""
-        with runtime(self.network.kind, self.network.settings, **options) as device:
-            facts, network = read_facts(source, options.get("reading")), self.network
-            network.to(device).eval()
+        with runtime(self.kind, self.parts[self.kind].settings, **options) as device:
+            facts = read_facts(source, self.reading(options.get("reading")))
+            if self.network:
+                self.network.to(device).eval()
             if self._bound is None or self._bound[0]() is not facts:
-                graph = self._align(facts)
-                engine: Engine
-                if isinstance(network, RuleNetwork):
-                    engine = Deriving(
-                        network, graph, dict(zip(self.target_ids(None), self.odds, strict=True))
-                    )
-                elif isinstance(network, AnchoredNetwork):
-                    engine = Completing(NetworkRanker(network, graph), self.targets, *self.odds)
-                else:
-                    engine = Completing(SubgraphRanker(network, graph), self.targets, *self.odds)
-                self._bound = weakref.ref(facts), engine
+                self._bound = weakref.ref(facts), self._bind(self._align(facts))
             yield self._bound[1]
 
+    def _bind(self, graph: Facts) -> Engine:
+        network = self.network
+        if isinstance(network, RuleNetwork):
+            return Deriving(
+                network, graph, dict(zip(self.target_ids(None), self.odds, strict=True))
+            )
+        if isinstance(network, SubgraphScorer):
+            return Completing(SubgraphRanker(network, graph, *self.odds), self.targets)
+        ranker: Any = network and NetworkRanker(network, graph)
+        if self.blend and (ranker := self.blend.ranker(graph, ranker)).cells == 0:
+            log.info("This is another graph than the model's own, so only its rules apply.")
+        return Completing(Calibrated(ranker, self.odds), self.targets)
+
     def _align(self, facts: Facts) -> Facts:
-        graph = facts.aligned(self.network.schema)
+        graph = facts.aligned(self.schema)
         unseen = [name for name in facts.schema.names if name not in graph.schema.ids]
         listed = ", ".join(map(repr, unseen[:5])) + ", ..." * (len(unseen) > 5)
         if not len(graph):

@@ -39,6 +39,8 @@ def runtime(
         raise InputError(f"--threads is {threads}; it must be from 1 to {_MOST_THREADS}.")
     if device not in ("auto", "cpu", "cuda"):
         raise InputError(f"--device is {device!r}; it must be auto, cpu or cuda.")
+    if device == "cuda" and kind in ("additive", "rescal"):
+        raise InputError(f"--device cuda does not apply to --model {kind}, which runs on the CPU.")
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError("--device cuda: PyTorch finds no CUDA device here. Use --device cpu.")
     dense = kind == "nlm" or (kind == "spaloc" and settings.get("width", 0) >= _WIDE)

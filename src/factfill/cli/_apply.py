@@ -7,7 +7,7 @@ from typer import Option
 
 from ..errors import InputError
 from ._options import Common, FactFiles, ModelFile, Seed, Targets, log
-from ._output import Output
+from ._output import Output, table
 
 
 def predict(
@@ -37,8 +37,10 @@ def predict(
 
     from .. import api
 
-    asked = api.Queries.parse(query) if query else api.Queries.read(queries, options["reading"])
-    answers = api.load(model).predict(
+    loaded = api.load(model)
+    reading = loaded.reading(options["reading"])
+    asked = api.Queries.parse(query) if query else api.Queries.read(queries, reading)
+    answers = loaded.predict(
         facts, asked, top=top, candidates=candidates, keep_known=keep_known, **options
     )
     fields = ["entity", "score", "probability", *["known"] * keep_known]
@@ -86,8 +88,8 @@ def infer(
     from ..facts import read_facts
 
     loaded = api.load(model)
-    arities = loaded.network.schema.arity[loaded.target_ids(target)].tolist()
-    given = read_facts(facts, options["reading"])
+    arities = loaded.schema.arity[loaded.target_ids(target)].tolist()
+    given = read_facts(facts, loaded.reading(options["reading"]))
     if density:
         for row in loaded.density(given, **options).iter_rows():
             log.warning(
@@ -127,5 +129,5 @@ def evaluate(
     method, rows = result.pop("method"), result.get("relations", [result])
     frame = pl.DataFrame([{"protocol": result["protocol"], **row} for row in rows])
     if sink.format == "table":
-        return sink.write(frame, footnote=method)
+        return sink.write_text(f"{table(frame)}{method}\n")
     return sink.write(frame.with_columns(method=pl.lit(method)))

@@ -18,6 +18,10 @@ def _machine(text: str, metavar: str | None = None, *names: str) -> Any:
     return option("Settings of spaloc and nlm", text, *names, metavar=metavar)
 
 
+def _latent(text: str, metavar: str | None = None) -> Any:
+    return option("Settings of additive and rescal", text, metavar=metavar)
+
+
 @dataclass
 class Settings:
     """docs/models.md gives their defaults."""
@@ -48,6 +52,19 @@ class Settings:
     batch: Annotated[int | None, _machine("Subgraphs in each step.", "N")] = None
     learning_rate: Annotated[float | None, _machine("Of AdamW.", "X")] = None
     weight_decay: Annotated[float | None, _machine("Of AdamW.", "X")] = None
+    rank: Annotated[int | None, _latent("Of the factors. By default it is searched for.", "N")] = (
+        None
+    )
+    penalty: Annotated[float | None, _latent("By default it is searched for.", "X")] = None
+    trials: Annotated[int | None, _latent("Settings that the search tries.", "N")] = None
+    components: Annotated[str | None, _latent("additive: by default, all.", "A,B,C")] = None
+    form: Annotated[
+        Literal["logistic", "least-squares", "two-step"] | None,
+        _latent("additive: the loss and its solver."),
+    ] = None
+    zeros: Annotated[
+        Literal["auto", "all", "sample"] | None, _latent("additive: the false cells that it fits.")
+    ] = None
 
 
 def fit(
@@ -56,7 +73,8 @@ def fit(
     settings: Settings,
     common: Common,
     model: Annotated[
-        Literal["auto", "anchored", "spaloc", "nlm"], Option(help="The kind of network.")
+        Literal["auto", "anchored", "spaloc", "nlm", "additive", "rescal"],
+        Option(help="The kind of model. auto blends those that help."),
     ] = "auto",
     target: Targets = None,
     labels: Annotated[
@@ -74,7 +92,7 @@ def fit(
     steps: Annotated[int | None, Option(metavar="N", help="Train for exactly N steps.")] = None,
     seed: Seed = 0,
     inductive: Annotated[
-        bool, Option("--inductive", help="Store nothing about entities. True of every model here.")
+        bool, Option("--inductive", help="Store nothing about entities, not even their names.")
     ] = False,
     missing_share: Annotated[
         float | None,
@@ -103,5 +121,8 @@ def fit(
     )
     fitted.save(output)
     log.info(f"Saved {output}.")
+    if fitted.blend:
+        remedy = " --inductive leaves those parts out." * bool(fitted.network)
+        log.info(f"It holds the entities' names, and parts that can reveal facts.{remedy}")
     if fitted.summary["stop"] == "interrupted":
         raise Exit(130)

@@ -13,6 +13,7 @@ from ._generate import generate
 from ._learn import fit
 from ._options import with_groups
 from ._output import printable
+from ._prepare import inspect, split
 
 app = Typer(
     no_args_is_help=True,
@@ -20,7 +21,7 @@ app = Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-for command in (demo, fit, predict, score, infer, evaluate):
+for command in (demo, inspect, split, fit, predict, score, infer, evaluate):
     app.command()(with_groups(command))
 app.add_typer(generate, name="generate")
 
@@ -50,4 +51,7 @@ def main() -> None:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)
     finally:
-        gc.freeze()  # spares a last collection, which is slow with PyTorch and Numba loaded
+        # This spares a last collection, which is slow with PyTorch and Numba loaded. Triton, which
+        # PyTorch's optimisers import if it is installed, would report its objects as leaked.
+        if "triton" not in sys.modules:
+            gc.freeze()

@@ -13,7 +13,8 @@ from typer import Argument, Option
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by `factfill fit`.")]
 FactFiles = Annotated[
-    list[Path], Argument(metavar="FACTS...", help="Tables of facts: TSV or CSV, gzipped or not.")
+    list[Path],
+    Argument(metavar="FACTS...", help="Files of facts, or folders of tables; - is standard input."),
 ]
 Seed = Annotated[int, Option(metavar="N", help="The seed of all random choices.")]
 Targets = Annotated[
@@ -30,8 +31,8 @@ Quiet = Annotated[bool, option("Running", "Show no progress, and only warnings."
 
 
 @dataclass
-class Common:
-    """How to read tables, and how to run."""
+class Reading:
+    """How to read tables."""
 
     layout: Annotated[
         Literal["triples", "relation-first"] | None,
@@ -44,6 +45,21 @@ class Common:
         bool | None, option("Reading", "Whether the first row is a header.", "--header/--no-header")
     ] = None
     encoding: Annotated[str | None, option("Reading", "By default UTF-8.", metavar="NAME")] = None
+    sheet: Annotated[
+        str | None, option("Reading", "Of a workbook; by default all.", metavar="NAME")
+    ] = None
+
+    def options(self) -> Any:
+        from ..facts import ReadOptions
+
+        picked = None if self.columns is None else tuple(map(str.strip, self.columns.split(",")))
+        return ReadOptions(self.layout, picked, self.header, self.encoding, self.sheet)
+
+
+@dataclass
+class Common(Reading):
+    """How to read tables, and how to run."""
+
     threads: Threads = None
     device: Annotated[Literal["auto", "cpu", "cuda"], option("Running", "auto is the CPU.")] = (
         "auto"
@@ -53,12 +69,8 @@ class Common:
     def start(self) -> dict[str, Any]:
         """Set the process up, and return these as the API's options."""
         start(self.quiet)
-        from ..facts import ReadOptions
-
-        picked = None if self.columns is None else tuple(map(str.strip, self.columns.split(",")))
-        reading = ReadOptions(self.layout, picked, self.header, self.encoding)
         return {
-            "reading": reading,
+            "reading": self.options(),
             "threads": self.threads,
             "device": self.device,
             "quiet": self.quiet,

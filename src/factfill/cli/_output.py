@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,7 +17,14 @@ from ._options import option
 if TYPE_CHECKING:
     import polars as pl
 
-_ENDINGS = {".tsv": "tsv", ".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".txt": "table"}
+_ENDINGS = {
+    ".tsv": "tsv",
+    ".csv": "csv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".txt": "tsv",
+    ".parquet": "parquet",
+}
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _SPACING = str.maketrans({"\t": "\\t", "\n": "\\n"})
 
@@ -29,7 +37,7 @@ def printable(text: str) -> str:
 @dataclass
 class Output:
     format: Annotated[
-        Literal["table", "tsv", "csv", "jsonl"] | None,
+        Literal["table", "tsv", "csv", "jsonl", "parquet"] | None,
         option("Output", "By default a table, or what -o ends in."),
     ] = None
     output: Annotated[
@@ -40,6 +48,8 @@ class Output:
         """Refuses a path that cannot be written, or that is one of the `inputs`."""
         path = self.output
         if path is None or str(path) == "-":
+            if self.format == "parquet":
+                raise InputError("--format parquet needs -o FILE.")
             return Sink(None, self.format or "table")
         check_output(path, inputs)
         if self.format is None and path.suffix.lower() not in _ENDINGS:
@@ -57,37 +67,41 @@ class Sink:
     path: Path | None
     format: str
 
-    def write(self, frame: "pl.DataFrame", footnote: str = "") -> None:
+    def write(self, frame: "pl.DataFrame") -> None:
+        self.stream([frame], None)
+
+    def write_text(self, text: str) -> None:
         with self._open() as put:
-            put(self._render(frame, None, header=True) + (footnote and footnote + "\n"))
+            put(text)
 
     def write_record(self, record: dict[str, Any]) -> None:
-        with self._open() as put:
-            put(json.dumps(record, ensure_ascii=False) + "\n")
+        self.write_text(json.dumps(record, ensure_ascii=False) + "\n")
 
-    def stream(self, frames: Iterable["pl.DataFrame"], arities: Collection[int]) -> int:
+    def stream(self, frames: Iterable["pl.DataFrame"], arities: Collection[int] | None) -> int:
         """Write frames of facts of these arities as they come. Returns the number of rows."""
+        from ..facts import flatten
+
+        if self.format != "jsonl":
+            frames = (flatten(x, arities) if "arguments" in x.columns else x for x in frames)
+        if self.path and self.format == "parquet":
+            return _write_parquet(frames, self.path)
         count, last = 0, None
         with self._open() as put:
             for last in frames:
                 if len(last):
-                    put(self._render(last, arities, header=not count))
+                    put(self._render(last, header=not count))
                     count += len(last)
             if last is not None and not count:
-                put(self._render(last, arities, header=True))
+                put(self._render(last, header=True))
         return count
 
-    def _render(
-        self, frame: "pl.DataFrame", arities: Collection[int] | None, *, header: bool
-    ) -> str:
-        from ..facts import delimited, flatten
+    def _render(self, frame: "pl.DataFrame", *, header: bool) -> str:
+        from ..facts import delimited
 
         if self.format == "jsonl":
             return frame.write_ndjson()
-        if "arguments" in frame.columns:
-            frame = flatten(frame, arities)
         if self.format == "table":
-            return _table(frame).split("\n", not header)[-1]
+            return table(frame).split("\n", not header)[-1]
         return delimited(frame, "," if self.format == "csv" else "\t", header=header)
 
     @contextmanager
@@ -101,7 +115,22 @@ class Sink:
                 yield file.write
 
 
-def _table(frame: "pl.DataFrame") -> str:
+def _write_parquet(frames: Iterable["pl.DataFrame"], path: Path) -> int:
+    """The frames wait on disk, since Polars cannot append to a Parquet file."""
+    import polars as pl
+
+    with replacing(path) as new, tempfile.TemporaryDirectory() as scratch:
+        parts, count = list[Path](), 0
+        for frame in frames:
+            parts.append(Path(scratch, str(len(parts))))
+            frame.write_parquet(parts[-1])
+            count += len(frame)
+        with new.open("wb") as file:
+            pl.scan_parquet(parts, glob=False).sink_parquet(file)
+    return count
+
+
+def table(frame: "pl.DataFrame") -> str:
     from rich.cells import cell_len
 
     columns = []

@@ -2,7 +2,7 @@
 
 from ._auc import AUC_PROTOCOLS, auc_pr
 from ._labelled import LABELS, Confusion, best_f1, judge
-from ._ranking import RANKING, HeldOut, ranking_metrics
+from ._ranking import RANKING, HeldOut, Ranked, calibration_error, ranking_metrics
 
 __all__ = [
     "AUC_PROTOCOLS",
@@ -10,8 +10,10 @@ __all__ = [
     "RANKING",
     "Confusion",
     "HeldOut",
+    "Ranked",
     "auc_pr",
     "best_f1",
+    "calibration_error",
     "judge",
     "ranking_metrics",
 ]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..facts import ABSENT, Claims
-from ..models import Ranker
+from ..models import Scorer
 from ..sampling import corrupt
 
 
@@ -31,17 +31,17 @@ AUC_PROTOCOLS = {
 }
 
 
-def auc_pr(ranker: Ranker, true: Claims, protocol: AucProtocol, rng: np.random.Generator) -> float:
+def auc_pr(scorer: Scorer, true: Claims, protocol: AucProtocol, rng: np.random.Generator) -> float:
     """A claim with an ABSENT relation or entity gets the lowest score of all."""
     from sklearn import metrics  # slow to import
 
-    schema, count = ranker.facts.schema, len(true.relation)
+    schema, count = scorer.ranker.facts.schema, len(true.relation)
     true = true.take(true.relation != ABSENT)
-    false = corrupt(ranker.facts, true, rng, every=protocol.every)
+    false = corrupt(scorer.ranker.facts, true, rng, every=protocol.every)
     score = np.full((2, count), -np.inf)
     for row, claims in zip(score, (true, false), strict=True):
         whole = np.flatnonzero(claims.complete(schema))
-        row[whole] = ranker.score(claims.take(whole))
+        row[whole] = scorer.score(claims.take(whole))
     label, rank = np.repeat([1, 0], count), np.unique(score.ravel(), return_inverse=True)[1]
     if not protocol.trapezoid:
         return float(metrics.average_precision_score(label, rank))

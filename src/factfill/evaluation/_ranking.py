@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from ..facts import Facts, Lists, Questions
-from ..models import Logits, Ranker, answer
+from ..facts import ABSENT, Facts, Lists, Questions
+from ..models import Logits, Ranker, Scorer, answer, shortlist
 
 RANKING = (
     "Each argument of each test fact is ranked against all entities. Other known answers are "
-    "filtered out, ties count against the model, and a fact that cannot be ranked counts as a miss."
+    "filtered out, ties count against the model, and a fact that cannot be ranked counts as a "
+    "miss. Calibration error is that of the top answer of `predict`, over ten bins."
 )
 
 
@@ -19,6 +21,21 @@ def ranking_metrics(ranks: np.ndarray) -> dict[str, float]:
     """Mean reciprocal rank and hits. A miss has an infinite rank."""
     hits = {f"hits@{k}": float(np.mean(ranks <= k)) for k in (1, 3, 10)}
     return {"mrr": float(np.mean(1 / ranks)), **hits}
+
+
+def calibration_error(probability: np.ndarray, right: np.ndarray, bins: int = 10) -> float:
+    """The gap between mean probability and share right, averaged over bins of equal width."""
+    which = np.minimum((probability * bins).astype(int), bins - 1)
+    return float(np.abs(np.bincount(which, probability - right)).sum() / max(1, len(right)))
+
+
+class Ranked(NamedTuple):
+    """For each held-out query: the rank of its answer, and what `predict` would put first."""
+
+    rank: np.ndarray
+    top: np.ndarray  # ABSENT if there is no candidate
+    probability: np.ndarray
+    right: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -66,6 +83,18 @@ class HeldOut:
         for batch, logits, answers in self.logits(ranker):
             ranks[batch] = logits.ranks(answers)
         return ranks
+
+    def rank_and_predict(self, scorer: Scorer) -> Ranked:
+        """`predict` does not know the other test facts, so its top answer is right if it is any."""
+        count, answers = len(self), self.questions.answers(scorer.ranker.facts.schema)
+        rank, top, probability = np.empty(count), np.full(count, ABSENT), np.zeros(count)
+        for batch, logits in answer(scorer.ranker, self.questions, hidden=self.hidden):
+            own = answers[batch]
+            rank[batch] = logits.without(self.known.take(batch), own).ranks(own)
+            query, entity, logit = shortlist(logits, 1)
+            top[batch[query]], questions = entity, self.questions.take(batch)
+            probability[batch[query]] = scorer.answers(questions, logits, query, logit)[1]
+        return Ranked(rank, top, probability, self.known.contains(np.arange(count), top))
 
 
 def _in_frame(facts: Facts, graph: Facts) -> pl.DataFrame:

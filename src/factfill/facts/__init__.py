@@ -1,14 +1,17 @@
 """The fact store, its indexes, and the readers that fill it."""
 
+from . import survey
+from ._fingerprint import Fingerprint
 from ._index import Graph, Lookup, query_keys
 from ._labels import Labels
 from ._neighbours import Neighbours
+from ._numbering import ABSENT, number
 from ._ranges import Lists, offsets, spread
-from ._read import Source, read, read_facts, read_names, read_rows
-from ._rows import Layout, ReadOptions, place, refuse
+from ._read import Source, read, read_facts, read_names, read_rows, read_true_rows
+from ._rows import Layout, ReadOptions, expecting, place, refuse
 from ._schema import MAX_ARITY, Schema
-from ._split import hold_out
-from ._store import ABSENT, Claims, Facts, Questions, number
+from ._split import by_relation, divide, hold_out
+from ._store import Claims, Facts, Questions
 from ._syntax import format_query, parse_query
 from ._write import delimited, flatten
 
@@ -17,6 +20,7 @@ __all__ = [
     "MAX_ARITY",
     "Claims",
     "Facts",
+    "Fingerprint",
     "Graph",
     "Labels",
     "Layout",
@@ -27,7 +31,10 @@ __all__ = [
     "ReadOptions",
     "Schema",
     "Source",
+    "by_relation",
     "delimited",
+    "divide",
+    "expecting",
     "flatten",
     "format_query",
     "hold_out",
@@ -40,6 +47,8 @@ __all__ = [
     "read_facts",
     "read_names",
     "read_rows",
+    "read_true_rows",
     "refuse",
     "spread",
+    "survey",
 ]

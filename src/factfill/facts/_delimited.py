@@ -4,111 +4,123 @@ CSV libraries cannot say whether a space stood inside or outside the quotes, and
 numbers over blank lines. So lines are split here, with Polars string operations.
 """
 
-import gzip
 import re
-import sys
-import zlib
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from ..errors import InputError
-from ._rows import refuse
+from ._rows import place, refuse
+from ._tables import MOST_COLUMNS, TOO_WIDE, Table
+from ._text import MAX_LINE, SPACES, read_lines, source_name, split_name
 
-MAX_LINE = 1_000_000
-"""The most characters in one line."""
-
-_CHUNK = 1 << 23
-_SPACES = " \t\u00a0"
 _QUOTED = r'"(?:[^"]|"")*"'
 _SEPARATORS = "\t,;|"
+_NAMED_FOR = {".tsv": "\t", ".csv": ","}
+_DECLARED = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+_UNCLOSED = "a quote is not closed."
 
 
-def read_cells(path: Path, encoding: str | None, *, split: bool = True) -> pl.DataFrame:
-    """The columns `source`, `line` and `cells`, for each line that is not blank."""
-    parts, separator = [], None
-    for lines in _read_lines(path, encoding):
+def read_delimited(path: Path, encoding: str | None, *, split: bool = True) -> Table:
+    """Without `split`, each line is one cell."""
+    return Table(source_name(path), _chunks(path, encoding, None if split else "\n"))
+
+
+def _chunks(path: Path, encoding: str | None, separator: str | None) -> Iterator[pl.DataFrame]:
+    text, waiting = pl.col("text"), None
+    for lines in read_lines(path, encoding):
         if separator is None:
-            separator = _find_separator(path, lines["text"].head(200).to_list()) if split else "\n"
-        parts.append(_split(lines, separator))
-    if not parts:
-        raise InputError(f"{path}, line 1: the file is empty.")
-    return pl.concat(parts)
+            filled = lines.filter(text.str.strip_chars(SPACES) != "")
+            if not len(filled):
+                continue
+            if declared := _DECLARED.fullmatch(filled["text"][0]):  # as written for Excel
+                lines = lines.filter(pl.col("line") > filled["line"][0])
+            separator = declared[1] if declared else _find_separator(path, filled["text"][:200])
+        lines = lines if waiting is None else pl.concat([waiting, lines])
+        quoted = lines["text"].str.contains('"', literal=True).any()
+        if quoted:
+            lines, waiting = _join_lines(lines, separator)
+        yield _split(lines, separator, quoted)
+    if waiting is not None and separator != "\t":
+        refuse(waiting[:1], pl.lit(True), _UNCLOSED)
+    if waiting is not None:
+        yield _split(waiting, "\t", True)
 
 
-def _read_lines(path: Path, encoding: str | None) -> Iterator[pl.DataFrame]:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    source, done = "standard input" if str(path) == "-" else str(path), 0
-    try:
-        file = sys.stdin.fileno() if str(path) == "-" else path
-        with opener(file, "rt", encoding=encoding or "utf-8-sig") as stream:
-            while chunk := stream.read(_CHUNK) + stream.readline(MAX_LINE + 1):
-                text = pl.Series("text", [chunk.removesuffix("\n")]).str.split("\n").explode()
-                lines = text.to_frame().with_row_index("line", done + 1)
-                lines = lines.with_columns(source=pl.lit(source, pl.Categorical))
-                done += len(lines)
-                long = pl.col("text").str.len_chars() > MAX_LINE
-                refuse(lines, long, f"a line can have at most {MAX_LINE:,} characters.")
-                refuse(
-                    lines,
-                    pl.col("text").str.contains("\0", literal=True),
-                    "this is not plain text. If it is UTF-16, pass --encoding utf-16.",
-                )
-                lines = lines.filter(pl.col("text").str.strip_chars(_SPACES) != "")
-                if len(lines):
-                    yield lines
-    except UnicodeError as error:
-        raise InputError(
-            f"{source} is not {encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding, "
-            "such as --encoding cp1252 or --encoding utf-16."
-        ) from error
-    except LookupError as error:
-        raise InputError(f"--encoding: {encoding!r} is not a text encoding.") from error
-    except (OSError, EOFError, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise InputError(f"Cannot read {source}: {reason}.") from error
-
-
-def _find_separator(path: Path, sample: list[str]) -> str:
+def _find_separator(path: Path, sample: pl.Series) -> str:
     """The separator that most lines have. Runs of spaces are the last resort."""
-    bare = [re.sub(_QUOTED, "_", line).strip(_SPACES) for line in sample]
+    bare = re.sub(rf"(?<![^\s,;|]){_QUOTED}(?![^\s,;|])", "_", "\n".join(sample)).split("\n")
+    bare = [line.strip(SPACES) for line in bare]
 
-    def evidence(separator: str) -> tuple[int, int]:
+    def evidence(separator: str) -> tuple[bool, int, int]:
         counts = Counter(line.count(separator) for line in bare)
         regular = max((lines for count, lines in counts.items() if count >= 2), default=0)
-        return len(bare) - counts[0], regular
+        return 2 * counts[0] <= len(bare), regular, len(bare) - counts[0]
 
-    if 2 * evidence("\t")[0] >= len(bare):
-        return "\t"
-    best = max(_SEPARATORS, key=evidence)
-    if 2 * evidence(best)[0] >= len(bare):
-        return best
+    best = "\t" if evidence("\t")[0] else max(_SEPARATORS, key=evidence)
     # A file that is named for a separator is not split at spaces: it has cells missing.
-    endings = [suffix.lower() for suffix in path.suffixes]
-    return "\t" if ".tsv" in endings else "," if ".csv" in endings else " "
+    return best if evidence(best)[0] else _NAMED_FOR.get(split_name(path)[1], " ")
 
 
-def _split(lines: pl.DataFrame, separator: str) -> pl.DataFrame:
-    text, cell = pl.col("text"), pl.element()
-    trimmed = cell.str.strip_chars(_SPACES)
-    if separator != " " and not lines["text"].str.contains('"', literal=True).any():
-        cells = text.str.split(separator).list.eval(trimmed)
-        return lines.select("source", "line", cells=cells)
+def _join_lines(lines: pl.DataFrame, separator: str) -> tuple[pl.DataFrame, pl.DataFrame | None]:
+    """Join the lines that a quoted cell spans. Also returns those of one that is still open.
 
+    Tab-separated files seldom quote, so there a quote is text if a tab comes before its partner.
+    """
+    mark = f"\\x{ord(separator):02x}"
+    pad = f"[{SPACES.replace(separator, '')}]*"
+    inside = '(?:[^"\t]|"")*' if separator == "\t" else '(?:[^"]|"")*'
+    cell = f'(?:{pad}{_QUOTED}{pad}|{pad}(?:[^{mark}"{SPACES}][^{mark}]*|{_QUOTED}[^{mark}"]+)?)'
+    opens = lines["text"].str.contains(f'^(?:{cell}{mark})*{pad}"{inside}$')
+    if not opens.any():
+        return lines, None
+    reopens = lines["text"].str.contains(f'^{inside}"{pad}{mark}(?:{cell}{mark})*{pad}"{inside}$')
+    stays = (lines["text"].str.contains(f"^{inside}$") | reopens).to_list()
+    closes = lines["text"].str.contains(f'^{inside}"{pad}(?:{mark}|$)').to_list()
+    texts, last, waiting = lines["text"].to_list(), -1, None
+    for first in opens.arg_true():
+        if first <= last:
+            continue
+        last, size = first + 1, 0
+        while last < len(texts) and stays[last] and size <= MAX_LINE:
+            last, size = last + 1, size + len(texts[last]) + 1
+        if last == len(texts) and size <= MAX_LINE:
+            texts[first:], waiting = [None] * (last - first), lines[first:]
+        elif size <= MAX_LINE and closes[last]:
+            texts[first : last + 1] = ["\n".join(texts[first : last + 1])] + [None] * (last - first)
+        elif separator == "\t":
+            last = first
+        else:
+            raise InputError(f"{place(*lines.row(first)[:2])}: {_UNCLOSED}")
+    return lines.with_columns(text=pl.Series(texts, dtype=pl.String)).drop_nulls(), waiting
+
+
+def _split(lines: pl.DataFrame, separator: str, quoted: bool) -> pl.DataFrame:
+    text = pl.col("text")
     if separator == " ":
         raw = (text + " ").str.extract_all(rf"{_QUOTED}[ \t]|[^ \t]+")
-    else:
-        mark = f"\\x{ord(separator):02x}"
-        pad = f"[{_SPACES.replace(separator, '')}]*"
+    elif quoted:
+        mark, pad = f"\\x{ord(separator):02x}", f"[{SPACES.replace(separator, '')}]*"
         raw = (text + separator).str.extract_all(f"{pad}{_QUOTED}{pad}{mark}|[^{mark}]*{mark}")
-        raw = raw.list.eval(cell.str.strip_suffix(separator))
-    table = lines.select("source", "line", cells=raw.list.eval(trimmed))
-    if separator != "\t":  # tab-separated files seldom quote, so there a lone quote is text
-        unclosed = pl.col("cells").list.eval(cell.str.contains('^"(?:[^"]|"")*$')).list.any()
-        refuse(table, unclosed, "a quote is not closed. A name cannot span lines.")
-    inner = cell.str.slice(1).str.head(-1).str.replace_all('""', '"', literal=True)
-    unquoted = pl.when(cell.str.contains(f"^{_QUOTED}$")).then(inner).otherwise(cell)
-    return table.with_columns(pl.col("cells").list.eval(unquoted))
+    else:
+        raw = text.str.split(separator)
+    table = lines.select("source", "line", cells=raw)
+    sizes = table["cells"].list.len()
+    refuse(table, sizes > MOST_COLUMNS, TOO_WIDE)
+
+    def cell(i: int) -> pl.Expr:
+        found = pl.col("cells").list.get(i, null_on_oob=True).fill_null("")
+        found = found.str.strip_suffix(separator) if quoted else found
+        return found.str.strip_chars(SPACES).alias(str(i))
+
+    width: int = sizes.max() or 1  # type: ignore[assignment]
+    table = table.select("source", "line", *map(cell, range(width)))
+    if not quoted:
+        return table
+    cells = pl.exclude("source", "line")
+    inner = cells.str.slice(1).str.head(-1).str.replace_all('""', '"', literal=True)
+    return table.with_columns(
+        pl.when(cells.str.contains(f"^{_QUOTED}$")).then(inner).otherwise(cells)
+    )

@@ -9,15 +9,18 @@ _WORDS = {
     "tail": "tail object target to dst dest destination obj tgt end t o rhs",
 }
 _ROLE = {word: role for role, words in _WORDS.items() for word in words.split()}
-_ARGUMENT = re.compile(r"(?:argument|arg|entity|node|e)(\d+)")
+_ARGUMENT = re.compile(r"(?:argument|arg|entity|node|e)(\d{1,4})")
 _QUALIFIER = re.compile(r"(?<=.)(?:id|name|label|entity|node|type)$")
-_VAGUE = re.compile(r"(?:relation|predicate|entity|subject|object|column|col)(?:\d+|[ab]|s)?")
+_VAGUE = re.compile(
+    r"(?:relation|predicate|entity|subject|object|column|col|argument|arg|node|id|name|value|key)"
+    r"(?:\d+|[ab]|s)?"
+)
 
 
 class Columns(NamedTuple):
     """Where the parts of a fact stand in a row."""
 
-    relation: int
+    relation: int | str  # a column, or the name of the relation of all rows
     arguments: list[int]
     ragged: bool  # whether a row may end before its last argument column
     label: int | None = None
@@ -48,11 +51,16 @@ def recognise(cells: list[str]) -> Columns | None:
     numbered = sorted((int(m[1]), i) for i, w in enumerate(words) if (m := _ARGUMENT.fullmatch(w)))
     numbers = [number for number, _ in numbered]
     if numbers and numbers[0] <= 1 and numbers == list(range(numbers[0], numbers[-1] + 1)):
-        return Columns(relation, [i for _, i in numbered], relation == 0, label)
+        return Columns(
+            relation,
+            [i for _, i in numbered],
+            relation == 0 or words[numbered[0][1]].startswith("arg"),
+            label,
+        )
     return None
 
 
-def resembles_header(cells: list[str]) -> bool:
-    """Whether some cell is a word that headers use."""
-    words = [_normal(cell) for cell in cells]
-    return any((len(word) > 1 and word in _ROLE) or _VAGUE.fullmatch(word) for word in words)
+def is_header_word(cell: str) -> bool:
+    """Whether headers use this word."""
+    word = _normal(cell)
+    return bool({word, _QUALIFIER.sub("", word)} & _ROLE.keys() or _VAGUE.fullmatch(word))

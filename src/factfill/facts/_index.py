@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ._numbering import ABSENT, run_starts, stable_sort
 from ._ranges import Lists, offsets, spread
 from ._schema import Schema
 
@@ -34,26 +35,33 @@ def build_graph(
     schema: Schema, entities: int, pointers: np.ndarray, entity: np.ndarray, slot: np.ndarray
 ) -> Graph:
     """Index the incidences (`entity`, `slot`), which `pointers` divides into facts."""
-    key = entity.astype(np.int64) * schema.slots + slot
-    order = np.argsort(key, kind="stable")
-    key = key[order]
-    first = np.flatnonzero(np.diff(key, prepend=-1))
-    group_entity, group_slot = np.divmod(key[first], schema.slots)
-    size = np.diff(first, append=len(key))
+    key, order = stable_sort(entity.astype(np.int64) * schema.slots + slot)
+    starts = run_starts(key)
+    first = np.flatnonzero(starts)
+    group_entity, group_slot = (
+        each.astype(np.int32) for each in np.divmod(key[first], schema.slots)
+    )
+    size = np.diff(first, append=len(key)).astype(np.int32)
     incidence_group = np.empty(len(key), np.int32)
-    incidence_group[order] = np.repeat(np.arange(len(size), dtype=np.int32), size)
+    incidence_group[order] = np.cumsum(starts, dtype=np.int32) - 1
+    del key, starts, first
 
     slot_arity = schema.arity[schema.slot_relation]
-    fact = np.repeat(np.arange(len(pointers) - 1, dtype=np.int32), np.diff(pointers))[order]
-    source, other = spread(pointers[fact], pointers[fact + 1] - 1)
-    other += other >= order[source]  # step over the incidence that the link starts from
+    if set(schema.arities) == {2}:
+        fact, other = (order >> 1).astype(np.int32), order ^ 1
+    else:
+        fact = np.repeat(np.arange(len(pointers) - 1, dtype=np.int32), np.diff(pointers))[order]
+        source, other = spread(pointers[fact], pointers[fact + 1] - 1)
+        other += other >= order[source]  # step over the incidence that the link starts from
+        fact = fact[source]
+    del order
     return Graph(
         entity_groups=offsets(np.bincount(group_entity, minlength=entities)),
-        group_slot=group_slot.astype(np.int32),
-        group_size=size.astype(np.int32),
+        group_slot=group_slot,
+        group_size=size,
         group_log_size=np.log1p(size).astype(np.float32),
         group_links=offsets(size * (slot_arity[group_slot] - 1)),
-        link_fact=fact[source],
+        link_fact=fact,
         link_entity=entity[other],
         link_slot=slot[other],
         fact_incidences=pointers,
@@ -61,6 +69,19 @@ def build_graph(
         slot_relation=schema.slot_relation,
         slot_arity=slot_arity,
     )
+
+
+def find_groups(graph: Graph, entity: np.ndarray, slot: np.ndarray) -> np.ndarray:
+    """The group of each entity in its slot, or ABSENT. It bisects all at once."""
+    if not len(graph.group_slot):
+        return np.full(len(entity), ABSENT)
+    low, stop = graph.entity_groups[entity], graph.entity_groups[entity + 1]
+    for step in reversed(range(int((stop - low).max(initial=0)).bit_length())):
+        ahead = low + (1 << step)
+        low = np.where(
+            (ahead < stop) & (graph.group_slot.take(ahead, mode="clip") <= slot), ahead, low
+        )
+    return np.where((low < stop) & (graph.group_slot.take(low, mode="clip") == slot), low, ABSENT)
 
 
 def scramble(key: np.ndarray) -> np.ndarray:
@@ -88,8 +109,7 @@ class Lookup:
     """Lists of values by key. Values with equal keys keep the order they were given in."""
 
     def __init__(self, keys: np.ndarray, values: np.ndarray) -> None:
-        order = np.argsort(keys, kind="stable")
-        self._keys = keys[order]
+        self._keys, order = stable_sort(keys)
         self._values = values[order].astype(np.int32)
 
     def __getitem__(self, keys: np.ndarray) -> Lists:

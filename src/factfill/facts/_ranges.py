@@ -7,7 +7,9 @@ import numpy as np
 
 def offsets(sizes: np.ndarray) -> np.ndarray:
     """CSR pointers for consecutive lists of these sizes."""
-    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+    pointers = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, dtype=np.int64, out=pointers[1:])
+    return pointers
 
 
 def spread(start: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -60,6 +62,11 @@ class Lists(NamedTuple):
         """All members, as the arrays (list, value)."""
         owner, index = spread(self.start, self.stop)
         return owner, self.values[index]
+
+    def contains(self, which: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Whether each of the lists `which` holds its value."""
+        owner, member = self.pairs()
+        return np.isin((which.astype(np.int64) << 32) + values, (owner << 32) + member)
 
     def joined(self, other: "Lists") -> "Lists":
         """Each list, followed by the same list of `other`."""

@@ -1,7 +1,8 @@
 """Facts, claims or queries as text, with where each one came from."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import polars as pl
 
@@ -10,8 +11,16 @@ from ._schema import MAX_ARITY
 
 Layout = Literal["triples", "relation-first"]
 
-MAX_NAME = 10_000
+MAX_NAME = 100_000
 """The most characters in one name."""
+TOO_MANY = f"a fact can have at most {MAX_ARITY} arguments."
+ROW_TYPES: dict[str, Any] = {
+    "source": pl.Categorical,
+    "line": pl.UInt32,
+    "relation": pl.String,
+    "arguments": pl.List(pl.String),
+    "label": pl.Boolean,
+}
 
 
 @dataclass(frozen=True)
@@ -22,13 +31,52 @@ class ReadOptions:
     columns: tuple[str, ...] | None = None
     header: bool | None = None
     encoding: str | None = None
+    sheet: str | None = None
+    relations: Collection[str] = ()  # a first row with one of these is a fact, and not a header
+
+    @property
+    def names_columns(self) -> bool:
+        return self.header is not False and not all(map(str.isdecimal, self.columns or ()))
+
+
+def expecting(options: ReadOptions | None, relations: Collection[str]) -> ReadOptions:
+    return replace(options or ReadOptions(), relations=relations)
 
 
 def place(source: str, line: int | None) -> str:
-    """`facts.tsv, line 3`. A source in angle brackets is a Python object, and has rows."""
-    if line is None:
-        return source
-    return f"{source}, {'row' if source.startswith('<') else 'line'} {line}"
+    """`facts.tsv, line 3`. A source in angle brackets is not text, and has rows."""
+    unit, name = ("row", source[1:-1]) if source.startswith("<") else ("line", source)
+    return name if line is None else f"{name}, {unit} {line}"
+
+
+def numbered(source: str, table: pl.DataFrame, first: int = 1) -> pl.DataFrame:
+    """The table, after the columns `source` and `line`."""
+    lines = table.with_row_index("line", first)
+    return lines.select(pl.lit(source, pl.Categorical).alias("source"), pl.all())
+
+
+def of_facts(
+    source: str, facts: Sequence[tuple[int | None, str, list[str], bool | None]]
+) -> pl.DataFrame:
+    """Rows from tuples of their last four columns."""
+    line, relation, arguments, label = (
+        (list(each) for each in zip(*facts, strict=True)) if facts else [[]] * 4
+    )
+    sizes = pl.Series(list(map(len, arguments)), dtype=pl.UInt32)
+    rows = pl.DataFrame(
+        {"source": source, "line": line, "relation": relation, "label": label} if facts else None,
+        {k: v for k, v in ROW_TYPES.items() if k != "arguments"},
+    )
+    refuse(rows, sizes > MAX_ARITY, TOO_MANY)
+    widest = max(map(len, arguments), default=1)
+    cells = [
+        pl.lit(
+            pl.Series([each[i] if i < len(each) else None for each in arguments], dtype=pl.String)
+        )
+        for i in range(widest)
+    ]
+    check_limits(rows, [pl.col("relation"), *cells])
+    return rows.with_columns(arguments=pl.concat_list(cells).list.drop_nulls()).select(*ROW_TYPES)
 
 
 def refuse(rows: pl.DataFrame, wrong: pl.Expr | pl.Series, problem: str) -> None:
@@ -39,14 +87,16 @@ def refuse(rows: pl.DataFrame, wrong: pl.Expr | pl.Series, problem: str) -> None
         raise InputError(f"{place(found['source'][0], found['line'][0])}: {problem}{more}")
 
 
-def check_rows(rows: pl.DataFrame) -> None:
-    """Check the columns `source`, `line`, `relation` and `arguments` against the limits."""
+def check_limits(rows: pl.DataFrame, names: Sequence[pl.Expr]) -> None:
+    if rows.select(pl.max_horizontal(x.str.len_bytes().max() for x in names) > MAX_NAME).item():
+        longest = pl.max_horizontal(name.str.len_chars() for name in names)
+        refuse(rows, longest > MAX_NAME, f"a name can have at most {MAX_NAME:,} characters.")
+
+
+def check_arities(rows: pl.DataFrame) -> None:
     arguments = pl.col("arguments").list
-    refuse(rows, arguments.len() > MAX_ARITY, f"a fact can have at most {MAX_ARITY} arguments.")
-    longest = pl.max_horizontal(
-        pl.col("relation").str.len_chars(), arguments.eval(pl.element().str.len_chars()).list.max()
-    )
-    refuse(rows, longest > MAX_NAME, f"a name can have at most {MAX_NAME:,} characters.")
+    if rows.select(arguments.len().min() == arguments.len().max()).item():
+        return
     firsts = rows.select("source", "line", "relation", arity=arguments.len()).unique(
         ["relation", "arity"], keep="first", maintain_order=True
     )

@@ -64,4 +64,4 @@ class Schema:
 
     @property
     def max_arity(self) -> int:
-        return max(self.arities)
+        return max(self.arities, default=1)

@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 
 from ..errors import InputError
-from ._index import Graph, Lookup, build_graph, query_keys, scramble
+from ._crowding import Crowding
+from ._index import Graph, Lookup, build_graph, find_groups, query_keys, scramble
 from ._neighbours import Neighbours
+from ._numbering import ABSENT, distinct_rows, number, vocabulary_of
 from ._ranges import Lists, offsets, spread
 from ._schema import Schema
 
-ABSENT = -1
-"""Stands for an entity that is not in the graph, and pads rows of arguments."""
+_FRAME_ROWS = 1 << 18
 
 
 class Questions(NamedTuple):
@@ -33,6 +34,12 @@ class Questions(NamedTuple):
     def answers(self, schema: Schema) -> np.ndarray:
         return self.arguments[np.arange(len(self.slot)), schema.slot_position[self.slot]]
 
+    def answered(self, schema: Schema, entity: np.ndarray) -> "Claims":
+        """The claim that each query makes with its entity as the answer."""
+        arguments = self.arguments.copy()
+        arguments[np.arange(len(self.slot)), schema.slot_position[self.slot]] = entity
+        return Claims(schema.slot_relation[self.slot], arguments)
+
 
 class Claims(NamedTuple):
     """Tuples by number, true or not: a relation and a padded row of arguments each."""
@@ -50,6 +57,10 @@ class Claims(NamedTuple):
     def complete(self, schema: Schema) -> np.ndarray:
         """A mask of the claims that have no ABSENT argument."""
         return (self.arguments != ABSENT).sum(axis=1) == schema.arity[self.relation]
+
+    def asking(self, schema: Schema, position: np.ndarray) -> Questions:
+        """One query for each claim, about its argument at that position."""
+        return Questions(schema.first_slot[self.relation] + position, self.arguments)
 
     def questions(self, schema: Schema) -> tuple[np.ndarray, Questions]:
         """One query for each argument of each claim, and the claim that each comes from."""
@@ -79,19 +90,18 @@ class Facts:
     @staticmethod
     def from_rows(rows: pl.DataFrame) -> "Facts":
         """Number the columns `relation` (text) and `arguments` (list of text)."""
-        arity = pl.col("arguments").list.len().alias("arity")
-        relations = rows.select("relation", arity).unique().sort("relation")
-        schema = Schema(tuple(relations["relation"]), tuple(relations["arity"]))
-        names = rows["arguments"].explode()
-        entities = names.unique().sort().alias("entity")
-        relation, entity = number(rows["relation"], relations["relation"]), number(names, entities)
+        relations, relation = vocabulary_of(rows["relation"])
+        arities = np.zeros(len(relations), int)
+        arities[relation] = rows["arguments"].list.len().to_numpy()
+        schema = Schema(tuple(relations), tuple(arities.tolist()))
+        entities, entity = vocabulary_of(rows["arguments"].explode().alias("entity"))
 
         pointers = offsets(schema.arity[relation])
         relation_parts, entity_parts = [], []
         for width in sorted(set(schema.arities)):
             which = np.flatnonzero(schema.arity[relation] == width)
-            columns = [relation[which], *(entity[pointers[which] + i] for i in range(width))]
-            table = pl.DataFrame(columns).unique().sort(pl.all()).to_numpy()
+            starts = pointers[which]
+            table = distinct_rows([relation[which], *(entity[starts + i] for i in range(width))])
             relation_parts.append(table[:, 0])
             entity_parts.append(table[:, 1:].ravel())
         return Facts(schema, entities, np.concatenate(relation_parts), np.concatenate(entity_parts))
@@ -119,15 +129,27 @@ class Facts:
         """The facts by name, in the columns `relation` and `arguments`."""
         return self.name(self.claims())
 
+    def frames(self) -> Iterator[pl.DataFrame]:
+        """As `to_frame`, in pieces of bounded size."""
+        for first in range(0, max(1, len(self)), _FRAME_ROWS):
+            yield self.name(self.claims(np.arange(first, min(first + _FRAME_ROWS, len(self)))))
+
     def name(self, claims: Claims) -> pl.DataFrame:
         """Claims by name, in the columns `relation` and `arguments`."""
         ids = pl.DataFrame(claims.arguments, orient="row").select(pl.all().replace(ABSENT, None))
         arguments = pl.concat_list(pl.lit(self.entities.gather(column)) for column in ids)
-        relation = pl.Series(self.schema.names).gather(claims.relation)
+        relation = pl.Series(self.schema.names, dtype=pl.String).gather(claims.relation)
         return pl.select(relation=relation, arguments=arguments.list.drop_nulls())
 
     def claims(self, which: np.ndarray | None = None) -> Claims:
         """The facts with these ids (by default all), as padded rows."""
+        if min(self.schema.arities, default=0) == self.schema.max_arity:
+            rows = self.arguments.reshape(-1, self.schema.max_arity)
+            return (
+                Claims(self.relation.copy(), rows.copy())
+                if which is None
+                else Claims(self.relation[which], rows[which])
+            )
         which = np.arange(len(self)) if which is None else which
         row, incidence = spread(self.pointers[which], self.pointers[which + 1])
         arguments = np.full((len(which), self.schema.max_arity), ABSENT, np.int32)
@@ -146,6 +168,13 @@ class Facts:
         """The facts where the mask `keep` is true, over the same entities and relations."""
         arguments = self.arguments[np.repeat(keep, np.diff(self.pointers))]
         return Facts(self.schema, self.entities, self.relation[keep], arguments)
+
+    def trimmed(self) -> "Facts":
+        """These facts without the entities and relations that they do not mention."""
+        used, names = self.degree > 0, self.schema.names
+        kept = self.aligned(self.schema.only([names[r] for r in np.unique(self.relation).tolist()]))
+        ids = np.cumsum(used, dtype=np.int32) - 1
+        return Facts(kept.schema, self.entities.filter(used), kept.relation, ids[kept.arguments])
 
     def only(self, relations: Iterable[str]) -> "Facts":
         """The facts of the relations with these names."""
@@ -189,21 +218,40 @@ class Facts:
         """The number of incidences of each entity."""
         return np.bincount(self.arguments, minlength=len(self.entities))
 
+    @property
+    def slots(self) -> np.ndarray:
+        """The slot of each incidence."""
+        shift = (self.schema.first_slot[self.relation] - self.pointers[:-1]).astype(np.int32)
+        return np.repeat(shift, np.diff(self.pointers)) + np.arange(
+            len(self.arguments), dtype=np.int32
+        )
+
     @cached_property
     def graph(self) -> Graph:
-        first = self.schema.first_slot[self.relation]
-        _, slot = spread(first, first + self.schema.arity[self.relation])
         return build_graph(
-            self.schema, len(self.entities), self.pointers, self.arguments, slot.astype(np.int32)
+            self.schema, len(self.entities), self.pointers, self.arguments, self.slots
         )
 
     @cached_property
     def neighbours(self) -> Neighbours:
         return Neighbours(self.graph, self.arguments)
 
+    @cached_property
+    def crowding(self) -> Crowding:
+        return Crowding(self)
+
     def answers(self, questions: Questions) -> Lists:
         """For each query, the entities that complete it to one of these facts, ascending."""
-        return self._answers[query_keys(self.schema, *questions)]
+        if set(self.schema.arities) != {2}:
+            return self._answers[query_keys(self.schema, *questions)]
+        # Among pairs alone, they are the far ends of one group's links.
+        graph, position = self.graph, self.schema.slot_position[questions.slot]
+        anchor = questions.arguments[np.arange(len(position)), 1 - position]
+        group = find_groups(graph, anchor, questions.slot + 1 - 2 * position)
+        stop = graph.group_links[group + 1]
+        return Lists(
+            np.where(group == ABSENT, stop, graph.group_links[group]), stop, graph.link_entity
+        )
 
     def between(self, claims: Claims) -> Lists:
         """For each claim, the ids of all facts over the same entities, in any order or relation."""
@@ -228,18 +276,6 @@ class Facts:
     @cached_property
     def _between(self) -> Lookup:
         return Lookup(_entity_set_keys(self.claims()), np.arange(len(self)))
-
-
-def number(names: pl.Series, vocabulary: pl.Series) -> np.ndarray:
-    """The index of each name in `vocabulary`, or ABSENT."""
-    if len(names) * 16 < len(vocabulary) and vocabulary.flags["SORTED_ASC"]:
-        # A few names are found by bisection, so that a query never hashes the whole graph.
-        at = vocabulary.search_sorted(names.fill_null("")).clip(upper_bound=len(vocabulary) - 1)
-        found = (vocabulary.gather(at) == names).fill_null(False).to_numpy()
-        return np.where(found, at.cast(pl.Int32).to_numpy(), ABSENT).astype(np.int32)
-    ids = pl.int_range(len(vocabulary), dtype=pl.Int32, eager=True)
-    numbered = names.replace_strict(vocabulary, ids, default=ABSENT, return_dtype=pl.Int32)
-    return numbered.to_numpy(writable=True)
 
 
 def _entity_set_keys(claims: Claims) -> np.ndarray:

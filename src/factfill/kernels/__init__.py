@@ -5,7 +5,17 @@ signatures and the same results.
 """
 
 from ._paths import collect_paths
+from ._two_hops import count_two_hops
 from .contract import Batch, Budget, Contrast, Scored, Tables
 from .threads import kernel_threads
 
-__all__ = ["Batch", "Budget", "Contrast", "Scored", "Tables", "collect_paths", "kernel_threads"]
+__all__ = [
+    "Batch",
+    "Budget",
+    "Contrast",
+    "Scored",
+    "Tables",
+    "collect_paths",
+    "count_two_hops",
+    "kernel_threads",
+]

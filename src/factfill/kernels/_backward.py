@@ -42,6 +42,7 @@ from .contract import (
     READOUT,
     RELATION_ROWS,
     SCALE,
+    SHARED_GAIN,
     SHIFT,
     STATE_SCALE,
     Batch,
@@ -73,6 +74,9 @@ def backward(
             after = tape.layers[index + 1]
             relation, d_relation = tables.relation[index], d.relation[index]
             _send(graph, relation, d_relation, query, d_traffic, layer, after, tape)
+            _share(graph, relation, d_relation, query, layer.shared, after.bundles, tape)
+            _unfade(tape.bundles, layer.bundles, layer.shared, layer.bundle_cut)
+            _unfade(tape.bundles, layer.shared, after.bundles, layer.shared_cut)
             _gate_bundles(
                 graph, relation, d_relation, context, d_context, query, layer, after, tape
             )
@@ -157,7 +161,7 @@ def _send(
         add(d_relation, at, d_received * combined * arrival * 2)
         store(tape.joint_pairs, j, d_received * arrival * arrival)  # now the gradient of combined
 
-    for at in range(after.bundles - 1, layer.bundles - 1, -1):
+    for at in range(layer.shared - 1, layer.bundles - 1, -1):
         bundle = tape.bundles[at]
         slot = graph.group_slot[bundle.group]
         slot_role, hidden = role(graph, query, slot), load(tape.hidden, bundle.sender)
@@ -178,10 +182,55 @@ def _send(
                 d_mass += tape.rows[target].d_mass
                 tape.rows[target].d_mass = ZERO
         bundle.d_weight = d_mass + total(d_sent * message)
-        d_inner = where_positive(message, d_sent * bundle.weight)
-        add_to_relation(d_relation, slot, slot_role, SHIFT, d_inner)
-        add_to_relation(d_relation, slot, slot_role, SCALE, d_inner * hidden)
-        add(tape.d_hidden, bundle.sender, d_inner * relation_row(relation, slot, slot_role, SCALE))
+        _message(relation, d_relation, slot, slot_role, bundle, message, d_sent, tape)
+
+
+@inline
+def _message(
+    relation: np.ndarray,
+    d_relation: np.ndarray,
+    slot: int,
+    slot_role: int,
+    bundle: Any,
+    message: Any,
+    d_sent: Any,
+    tape: Tape,
+) -> None:
+    d_inner, hidden = (
+        where_positive(message, d_sent * bundle.weight),
+        load(tape.hidden, bundle.sender),
+    )
+    add_to_relation(d_relation, slot, slot_role, SHIFT, d_inner)
+    add_to_relation(d_relation, slot, slot_role, SCALE, d_inner * hidden)
+    add(tape.d_hidden, bundle.sender, d_inner * relation_row(relation, slot, slot_role, SCALE))
+
+
+@inline
+def _share(
+    graph: Graph,
+    relation: np.ndarray,
+    d_relation: np.ndarray,
+    query: Query,
+    first: int,
+    last: int,
+    tape: Tape,
+) -> None:
+    for at in range(first, last):
+        bundle = tape.bundles[at]
+        bundle.d_weight = d_bonus = ZERO
+        if bundle.weight <= ZERO:
+            continue
+        for i in range(tape.counts[0].rows):
+            d_bonus += SHARED_GAIN * tape.rows[i].d_logit if tape.rows[i].shares else ZERO
+        slot = graph.group_slot[bundle.group]
+        slot_role = role(graph, query, slot)
+        message = message_of(relation, slot, slot_role, load(tape.hidden, bundle.sender))
+        far = graph.link_slot[graph.group_links[bundle.group]] * RELATION_ROWS + ARRIVAL
+        arrival = load(relation, far)
+        d_sent = arrival * arrival * d_bonus
+        bundle.d_weight = total(d_sent * message)
+        add(d_relation, far, message * arrival * (2 * d_bonus * bundle.weight))
+        _message(relation, d_relation, slot, slot_role, bundle, message, d_sent, tape)
 
 
 @inline
@@ -221,7 +270,6 @@ def _gate_bundles(
     after: Any,
     tape: Tape,
 ) -> None:
-    _unfade(tape.bundles, layer.bundles, after.bundles, layer.bundle_cut)
     for at in range(layer.bundles, after.bundles):
         bundle = tape.bundles[at]
         slot = graph.group_slot[bundle.group]

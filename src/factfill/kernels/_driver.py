@@ -8,7 +8,7 @@ from ..facts import Graph
 from ._backward import backward
 from ._compile import inline, kernel
 from ._forward import forward, row_of
-from ._steps import ONE, ZERO, Query, contains
+from ._steps import ONE, ZERO, Query, locate
 from ._tape import Tape
 from .contract import CHANCES, Batch, Budget, Contrast, Scored, Tables
 
@@ -26,7 +26,7 @@ def _cross_entropy(batch: Batch, contrast: Contrast, b: int, tape: Tape) -> np.f
         if i >= counts.reached:
             tape.rows[i].log_weight = contrast.log_weight[at]
     for i in range(counts.rows):
-        if contains(excluded.values, excluded.start[b], excluded.stop[b], tape.rows[i].entity):
+        if locate(excluded.values, excluded.start[b], excluded.stop[b], tape.rows[i].entity) >= 0:
             tape.rows[i].log_weight = -np.inf
     answer = tape.rows[row_of(tape, batch.answer[b])]
     answer.log_weight = ZERO
@@ -97,6 +97,7 @@ def run(
             scored.pointers[b - first + 1] = at + rows
             scored.traffic[b] = tape.counts[0].traffic
             scored.complete[b] = tape.counts[0].cuts == 0
+            scored.shared[b], scored.bonus[b] = tape.counts[0].shared, tape.counts[0].bonus
             for i in range(rows):
                 scored.entity[at + i] = tape.rows[i].entity
                 scored.logit[at + i] = tape.rows[i].logit

@@ -15,7 +15,10 @@ from ._steps import (
     damping,
     fade,
     find_cut,
+    followed,
     hash_chance,
+    layer_links,
+    locate,
     multiply,
     occurrences,
     presence,
@@ -47,6 +50,7 @@ from .contract import (
     READOUT,
     RELATION_ROWS,
     SCALE,
+    SHARED_GAIN,
     SHIFT,
     SIZE_PENALTY,
     STATE_SCALE,
@@ -81,8 +85,14 @@ def forward(
         described = _describe(graph, tables.profile, query, tape, described)
         _choose_senders(context, query, budget, layer, tape)
         _update(tables.mix[index], context, tape, layer.senders)
-        _choose_bundles(graph, tables.relation[index], context, query, budget, layer, tape)
-        _send(graph, tables.relation[index], query, layer, tape)
+        relation, links = tables.relation[index], layer_links(budget, index)
+        for shared in range(2 if index == depth - 1 and not query.logical else 1):
+            cut = _choose_bundles(graph, relation, context, query, links, shared > 0, layer, tape)
+            if shared:
+                layer.shared_cut = cut
+            else:
+                layer.bundle_cut, layer.shared = cut, counts.bundles
+        _send(graph, relation, query, layer, tape)
 
     head = tape.layers[depth]
     head.senders, head.bundles, head.joints = counts.senders, counts.bundles, counts.joints
@@ -93,6 +103,7 @@ def forward(
         row_of(tape, batch.candidates.values[at])
     _describe(graph, tables.profile, query, tape, described)
     _read_out(tables.mix[depth], tables.context[own, depth], query, tape)
+    _share(graph, tables.relation[depth - 1], query, tape.layers[depth - 1].shared, tape)
 
 
 @inline
@@ -191,44 +202,54 @@ def _choose_bundles(
     relation: np.ndarray,
     context: np.ndarray,
     query: Query,
-    budget: Budget,
+    links: int,
+    shared: bool,
     layer: Any,
     tape: Tape,
-) -> None:
-    """Gate each group of each sender, and keep as many as the budget of links pays for."""
+) -> np.float32:
+    """Gate each group of each sender, and keep as many as `links` pays for. Returns the cut.
+
+    With `shared`, the groups of pairs that are too large for that compete for a single place.
+    """
     counts, offers = tape.counts[0], np.int64(0)
+    first = counts.bundles
     for s in range(layer.senders, counts.senders):
         if tape.senders[s].weight <= ZERO:
             continue
         entity = tape.rows[tape.senders[s].row].entity
         asking = load(tape.hidden, s) + load(context, KEY_QUERY)
         for group in range(graph.entity_groups[entity], graph.entity_groups[entity + 1]):
+            if shared and graph.group_size[group] <= links // 2:
+                continue
             slot = graph.group_slot[group]
             size, log_size = visible(graph, query, group)
             cost = size * (graph.slot_arity[slot] - 1)
-            if cost > 0 and (query.logical or cost <= budget.links // 2):
+            small = query.logical or cost <= links // 2
+            if (not small and cost == size) if shared else (small and cost > 0):
                 key = relation_row(relation, slot, role(graph, query, slot), KEY)
                 logit = total((asking + load(context, KEY_SIZE) * log_size) * key)
-                bundle = tape.bundles[layer.bundles + offers]
+                bundle = tape.bundles[first + offers]
                 bundle.sender, bundle.group, bundle.log_size = s, group, log_size
-                tape.gates[offers], tape.costs[offers] = logit - SIZE_PENALTY * log_size, cost
+                tape.gates[offers] = logit if shared else logit - SIZE_PENALTY * log_size
+                tape.costs[offers] = links if shared else cost
                 offers += 1
     for i in range(offers):
-        bundle = tape.bundles[layer.bundles + i]
+        bundle = tape.bundles[first + i]
         bundle.sigmoid = sigmoid(tape.gates[i] + query.openness)
         tape.gates[i] = bundle.sigmoid * tape.senders[bundle.sender].weight
-    cut = layer.bundle_cut = find_cut(tape.gates, tape.costs, offers, budget.links, query.floor)
+    cut = find_cut(tape.gates, tape.costs, offers, links, query.floor)
     seeking = cut > query.floor
     counts.cuts += seeking
     for i in range(offers):
         gate = tape.gates[i]
         if gate > cut or (seeking and gate == cut):
             seeking &= gate > cut
-            offer, bundle = tape.bundles[layer.bundles + i], tape.bundles[counts.bundles]
+            offer, bundle = tape.bundles[first + i], tape.bundles[counts.bundles]
             bundle.sender, bundle.group = offer.sender, offer.group
             bundle.log_size, bundle.sigmoid = offer.log_size, offer.sigmoid
             bundle.gate, bundle.weight = gate, fade(gate, cut)
             counts.bundles += 1
+    return cut
 
 
 @inline
@@ -241,7 +262,7 @@ def message_of(relation: np.ndarray, slot: int, slot_role: int, hidden: Any) -> 
 def _send(graph: Graph, relation: np.ndarray, query: Query, layer: Any, tape: Tape) -> None:
     """Compute each bundle's message once, and add it to the far end of each of its links."""
     counts = tape.counts[0]
-    for at in range(layer.bundles, counts.bundles):
+    for at in range(layer.bundles, layer.shared):
         bundle = tape.bundles[at]
         group, weight = bundle.group, bundle.weight
         slot, sent = graph.group_slot[group], counts.links
@@ -253,9 +274,7 @@ def _send(graph: Graph, relation: np.ndarray, query: Query, layer: Any, tape: Ta
         wide, hiding = graph.slot_arity[slot] > 2, occurrences(query.lost, group) > 0
         for link in range(graph.group_links[group], graph.group_links[group + 1]):
             fact = graph.link_fact[link]
-            if hash_chance(fact, query.seed) < query.fact_dropout:
-                continue
-            if hiding and occurrences(query.hidden, fact):
+            if not followed(query, fact, hiding):
                 continue
             target = row_of(tape, graph.link_entity[link])
             row = tape.rows[target]
@@ -331,3 +350,31 @@ def _read_out(mix: np.ndarray, context: np.ndarray, query: Query, tape: Tape) ->
     for i in range(counts.reached):
         term = total(load(tape.hidden, first + i) * load(context, READOUT))
         tape.rows[i].logit += presence(tape.rows[i].mass) * term * damping(query, term)
+
+
+@inline
+def _share(graph: Graph, relation: np.ndarray, query: Query, first: int, tape: Tape) -> None:
+    """The far ends of the shared group are one row, which adds the same to each one's logit."""
+    counts = tape.counts[0]
+    counts.shared, counts.bonus = -1, ZERO
+    for at in range(first, counts.bundles):
+        bundle = tape.bundles[at]
+        if bundle.weight <= ZERO:
+            continue
+        group = counts.shared = bundle.group
+        slot, low, stop = (
+            graph.group_slot[group],
+            graph.group_links[group],
+            graph.group_links[group + 1],
+        )
+        message = message_of(
+            relation, slot, role(graph, query, slot), load(tape.hidden, bundle.sender)
+        )
+        arrival = load(relation, graph.link_slot[low] * RELATION_ROWS + ARRIVAL)
+        counts.bonus = SHARED_GAIN * bundle.weight * total(message * arrival * arrival)
+        hiding = occurrences(query.lost, group) > 0
+        for i in range(counts.rows):
+            row = tape.rows[i]
+            link = locate(graph.link_entity, low, stop, row.entity)
+            row.shares = link >= 0 and followed(query, graph.link_fact[link], hiding)
+            row.logit += counts.bonus if row.shares else ZERO

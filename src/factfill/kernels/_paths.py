@@ -4,7 +4,7 @@ import numpy as np
 
 from ..facts import Lists
 from ._compile import inline, kernel
-from ._steps import contains, hash_chance, occurrences
+from ._steps import hash_chance, locate, occurrences
 
 FAN_OUT = 64
 """The most neighbours of one entity that a search tries."""
@@ -46,7 +46,7 @@ def _others(neighbours: Lists, arguments: np.ndarray, entity: int) -> int:
     start, stop = neighbours.start[entity], neighbours.stop[entity]
     count = stop - start
     for each in arguments:
-        count -= contains(neighbours.values, start, stop, each)
+        count -= locate(neighbours.values, start, stop, each) >= 0
     return count
 
 
@@ -58,7 +58,7 @@ def _neighbour(neighbours: Lists, arguments: np.ndarray, entity: int, rank: int)
     while at != before:
         before, at = at, start + rank
         for each in arguments:
-            at += each <= neighbours.values[before] and contains(
+            at += each <= neighbours.values[before] and 0 <= locate(  # noqa: SIM300
                 neighbours.values, start, stop, each
             )
     return neighbours.values[at]
@@ -93,7 +93,7 @@ def _search(
         if depth + 2 < length:
             depth += 1
             tried[depth], choices[depth] = 0, _others(neighbours, arguments, step)
-        elif contains(neighbours.values, neighbours.start[goal], neighbours.stop[goal], step):
+        elif locate(neighbours.values, neighbours.start[goal], neighbours.stop[goal], step) >= 0:
             grown = size
             for entity in path[1:length]:
                 if not occurrences(members[:size], entity):

@@ -16,12 +16,14 @@ from .contract import (
     OTHER,
     RELATION_ROWS,
     chance,
+    links_of,
 )
 
 ONE = np.float32(1)
 ZERO = np.float32(0)
 
 hash_chance = inline(chance)
+layer_links = inline(links_of)
 
 
 class Query(NamedTuple):
@@ -123,16 +125,22 @@ def occurrences(values: np.ndarray, value: int) -> int:
 
 
 @inline
-def contains(values: np.ndarray, low: int, stop: int, value: int) -> bool:
-    """Whether the ascending `values[low:stop]` hold `value`."""
-    high = stop
-    while low < high:
-        middle = (low + high) // 2
-        if values[middle] < value:
-            low = middle + 1
-        else:
-            high = middle
-    return low < stop and values[low] == value
+def locate(values: np.ndarray, low: int, stop: int, value: int) -> int:
+    """The index of `value` in the ascending `values[low:stop]`, or -1."""
+    size = stop - low
+    while size > 1:
+        half = size // 2
+        low += half if values[low + half] <= value else 0
+        size -= half
+    return low if size > 0 and values[low] == value else -1
+
+
+@inline
+def followed(query: Query, fact: int, hiding: bool) -> bool:
+    """Whether the query sees this fact. `hiding` says if its group has a hidden one at all."""
+    if hash_chance(fact, query.seed) < query.fact_dropout:
+        return False
+    return not (hiding and occurrences(query.hidden, fact))
 
 
 @inline

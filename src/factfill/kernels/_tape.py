@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ._simd import as_rows
-from .contract import Budget
+from .contract import Budget, links_of
 
 
 def _record(integers: str, floats: str = "") -> np.dtype:
@@ -18,16 +18,16 @@ def _record(integers: str, floats: str = "") -> np.dtype:
 
 
 # An entity that the query has reached, or has to score. `cell` is its place in the hash table.
-_ROW = _record("entity cell", "mass logit log_weight d_mass d_logit")
+_ROW = _record("entity cell shares", "mass logit log_weight d_mass d_logit")
 # A row whose hidden state is computed at one layer, or at the head.
 _SENDER = _record("row", "mass sigmoid gate weight d_weight")
 # The messages that one sender passes along one of its groups.
 _BUNDLE = _record("sender group first last", "log_size sigmoid gate weight d_weight")
 # An argument of a fact wider than a triple, where messages from the other arguments meet.
 _JOINT = _record("row slot cell")
-# Where a layer's senders, bundles and joints begin, and where its two budgets cut.
-_LAYER = _record("senders bundles joints", "sender_cut bundle_cut")
-_COUNTS = _record("rows reached senders bundles links joints cuts", "traffic")
+# Where a layer's senders, bundles, shared bundles and joints begin, and where its budgets cut.
+_LAYER = _record("senders bundles shared joints", "sender_cut bundle_cut shared_cut")
+_COUNTS = _record("rows reached senders bundles links joints cuts shared", "traffic bonus")
 
 
 class Tape(NamedTuple):
@@ -60,11 +60,15 @@ class Tape(NamedTuple):
     joint_raised: np.ndarray
 
 
+def total_links(budget: Budget, depth: int) -> int:
+    return sum(links_of(budget, layer) for layer in range(depth))
+
+
 def make_tape(
     *, width: int, depth: int, budget: Budget, rows: int, slots: int, lost: int, wide: bool
 ) -> Tape:
     """A tape for queries with at most `rows` rows and `lost` hidden incidences."""
-    links = depth * budget.links
+    links = total_links(budget, depth)
     senders = depth * (budget.rows + 1) + rows
     offers = budget.rows * slots
     joints = links if wide else 1
@@ -79,7 +83,7 @@ def make_tape(
         return np.full(size, -1, np.int64), np.empty(size, np.int32)
 
     row_keys, row_at = table(rows)
-    joint_keys, joint_at = table(min(joints, budget.links))
+    joint_keys, joint_at = table(min(joints, links_of(budget, 0)))
     return Tape(
         counts=np.zeros(1, _COUNTS),
         layers=np.zeros(depth + 1, _LAYER),
@@ -98,7 +102,7 @@ def make_tape(
         mixed=vectors(senders),
         hidden=vectors(senders),
         d_hidden=vectors(senders),
-        bundles=np.empty(links + depth + offers, _BUNDLE),
+        bundles=np.empty(links + depth + 2 + offers, _BUNDLE),
         targets=np.empty(links, np.int32),
         raised=vectors(links if budget.logical else 1),
         raised_mass=np.empty(links, np.float32),

@@ -35,6 +35,9 @@ HALF_PRESENT = np.float32(0.25)
 """A row that gates of total weight m have reached counts by m / (m + HALF_PRESENT)."""
 SIZE_PENALTY = np.float32(0.5)
 """A group's gate starts out lower by this much per unit of log(1 + size)."""
+ANCHOR_LINKS = 8
+"""The first layer, in which only the anchors send, may send this many times the usual links."""
+SHARED_GAIN = np.float32(0.25)
 
 
 class Tables(NamedTuple):
@@ -58,7 +61,7 @@ class Budget(NamedTuple):
     """
 
     rows: int  # entities that send messages
-    links: int  # messages sent; unless logical, a group that needs over half is never followed
+    links: int  # messages sent; unless logical, a group that needs over half is not followed
     logical: bool = False
     floor: float = 1e-3  # a gate at or below this is closed, whatever else the budget allows
     openness: float = 0.0  # added to the logit of every gate
@@ -92,6 +95,12 @@ class Scored(NamedTuple):
     logit: Array
     traffic: Array  # [queries]; the gates of all messages sent and rows extended, summed
     complete: np.ndarray  # [queries]; false if the budget cut an open gate
+    shared: np.ndarray  # [queries]; the group whose far ends are one shared row, or ABSENT
+    bonus: np.ndarray  # [queries]; what that adds to their logits. The listed ones have it already
+
+
+def links_of(budget: Budget, layer: int) -> int:
+    return budget.links * (1 if layer or budget.logical else ANCHOR_LINKS)
 
 
 def chance(item: Array, seed: Array) -> Array:

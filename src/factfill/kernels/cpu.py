@@ -12,7 +12,7 @@ from ..facts import Graph, Lists, offsets
 from ._compile import in_parallel
 from ._driver import LOSS, PULL_BACK, SCORE, run
 from ._simd import as_rows
-from ._tape import Tape, make_tape
+from ._tape import Tape, make_tape, total_links
 from .contract import RELATION_ROWS, Batch, Budget, Contrast, Scored, Tables
 from .threads import thread_count
 
@@ -40,7 +40,7 @@ class _Job:
         self.arrays = Tables(*(table.detach().contiguous().numpy() for table in tables))
         self.tables = _as_rows(self.arrays)
         depth, arity = len(tables.relation), batch.anchors.shape[1]
-        most = arity + depth * budget.links + batch.candidates.sizes
+        most = arity + total_links(budget, depth) + batch.candidates.sizes
         self.most_rows = np.minimum(most, len(graph.entity_groups) - 1)
         self.lost = int(batch.hidden.sizes.max(initial=0)) * arity
 
@@ -61,7 +61,7 @@ class _Job:
 
     def score(self) -> Scored:
         count, threads = len(self.batch.slot), thread_count()
-        traffic, complete = np.empty(count, np.float32), np.empty(count, bool)
+        per_query = _per_query(count)
 
         def work(first: int, last: int) -> list[tuple[np.ndarray, ...]]:
             parts: list[tuple[np.ndarray, ...]] = []
@@ -70,7 +70,7 @@ class _Job:
                 room = min(most.sum(), max(_ROOM, most.max(initial=0)))
                 pointers = np.zeros(last - first + 1, np.int64)
                 entity, logit = np.empty(room, np.int32), np.empty(room, np.float32)
-                out = Scored(pointers, entity, logit, traffic, complete)
+                out = Scored(pointers, entity, logit, *per_query)
                 stop = self._run(
                     SCORE, first, last, self.tables.mix, _NO_CONTRAST, out, self.tables
                 )
@@ -82,7 +82,7 @@ class _Job:
             in_parallel(work, count, threads, min(6 * threads, max(threads, count // 32)))
         )
         sizes, entity, logit = map(np.concatenate, zip(*parts, strict=True))
-        return Scored(offsets(sizes), entity, logit, traffic, complete)
+        return Scored(offsets(sizes), entity, logit, *per_query)
 
     def gradients(self, mode: int, contrast: Contrast, scored: Scored) -> list[Tensor]:
         unmix = as_rows(self.arrays.mix.transpose(0, 2, 1).copy())
@@ -105,6 +105,11 @@ class _Job:
     ) -> int:
         shared = self.graph, self.tables, unmix, self.batch, contrast, self.budget
         return run(mode, first, last, *shared, self.tape(), out, d)
+
+
+def _per_query(count: int) -> list[np.ndarray]:
+    """Room for the fields of `Scored` from `traffic` on."""
+    return [np.empty(count, kind) for kind in (np.float32, bool, np.int32, np.float32)]
 
 
 def _as_rows(arrays: Tables) -> Tables:
@@ -133,9 +138,7 @@ class _Loss(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, job: _Job, contrast: Contrast, *tables: Tensor) -> Tensor:
         losses = np.empty(len(job.batch.slot), np.float32)
-        out = Scored(
-            np.empty(0, np.int64), np.empty(0, np.int32), losses, losses, np.empty(0, bool)
-        )
+        out = Scored(np.empty(0, np.int64), np.empty(0, np.int32), losses, *_per_query(0))
         ctx.gradients, ctx.queries = job.gradients(LOSS, contrast, out), len(losses)
         return torch.from_numpy(losses).mean()
 

@@ -22,8 +22,12 @@ def score(graph: Graph, tables: Tables, batch: Batch, budget: Budget) -> Scored:
     rows, logit = run.logits()
     query, entity = np.divmod(rows.key.cpu().numpy(), run.entities)
     sizes = np.bincount(query, minlength=len(batch.slot))
-    complete = run.complete.cpu().numpy()
-    return Scored(offsets(sizes), entity.astype(np.int32), logit, run.traffic, complete)
+    complete, shared, bonus = (
+        x.detach().cpu().numpy() for x in (run.complete, run.shared, run.bonus)
+    )
+    return Scored(
+        offsets(sizes), entity.astype(np.int32), logit, run.traffic, complete, shared, bonus
+    )
 
 
 def loss(graph: Graph, tables: Tables, batch: Batch, budget: Budget, contrast: Contrast) -> Tensor:
@@ -77,6 +81,7 @@ class _Run:
         self.batch, self.budget = batch, budget
         self.traffic = start.new_zeros(count)
         self.complete = start.new_ones(count, dtype=torch.bool)
+        self.shared, self.bonus = start.new_full([count], -1, dtype=torch.long), self.traffic
         self.device = tables.mix.device
         self.graph = _on_device(graph, self.device)
         self.entities, self.slots = len(graph.entity_groups) - 1, len(graph.slot_arity)
@@ -118,7 +123,24 @@ class _Run:
         hidden = self.update(-1, query[at], rows.state[at], profile[at])
         term = (hidden * context[c.READOUT][query[at]]).sum(1)
         term = term / (1 + term.abs()) if self.budget.logical else term
-        return rows, logit.index_add(0, at, rows.presence[at] * term)
+        logit = logit.index_add(0, at, rows.presence[at] * term)
+        return rows, logit + self.bonus[query] * self.shares(query, rows.key % self.entities)
+
+    def shares(self, query: Tensor, entity: Tensor) -> Tensor:
+        """Whether each row is a far end of its query's shared group, by bisection."""
+        graph, group = self.graph, self.shared[query]
+        if not (group >= 0).any():
+            return group >= 0
+        link, stop = graph.group_links[group.clamp(min=0)], graph.group_links[group + 1]
+        for step in reversed(range(int((stop - link).max()).bit_length())):
+            ahead = torch.minimum(link + (1 << step), stop - 1)
+            link = torch.where(graph.link_entity[ahead] <= entity, ahead, link)
+        found = (group >= 0) & (graph.link_entity[link] == entity)
+        return found & self.followed(graph.link_fact[link], query)
+
+    def followed(self, fact: Tensor, query: Tensor) -> Tensor:
+        seen = ~torch.isin(query * self.facts + fact, self.hidden)
+        return seen & self.survives(fact, query, self.batch.fact_dropout)
 
     def groups_of(self, key: Tensor) -> tuple[Tensor, ...]:
         """The groups of these rows: each one's row, query, id, slot, role and visible size."""
@@ -162,31 +184,40 @@ class _Run:
         query, state, profile = rows.key // self.entities, rows.state, self.profile(rows.key)
         logit = state * context[c.GATE_STATE][query] + profile * context[c.GATE_PROFILE][query]
         gate = rows.presence * (logit.sum(1) + self.budget.openness).sigmoid()
-        sender, weight = self.afford(query, gate, torch.ones_like(query), self.budget.rows)
-        self.traffic = self.traffic.index_add(0, query[sender], weight)
+        sender, sending = self.afford(query, gate, torch.ones_like(query), self.budget.rows)
+        self.traffic = self.traffic.index_add(0, query[sender], sending)
         hidden = self.update(layer, query[sender], state[sender], profile[sender])
 
-        offers = self.groups_of(rows.key[sender])
-        cost = offers[-1] * (graph.slot_arity[offers[3]] - 1)
-        usable = (cost > 0) & ((cost <= self.budget.links // 2) | self.budget.logical)
-        sender, query, group, slot, role, size = (column[usable] for column in offers)
-        log_size = self.log_size(size)
-        asking = hidden[sender] + context[c.KEY_QUERY][query]
-        asking = asking + context[c.KEY_SIZE][query] * log_size[:, None]
-        logit = (asking * (relation[c.KEY][slot] + relation[c.KEY][role])).sum(1)
-        gate = (
-            weight[sender]
-            * (logit + self.budget.openness - float(c.SIZE_PENALTY) * log_size).sigmoid()
-        )
-        kept, weight = self.afford(query, gate, cost[usable], self.budget.links)
-        sender, query, group, slot, role = (x[kept] for x in (sender, query, group, slot, role))
-        scale, shift = (relation[k][slot] + relation[k][role] for k in (c.SCALE, c.SHIFT))
-        message = (hidden[sender] * scale + shift).relu() * weight[:, None]
+        offers, links = self.groups_of(rows.key[sender]), c.links_of(self.budget, layer)
+        size = offers[-1]
+        cost = size * (graph.slot_arity[offers[3]] - 1)
+        small = (cost <= links // 2) | self.budget.logical
+
+        def bundles(usable: Tensor, cost: Tensor, penalty: float) -> tuple[Tensor, ...]:
+            """The query, group, faded gate and message of the usable offers that are paid for."""
+            own, query, group, slot, role, size = (column[usable] for column in offers)
+            log_size = self.log_size(size)
+            asking = hidden[own] + context[c.KEY_QUERY][query]
+            asking = asking + context[c.KEY_SIZE][query] * log_size[:, None]
+            logit = (asking * (relation[c.KEY][slot] + relation[c.KEY][role])).sum(1)
+            gate = sending[own] * (logit + self.budget.openness - penalty * log_size).sigmoid()
+            kept, weight = self.afford(query, gate, cost[usable], links)
+            own, query, group, slot, role = (x[kept] for x in (own, query, group, slot, role))
+            scale, shift = (relation[k][slot] + relation[k][role] for k in (c.SCALE, c.SHIFT))
+            return query, group, weight, (hidden[own] * scale + shift).relu() * weight[:, None]
+
+        if layer == len(self.tables.relation) - 1:  # one group of pairs that is too large
+            query, group, _, message = bundles(
+                ~small & (cost == size), torch.full_like(cost, links), 0.0
+            )
+            arrival = relation[c.ARRIVAL][graph.link_slot[graph.group_links[group]].long()]
+            bonus = float(c.SHARED_GAIN) * (message * arrival**2).sum(1)
+            self.shared[query], self.bonus = group, _sum_by(query, bonus, len(self.queries))
+        query, group, weight, message = bundles(small & (cost > 0), cost, float(c.SIZE_PENALTY))
 
         bundle, link = _members(graph.group_links, group)
         query, fact = query[bundle], graph.link_fact[link]
-        seen = ~torch.isin(query * self.facts + fact, self.hidden)
-        seen &= self.survives(fact, query, self.batch.fact_dropout)
+        seen = self.followed(fact, query)
         bundle, link, query, fact = bundle[seen], link[seen], query[seen], fact[seen]
         key, message = self.key(query, graph.link_entity[link]), message[bundle]
         if self.batch.anchors.shape[1] > 2:

@@ -1,38 +1,78 @@
 """The networks, and the small protocols by which they rank answers or derive facts."""
 
 from ._anchored import AnchoredNetwork, AnchoredShape
+from ._blend import Blend, BlendRanker, Part, PartRanker
 from ._channels import Channels
-from ._logits import Background, Logits
+from ._dense_logits import DenseLogits, Logits, shortlist
+from ._factors import Factors
+from ._latent import Additive, Rescal
+from ._logits import Background, SharedRow, SparseLogits
 from ._machines import MAX_BREADTH, NLM, Grounding, MachineShape, SpaLoc, SpaLocShape
+from ._odds import (
+    TRAITS,
+    Calibrated,
+    ClaimOdds,
+    QueryOdds,
+    Summary,
+    directions,
+    join_directions,
+    log_odds,
+    share_odds,
+    sigmoid,
+)
 from ._ranker import NetworkRanker, Ranker, answer
 from ._rules import FALSE, LOWEST, AnchoredRules, Derived, MachineRules, RuleNetwork
 from ._subgraph import PathSampling, SubgraphRanker, SubgraphScorer
 
 Network = AnchoredNetwork | SubgraphScorer | RuleNetwork
+Scorer = Calibrated | SubgraphRanker
+"""A ranker that also gives probabilities."""
 
 __all__ = [
     "FALSE",
     "LOWEST",
     "MAX_BREADTH",
     "NLM",
+    "TRAITS",
+    "Additive",
     "AnchoredNetwork",
     "AnchoredRules",
     "AnchoredShape",
     "Background",
+    "Blend",
+    "BlendRanker",
+    "Calibrated",
     "Channels",
+    "ClaimOdds",
+    "DenseLogits",
     "Derived",
+    "Factors",
     "Grounding",
     "Logits",
     "MachineRules",
     "MachineShape",
     "Network",
     "NetworkRanker",
+    "Part",
+    "PartRanker",
     "PathSampling",
+    "QueryOdds",
     "Ranker",
+    "Rescal",
     "RuleNetwork",
+    "Scorer",
+    "SharedRow",
     "SpaLoc",
     "SpaLocShape",
+    "SparseLogits",
     "SubgraphRanker",
     "SubgraphScorer",
+    "Summary",
     "answer",
+    "directions",
+    "join_directions",
+    "log_odds",
+    "share_odds",
+    "shortlist",
+    "sigmoid",
 ]

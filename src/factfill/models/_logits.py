@@ -1,12 +1,14 @@
 """A logit for every entity and every query, without a pass over the entities per query."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from ..facts import ABSENT, Lists, spread
+from ..facts import ABSENT, Lists, Lookup, spread
 
 _MARKS = 1 << 18
 _STRIDE = 40_503
@@ -17,6 +19,15 @@ class Background:
 
     def __init__(self, logit: np.ndarray) -> None:
         self.logit = logit
+        self.parts: dict[int, Background] = {}  # those of shared rows, by group
+
+    def reaching(self, level: np.ndarray) -> np.ndarray:
+        """How many logits are at least each level."""
+        return len(self.logit) - self.ascending.searchsorted(level)
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.logit.mean(dtype=np.float64))
 
     @cached_property
     def ascending(self) -> np.ndarray:
@@ -27,22 +38,55 @@ class Background:
         return np.argsort(-self.logit, kind="stable").astype(np.int32)
 
     @cached_property
-    def log_total(self) -> float:
-        return _log_sum_exp(self.logit)
+    def log_totals(self) -> dict[int, float]:
+        return {power: float(log_sum_exp(self.logit.astype(float), power)) for power in (1, 2)}
 
 
-def _log_sum_exp(logit: np.ndarray) -> float:
-    highest = float(logit.max())
-    if highest == -np.inf:
-        return highest
-    return highest + float(np.log(np.exp(logit.astype(np.float64) - highest).sum()))
+def log_sum_exp(logit: np.ndarray, power: int = 1) -> np.ndarray | np.floating:
+    """The log of the sum of exp(power * logit) along the last axis; -inf if all are."""
+    highest = np.maximum(logit.max(axis=-1), np.finfo(np.float32).min / 4)
+    shifted = logit - highest[..., None]
+    shifted *= power
+    total = np.exp(shifted, out=shifted).sum(axis=-1, dtype=np.float64)
+    with np.errstate(divide="ignore"):
+        return power * highest.astype(np.float64) + np.log(total)
+
+
+def top_of(entity: np.ndarray, logit: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The best entities that are in the running. Ties go in the order of the entities' names."""
+    keep = logit > -np.inf
+    if len(logit) > count:
+        keep &= logit >= np.partition(logit, -count)[-count]
+    entity, logit = entity[keep], logit[keep]
+    top = np.lexsort((entity, -logit))[:count]
+    return entity[top], logit[top]
+
+
+class SharedRow(NamedTuple):
+    """The far ends of one huge group. For one query, they all stand above their background."""
+
+    members: np.ndarray  # ascending
+    background: Background  # theirs alone
+    bonus: np.float32
+
+    def holds(self, entity: np.ndarray) -> np.ndarray:
+        entity = entity.astype(self.members.dtype)  # or NumPy would convert all the members
+        return self.members.take(self.members.searchsorted(entity), mode="clip") == entity
+
+    def reaching(self, level: float) -> int:
+        ascending = self.background.ascending
+        return len(ascending) - bisect_left(ascending, level, key=lambda x: x + self.bonus)
+
+    def best(self, count: int) -> np.ndarray:
+        return self.members[self.background.best_first[:count]]
 
 
 @dataclass(frozen=True)
-class Logits:
+class SparseLogits:
     """Each query lists a few entities with logits of their own, over its slot's background.
 
-    A figure over all entities is the background's figure, corrected for the listed ones.
+    A figure over all entities is the background's figure, corrected for the listed ones and
+    for a shared row.
     """
 
     pointers: np.ndarray  # CSR pointers from queries to `entity` and `logit`
@@ -50,6 +94,7 @@ class Logits:
     logit: np.ndarray
     backgrounds: list[Background]
     which: np.ndarray  # each query's background; equal ones stand together
+    shared: dict[int, SharedRow] = field(default_factory=dict)  # by query
 
     def __len__(self) -> int:
         return len(self.which)
@@ -62,14 +107,19 @@ class Logits:
         bounds = np.searchsorted(self.which, np.arange(len(self.backgrounds) + 1)).tolist()
         return zip(self.backgrounds, map(slice, bounds, bounds[1:]), strict=False)
 
+    def _unlisted(self, query: np.ndarray, entity: np.ndarray) -> np.ndarray:
+        """The logits that these pairs, sorted by query, have or would have if not listed."""
+        bounds = query.searchsorted(np.arange(len(self) + 1)).tolist()
+        spans = ((each, slice(bounds[run.start], bounds[run.stop])) for each, run in self._runs())
+        logit = np.concatenate([each.logit[entity[span]] for each, span in spans])
+        for own, row in self.shared.items():
+            span = slice(bounds[own], bounds[own + 1])
+            logit[span] += row.bonus * row.holds(entity[span])
+        return logit
+
     @cached_property
     def _covered(self) -> np.ndarray:
-        """The background logit that each listed one replaces."""
-        parts = [
-            background.logit[self.entity[self.pointers[run.start] : self.pointers[run.stop]]]
-            for background, run in self._runs()
-        ]
-        return np.concatenate(parts)
+        return self._unlisted(self._query, self.entity)
 
     def _sum(self, values: np.ndarray) -> np.ndarray:
         """The sum over each query's listed entities."""
@@ -77,7 +127,7 @@ class Logits:
         sums = np.add.reduceat(padded, self.pointers[:-1], dtype=np.float64)
         return np.where(np.diff(self.pointers) > 0, sums, 0)
 
-    def without(self, excluded: Lists, spared: np.ndarray) -> "Logits":
+    def without(self, excluded: Lists, spared: np.ndarray) -> "SparseLogits":
         """Take each query's excluded entities, other than `spared`, out of the running."""
         query, entity = excluded.pairs()
         out = entity != spared[query]
@@ -104,41 +154,51 @@ class Logits:
 
     def of(self, entity: np.ndarray) -> np.ndarray:
         """The logit of one entity per query; -inf for one that is ABSENT."""
-        logit = np.concatenate([each.logit[entity[run]] for each, run in self._runs()])
+        logit = self._unlisted(np.arange(len(self)), entity)
         listed = np.flatnonzero(self.entity == entity[self._query])
         logit[self._query[listed]] = self.logit[listed]
         return np.where(entity == ABSENT, np.float32(-np.inf), logit)
 
+    def at(self, query: np.ndarray, entity: np.ndarray) -> np.ndarray:
+        """The logits of these pairs, which are sorted by query."""
+        logit = self._unlisted(query, entity)
+        listed = Lookup(self._query << 32 | self.entity, np.arange(len(self.entity)))
+        pair, row = listed[query << 32 | entity].pairs()
+        logit[pair] = self.logit[row]
+        return logit
+
     def ranks(self, answer: np.ndarray) -> np.ndarray:
         """The number of entities that score as high as the answer: ties count against it."""
         level = self.of(answer)
-        ranks = np.concatenate(
-            [
-                len(each.logit) - each.ascending.searchsorted(level[run])
-                for each, run in self._runs()
-            ]
-        )
+        ranks = np.concatenate([each.reaching(level[run]) for each, run in self._runs()])
+        for query, row in self.shared.items():
+            ranks[query] += row.reaching(level[query]) - row.background.reaching(level[query])
         level = level[self._query]
         change = (self.logit >= level).view(np.int8) - (self._covered >= level).view(np.int8)
         return np.where(answer == ABSENT, np.inf, ranks + self._sum(change))
 
-    def log_normaliser(self) -> np.ndarray:
-        """The log of the sum of exp(logit) over all entities."""
-        base = np.array([each.log_total for each in self.backgrounds])[self.which]
+    @property
+    def usual(self) -> np.ndarray:
+        """The logit of an entity that nothing speaks for: here, the background's mean."""
+        return np.array([each.mean for each in self.backgrounds])[self.which]
+
+    def log_normaliser(self, power: int = 1) -> np.ndarray:
+        """The log of the sum of exp(power * logit) over all entities."""
+        base = np.array([each.log_totals[power] for each in self.backgrounds])[self.which]
+        for query, row in self.shared.items():
+            gain = power * float(row.bonus)
+            gain += np.log(max(-np.expm1(-gain), 1e-300)) + row.background.log_totals[power]
+            base[query] = np.logaddexp(base[query], gain)
         shift = base[self._query]
         with np.errstate(over="ignore"):
-            change = np.exp(self.logit - shift) - np.exp(self._covered - shift)
+            change = np.exp(power * self.logit - shift) - np.exp(power * self._covered - shift)
         total = 1 + self._sum(change)
         # Where the listed entities held nearly all of the background, the difference is noise.
-        shaky = ~((total > 1e-8) & (total < np.inf))
+        shaky = ~((total > 1e-5) & (total < np.inf))
         result = base + np.log(np.where(shaky, 1, total))
         for query in np.flatnonzero(shaky).tolist():
-            result[query] = _log_sum_exp(self.dense(query))
+            result[query] = log_sum_exp(self.dense(query).astype(float), power)
         return result
-
-    def scaled(self, factor: float) -> "Logits":
-        backgrounds = [Background(each.logit * factor) for each in self.backgrounds]
-        return replace(self, logit=self.logit * factor, backgrounds=backgrounds)
 
     def _listed(self, query: int) -> tuple[np.ndarray, np.ndarray]:
         span = slice(self.pointers[query], self.pointers[query + 1])
@@ -147,47 +207,57 @@ class Logits:
     def dense(self, query: int) -> np.ndarray:
         """One query's logits for all entities."""
         dense = self.backgrounds[self.which[query]].logit.copy()
+        if row := self.shared.get(query):
+            dense[row.members] += row.bonus
         entity, logit = self._listed(query)
         dense[entity] = logit
         return dense
 
+    def matrix(self) -> np.ndarray:
+        """All logits, a row for each query."""
+        matrix = np.stack([each.logit for each in self.backgrounds])[self.which]
+        for query, row in self.shared.items():
+            matrix[query, row.members] += row.bonus
+        matrix[self._query, self.entity] = self.logit
+        return matrix
+
     def reaching(self, level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """All (query, entity) whose logit is at least the query's level."""
         listed = self._query << 32 | self.entity
-        found = [listed[self.logit >= np.maximum(level, np.finfo(np.float32).min)[self._query]]]
+        keys = [
+            query << 32 | row.best(row.reaching(level[query])).astype(np.int64)
+            for query, row in self.shared.items()
+        ]
         for each, run in self._runs():
-            counts = len(each.logit) - each.ascending.searchsorted(level[run])
+            counts = each.reaching(level[run])
             query, place = spread(np.zeros_like(counts), counts)
-            keys = (query + run.start) << 32 | each.best_first[place]
-            if len(keys):
-                covered = listed[self.pointers[run.start] : self.pointers[run.stop]]
-                found.append(keys[~np.isin(keys, covered)])
-        return np.divmod(np.concatenate(found), 1 << 32)
+            keys.append(
+                (query + run.start) << 32 | (each.best_first[place] if len(place) else place)
+            )
+        unlisted = np.unique(np.concatenate(keys))
+        found = listed[self.logit >= np.maximum(level, np.finfo(np.float32).min)[self._query]]
+        return np.divmod(np.append(found, unlisted[~np.isin(unlisted, listed)]), 1 << 32)
 
     def best(
         self, count: int, allowed: np.ndarray | None = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Each query's best entities and their logits, from those that the mask allows.
-
-        Ties go in the order of the entities' names.
-        """
+        """Each query's best entities and their logits, from those that the mask allows."""
         listed = np.zeros(len(self.backgrounds[0].logit), bool)
         for background, run in self._runs():
             order = background.best_first
             order = order if allowed is None else order[allowed[order]]
             for query in range(run.start, run.stop):
                 entity, logit = self._listed(query)
+                rest, row = order[: count + len(entity)], self.shared.get(query)
+                if row and allowed is None:
+                    rest = np.union1d(rest, row.best(count + len(entity)))
+                elif row:
+                    rest = order
                 listed[entity] = True
-                rest = order[: count + len(entity)]
-                rest = rest[~listed[rest]][:count]
+                rest = rest[~listed[rest]]
                 listed[entity] = False
                 if allowed is not None:
                     entity, logit = entity[allowed[entity]], logit[allowed[entity]]
-                entity = np.concatenate([entity, rest])
-                logit = np.concatenate([logit, background.logit[rest]])
-                keep = logit > -np.inf
-                if len(logit) > count:
-                    keep &= logit >= np.partition(logit, -count)[-count]
-                entity, logit = entity[keep], logit[keep]
-                top = np.lexsort((entity, -logit))[:count]
-                yield entity[top], logit[top]
+                below = background.logit[rest] + (row.bonus * row.holds(rest) if row else 0)
+                entity, logit = np.concatenate([entity, rest]), np.concatenate([logit, below])
+                yield top_of(entity, logit, count)

@@ -7,15 +7,17 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 import torch
 
-from ..facts import ABSENT, Claims, Facts, Graph, Lists, Questions
+from ..facts import ABSENT, Facts, Graph, Lists, Questions
 from ..kernels import Batch, Scored
 from ..progress import progress
 from ..sampling import make_batch
-from ._logits import Background, Logits
+from ._dense_logits import Logits
+from ._logits import Background, SharedRow, SparseLogits
 
 _BATCH_QUERIES = 512
 _BATCH_CELLS = 1 << 23
 """The most background logits, and the most excluded answers, that one batch brings in."""
+_DENSE_COST = 4
 _CACHED_CELLS = 1 << 24
 _SWEEP = 2048
 """Backgrounds are scored as queries without anchors, which list this many entities each."""
@@ -26,15 +28,13 @@ class Ranker(Protocol):
     """What evaluation and prediction need of a model that is bound to a graph."""
 
     facts: Facts
+    cells: int  # the logits that it holds for each query, beyond its budget
 
     def logits(self, questions: Questions, hidden: Lists) -> Logits:
         """Logits for queries that are sorted by slot, each blind to its hidden facts."""
 
-    def score(self, claims: Claims) -> np.ndarray:
-        """How plausible each claim is. One that is among the facts is hidden from itself."""
-
-    def least_logit(self, logits: Logits, score: float) -> np.ndarray:
-        """For each query, a logit below which an answer cannot make a claim of this score."""
+    def tied(self, questions: Questions) -> np.ndarray:
+        """A mask of the queries to which parts that are tied to entities contribute."""
 
     def check_affordable(self, queries: int) -> None:
         """Raise an InputError if ranking for so many queries would take unreasonably long."""
@@ -43,28 +43,30 @@ class Ranker(Protocol):
 class NetworkRanker:
     """Ranks with a network whose weights no longer change, and keeps its recent backgrounds."""
 
+    cells = 0
+
     def __init__(self, network: Callable[[Graph, Batch], Scored], facts: Facts) -> None:
         self.network, self.facts = network, facts
         self._backgrounds: OrderedDict[int, Background] = OrderedDict()
 
-    def logits(self, questions: Questions, hidden: Lists) -> Logits:
+    def logits(self, questions: Questions, hidden: Lists) -> SparseLogits:
         slots, which = np.unique(questions.slot, return_inverse=True)
         scored = self._run(make_batch(self.facts.schema, questions, hidden=hidden))
-        return Logits(
-            scored.pointers, scored.entity, scored.logit, self._recall(slots.tolist()), which
+        backgrounds, graph, shared = self._recall(slots.tolist()), self.facts.graph, {}
+        for query in np.flatnonzero(scored.shared != ABSENT).tolist():
+            group, whole = int(scored.shared[query]), backgrounds[which[query]]
+            members = graph.link_entity[graph.group_links[group] : graph.group_links[group + 1]]
+            if group not in whole.parts:
+                if sum(len(each.logit) for each in whole.parts.values()) > 2 * len(whole.logit):
+                    whole.parts.clear()
+                whole.parts[group] = Background(whole.logit[members])
+            shared[query] = SharedRow(members, whole.parts[group], scored.bonus[query])
+        return SparseLogits(
+            scored.pointers, scored.entity, scored.logit, backgrounds, which, shared
         )
 
-    def score(self, claims: Claims) -> np.ndarray:
-        """Each claim's log-softmax, summed over its arguments."""
-        claim, questions = claims.questions(self.facts.schema)
-        hidden = Lists.at_most_one(self.facts.find(claims)[claim])
-        own, score = questions.answers(self.facts.schema), np.empty(len(claim))
-        for batch, logits in answer(self, questions, hidden=hidden, label="Scoring"):
-            score[batch] = np.minimum(logits.of(own[batch]) - logits.log_normaliser(), 0)
-        return np.bincount(claim, score, len(claims.relation))
-
-    def least_logit(self, logits: Logits, score: float) -> np.ndarray:
-        return logits.log_normaliser() + score  # the other directions can only lower the sum
+    def tied(self, questions: Questions) -> np.ndarray:
+        return np.zeros(len(questions.slot), bool)
 
     def check_affordable(self, queries: int) -> None:
         """Any number is, as each has a budget."""
@@ -116,7 +118,8 @@ def answer(
     given, own = facts.answers(questions), questions.answers(facts.schema)
     order = np.argsort(questions.slot, kind="stable")
     new_slot = np.diff(questions.slot[order], prepend=-1) > 0
-    cells = np.cumsum((given.sizes + known.sizes)[order] + new_slot * len(facts.entities))
+    cells = (given.sizes + known.sizes)[order] + _DENSE_COST * ranker.cells
+    cells = np.cumsum(cells + new_slot * len(facts.entities))
     first = 0
     with progress(label, count) as bar:
         while first < count:

@@ -14,8 +14,9 @@ from ..progress import progress
 from ..sampling import Subgraphs, sample_paths
 from ..settings import Checked, within
 from ._channels import Channels
-from ._logits import Background, Logits
+from ._dense_logits import DenseLogits, Logits
 from ._machines import Grounding, build_machine
+from ._odds import ClaimOdds, either, sigmoid
 
 MOST_CLAIMS = 20_000_000
 """The most subgraphs that one request may need."""
@@ -91,11 +92,19 @@ class SubgraphScorer(nn.Module):
 class SubgraphRanker:
     """A trained `SubgraphScorer` on one graph. Ranking costs a subgraph per candidate."""
 
-    def __init__(self, network: SubgraphScorer, facts: Facts) -> None:
-        self.network, self.facts = network, facts
+    def __init__(
+        self, network: SubgraphScorer, facts: Facts, odds: ClaimOdds | None = None
+    ) -> None:
+        self.network, self.facts, self.odds = network, facts, odds or ClaimOdds(1.0, 0.0)
+        self.cells = len(facts.entities)
+
+    @property
+    def ranker(self) -> "SubgraphRanker":
+        """Its logits are log-odds already, so it does the work of `Calibrated` too."""
+        return self
 
     def score(self, claims: Claims) -> np.ndarray:
-        """Subgraphs of like size go together, in batches of bounded memory."""
+        """Log-odds. Subgraphs of like size go together, in batches of bounded memory."""
         paths, shape = self.network.paths, self.network.machine.shape
         sizes = sample_paths(self.facts, claims, paths.subgraph, paths.tau).sizes
         order, logit = np.argsort(sizes, kind="stable"), np.empty(len(sizes))
@@ -111,10 +120,19 @@ class SubgraphRanker:
             ):
                 logit[batch] = self.network(self.facts, claims.take(batch))[0].cpu().numpy()
                 bar.update(len(batch))
-        return logit
+        return self.odds.slope * logit + self.odds.intercept
 
-    def least_logit(self, logits: Logits, score: float) -> np.ndarray:
+    def least_logit(self, questions: Questions, logits: Logits, score: float) -> np.ndarray:
         return np.full(len(logits), score)
+
+    def answers(
+        self, questions: Questions, logits: Logits, query: np.ndarray, logit: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        share = np.minimum(logit - logits.log_normaliser()[query], 0)
+        return share, either(np.exp(share), sigmoid(logit))
+
+    def tied(self, questions: Questions) -> np.ndarray:
+        return np.zeros(len(questions.slot), bool)
 
     def check_affordable(self, queries: int) -> None:
         if (claims := queries * len(self.facts.entities)) > MOST_CLAIMS:
@@ -124,7 +142,7 @@ class SubgraphRanker:
                 "or fit an anchored model, which ranks all candidates in one pass."
             )
 
-    def logits(self, questions: Questions, hidden: Lists) -> Logits:
+    def logits(self, questions: Questions, hidden: Lists) -> DenseLogits:
         """`hidden` is not needed, as every candidate is scored with itself hidden."""
         schema, entities, count = self.facts.schema, len(self.facts.entities), len(questions.slot)
         logit = np.zeros((count, entities), np.float32)
@@ -133,5 +151,4 @@ class SubgraphRanker:
             tuples[:, schema.slot_position[slot]] = np.arange(entities)
             if (tuples[0] != ABSENT).sum() == schema.arity[relation]:  # else nothing to go on
                 row[:] = self.score(Claims(np.full(entities, relation), tuples))
-        unlisted = np.zeros(count + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32)
-        return Logits(*unlisted, list(map(Background, logit)), np.arange(count))
+        return DenseLogits.over(logit)

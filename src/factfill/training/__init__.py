@@ -1,6 +1,5 @@
 """The training loop, its tasks, and calibration."""
 
-from ._calibration import ClaimOdds
 from ._completion import fit_completion
 from ._derivation import fit_rules
 from ._examples import Examples
@@ -12,7 +11,6 @@ from ._subgraphs import SubgraphTraining
 from ._warm_up import warm_up
 
 __all__ = [
-    "ClaimOdds",
     "Examples",
     "Fitted",
     "Limits",

@@ -1,124 +1,218 @@
-"""Turning scores into probabilities, on held-out facts."""
+"""Fitting the numbers that turn logits into probabilities, on held-out facts."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
+import torch
+from scipy.optimize import minimize
+from torch import Tensor
+from torch.nn.functional import logsigmoid, softplus
 
 from ..evaluation import HeldOut
-from ..facts import ABSENT, Claims, Questions
-from ..models import Ranker, answer
+from ..facts import ABSENT, Claims, Facts, Questions
+from ..models import (
+    ClaimOdds,
+    QueryOdds,
+    Ranker,
+    SubgraphRanker,
+    Summary,
+    answer,
+    directions,
+    join_directions,
+    share_odds,
+    shortlist,
+)
 
-_SHARPNESSES = np.geomspace(0.3, 1.8, 7)
-_STRATA = np.array([0, 1, 2, 4, 8, 16, 32, 64])
-"""Bounds of the ranks from each of which one false claim is drawn."""
-CLAIMS_PER_PROBE = len(_STRATA)
-
-
-@dataclass(frozen=True)
-class ClaimOdds:
-    """The log-odds that a claim which is not listed holds: `slope * score + intercept`."""
-
-    slope: float
-    intercept: float
-    rest: float = 0.0  # with labels, the probability of a tuple that the network does not list
-
-    def probability(self, score: np.ndarray) -> np.ndarray:
-        return np.exp(-np.logaddexp(0, -(self.slope * score + self.intercept)))
-
-    def score_for(self, probability: float) -> float:
-        """The score that has this probability, less a little for rounding."""
-        odds = probability / max(1 - probability, 1e-16)
-        return (float(np.log(odds)) - self.intercept) / self.slope - 1e-6
+CLAIMS_PER_PROBE = 2
+_SHORTLIST = 24
+_SLOPES = [1.0, 0.5, 0.0, 0.0, 0.5]
+"""Where the slopes of `QueryOdds.claim` start, and stay if there is little to go on."""
+_LEAST_SLOPE = 0.05
 
 
-def fit_sharpness(ranker: Ranker, held_out: HeldOut) -> float:
-    """The factor on the logits that gives the held-out answers the highest likelihood."""
-    loss = np.zeros(len(_SHARPNESSES))
-    for _, logits, answers in held_out.logits(ranker):
-        seen, right = answers != ABSENT, logits.of(answers)
-        for i, factor in enumerate(_SHARPNESSES.tolist()):
-            loss[i] += (logits.scaled(factor).log_normaliser() - factor * right)[seen].sum()
-    # The loss is smooth and convex in the factor. The penalty matters only to a handful of queries.
-    fine = np.geomspace(_SHARPNESSES[0], _SHARPNESSES[-1], 181)
-    curve = np.polynomial.Polynomial.fit(np.log(_SHARPNESSES), loss, 5)(np.log(fine))
-    return float(fine[np.argmin(curve + 4 * np.log(fine) ** 2)])
+class Missing(NamedTuple):
+    """How many true facts the graph that is calibrated on lacks."""
+
+    held: int  # those that are known, having been held out
+    unknown: float
+    returned: bool  # whether the held-out facts are among those that the model will be given
+
+    @property
+    def known_share(self) -> float:
+        return self.held / (self.held + self.unknown)
+
+    @property
+    def shift(self) -> float:
+        """What the return of the held-out facts adds to the log-odds of an unlisted claim."""
+        return float(np.log(1 - self.known_share)) if self.returned else 0.0
+
+
+def most_likely(
+    loss: Callable[[Tensor], Tensor], start: Sequence[float], positive: int = 1
+) -> list[float]:
+    """Minimise `loss` with a unit-variance prior around `start`. The first stay positive."""
+    centre = torch.tensor(start, dtype=torch.float64)
+
+    def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+        line = torch.tensor(point, requires_grad=True)
+        value = loss(line) + (line - centre).square().sum() / 2
+        return value.item(), torch.autograd.grad(value, line)[0].numpy()
+
+    bounds = [(_LEAST_SLOPE if i < positive else None, None) for i in range(len(start))]
+    options = {"ftol": 1e-7, "maxiter": 80}
+    return minimize(objective, start, jac=True, bounds=bounds, options=options).x.tolist()
+
+
+def _surprise(odds: Tensor, seen: np.ndarray, weight: np.ndarray, share: float = 1.0) -> Tensor:
+    """Minus the log-likelihood, where only this `share` of the true claims is `seen` to be."""
+    unseen = softplus(odds) - softplus(odds + float(np.log(max(1 - share, 1e-300))))
+    return torch.tensor(weight, dtype=odds.dtype) @ torch.where(
+        torch.tensor(seen), -logsigmoid(odds), unseen
+    )
+
+
+def regress(
+    logit: np.ndarray, true: np.ndarray, weight: np.ndarray, share: float = 1.0
+) -> ClaimOdds:
+    values = torch.tensor(logit, dtype=torch.float64)
+    return ClaimOdds(
+        *most_likely(lambda w: _surprise(w[0] * values + w[1], true, weight, share), [1, 0])
+    )
+
+
+def fit_query_odds(
+    ranker: Ranker,
+    held_out: HeldOut,
+    targets: np.ndarray,
+    true: Claims,
+    missing: Missing,
+    probes: int,
+    rng: np.random.Generator,
+) -> QueryOdds:
+    """`held_out` and the first of the claims `true` sample the held-out facts.
+
+    `targets` are the ids of the facts of the relations to predict.
+    """
+    own, other = _fit_answer_odds(ranker, held_out, missing)
+    questions, weight = _probe(ranker.facts, targets, probes, rng)
+    query, entity, count = _near_the_top(ranker, questions, rng)
+    claims, seen, weight = _contrast(
+        ranker.facts,
+        true,
+        len(held_out) // 2 + 1,
+        questions.take(query),
+        entity,
+        weight[query] * count,
+        missing,
+    )
+    claim, inputs = directions(ranker, claims)[:2]
+    values = torch.tensor(inputs)
+
+    def loss(slopes: Tensor) -> Tensor:
+        odds = join_directions(values @ slopes, claim, len(seen))
+        return _surprise(odds, seen, weight, missing.known_share)
+
+    slopes = most_likely(loss, [*_SLOPES, -1.0])
+    return QueryOdds(own, *([*each[:-1], each[-1] + missing.shift] for each in (other, slopes)))
 
 
 def fit_claim_odds(
-    ranker: Ranker,
+    ranker: SubgraphRanker,
     targets: np.ndarray,
     true: Claims,
-    missing: float,
-    most_true: int,
-    probes: int,
+    count: int,
+    missing: Missing,
     rng: np.random.Generator,
-    *,
-    by_rank: bool = True,
 ) -> ClaimOdds:
-    """Logistic regression of true against false claims, each weighted up to its real number.
+    """From `count` true claims and three times as many others, since ranking is unaffordable."""
+    facts, entities = ranker.facts, len(ranker.facts.entities)
+    questions, weight = _probe(facts, targets, 3 * count, rng)
+    anyone = rng.integers(entities, size=len(weight))
+    claims, seen, weight = _contrast(
+        facts, true, count, questions, anyone, weight * entities, missing
+    )
+    odds = regress(ranker.score(claims), seen, weight, missing.known_share)
+    return ClaimOdds(odds.slope, odds.intercept + missing.shift)
 
-    The first `most_true` of the held-out claims `true` stand for `missing` facts. A sample stands
-    for all other tuples of the relations of the facts `targets`.
+
+def _fit_answer_odds(
+    ranker: Ranker, held_out: HeldOut, missing: Missing
+) -> tuple[list[float], list[float]]:
+    """On each query's best answers, as `predict` would list them. The first counts the most."""
+    answers, parts = held_out.questions.answers(ranker.facts.schema), []
+    for batch, logits in answer(ranker, held_out.questions, hidden=held_out.hidden):
+        query, entity, logit = shortlist(logits, _SHORTLIST)
+        questions, hidden = held_out.questions.take(batch), held_out.hidden.sizes[batch]
+        inputs = Summary.of(ranker, questions, logits, hidden).inputs(query, logit)
+        rank = np.arange(len(query)) - query.searchsorted(query) + 1
+        parts.append((batch[query], entity, inputs, 1 / rank))
+    query, entity, inputs, weight = map(np.concatenate, zip(*parts, strict=True))
+    own, held = entity == answers[query], held_out.known.contains(query, entity)
+    shares, others = torch.tensor(share_odds(inputs[:, 0])), torch.tensor(inputs[~own])
+    return (
+        most_likely(lambda w: _surprise(shares @ w, own, weight), [1, 0]),
+        most_likely(
+            lambda w: _surprise(others @ w, held[~own], weight[~own], missing.known_share),
+            [*_SLOPES, -2.0],
+        ),
+    )
+
+
+def _probe(
+    facts: Facts, targets: np.ndarray, count: int, rng: np.random.Generator
+) -> tuple[Questions, np.ndarray]:
+    """Random queries, and how many tuples each of their candidates stands for.
+
+    Uniform ones would nearly all be easy, so half take their anchors from real facts.
     """
-    false, false_weight = _sample_unlisted(ranker, targets, probes, by_rank, rng)
-    held = set(map(tuple, np.column_stack(true).tolist()))
-    other = np.array([tuple(row) not in held for row in np.column_stack(false).tolist()], bool)
-    true, false, false_weight = true.take(slice(most_true)), false.take(other), false_weight[other]
-    score = np.concatenate([ranker.score(true), ranker.score(false)])
-    count = len(true.relation)
-    weight = np.concatenate([np.full(count, missing / max(count, 1)), false_weight])
-    return regress(score, np.arange(len(score)) < count, weight * max(count, 1) / missing, 0.7)
-
-
-def _sample_unlisted(
-    ranker: Ranker, targets: np.ndarray, probes: int, by_rank: bool, rng: np.random.Generator
-) -> tuple[Claims, np.ndarray]:
-    """Tuples that are not facts, and how many each stands for.
-
-    Uniform tuples would all be easy. So half of the probing queries take their anchors from real
-    facts, and if ranking is affordable, most answers are drawn `by_rank` from near the top.
-    """
-    facts, schema, entities = ranker.facts, ranker.facts.schema, len(ranker.facts.entities)
-    relation, arguments = facts.claims(rng.choice(targets, probes))
+    schema, entities = facts.schema, len(facts.entities)
+    relation, arguments = facts.claims(rng.choice(targets, count))
     arity = schema.arity[relation]
-    position, rows = rng.integers(arity), np.arange(probes)
-    redrawn = (rng.random((probes, 1)) < 0.5) & (arguments != ABSENT)
+    position, uniform = rng.integers(arity), rng.random(count) < 0.5
+    redrawn = uniform[:, None] & (arguments != ABSENT)
     arguments[redrawn] = rng.integers(entities, size=redrawn.sum())
-    arguments[rows, position] = ABSENT
+    arguments[np.arange(count), position] = ABSENT
     questions = Questions(schema.first_slot[relation] + position, arguments)
-    given = facts.answers(questions).sizes
-    uniform = np.bincount(facts.relation)[relation] * float(entities) ** (1.0 - arity)
+    by_chance = np.bincount(facts.relation)[relation] * float(entities) ** (1.0 - arity)
     # A tuple can be drawn through each of its positions, which cancels the choice of one.
-    query_weight = 2 * len(targets) / (given + uniform) / probes
-
-    drawn: list[tuple[int, int, int]] = []
-    for batch, logits in answer(ranker, questions) if by_rank else ():
-        for query, (best, _) in zip(batch, logits.best(int(_STRATA[-1])), strict=True):
-            bounds = np.unique(np.minimum(_STRATA, len(best)))
-            picks = best[rng.integers(bounds[:-1], bounds[1:])]
-            drawn += zip([query] * len(picks), picks, np.diff(bounds), strict=True)
-            if (anyone := int(rng.integers(entities))) not in best:
-                drawn.append((query, anyone, entities))
-    if not by_rank:
-        drawn += zip(rows, rng.integers(entities, size=probes), [entities] * probes, strict=True)
-    source, entity, weight = np.array(drawn, np.int64).reshape(-1, 3).T
-    claims = Claims(relation[source], arguments[source])
-    claims.arguments[np.arange(len(source)), position[source]] = entity
-    unlisted = facts.find(claims) == ABSENT
-    return claims.take(unlisted), (query_weight[source] * weight)[unlisted]
+    return questions, 2 * len(targets) / (facts.answers(questions).sizes + by_chance) / count
 
 
-def regress(score: np.ndarray, true: np.ndarray, weight: np.ndarray, slope: float) -> ClaimOdds:
-    """Weighted logistic regression, with a unit-variance prior around `slope` and no intercept."""
-    from scipy.optimize import minimize  # slow to import, and only fitting needs it
+def _near_the_top(
+    ranker: Ranker, questions: Questions, rng: np.random.Generator
+) -> tuple[np.ndarray, ...]:
+    """A few answers, most of them likely: (query, entity, how many answers it stands for)."""
+    entities, parts = len(ranker.facts.entities), []
+    for batch, logits in answer(ranker, questions):
+        query, entity, logit = shortlist(logits, _SHORTLIST)
+        chance = np.clip(1.5 * np.exp(logit - logits.log_normaliser()[query]), 0.5 / _SHORTLIST, 1)
+        drawn = rng.random(len(query)) < chance
+        parts.append((batch[query[drawn]], entity[drawn], 1 / chance[drawn]))
+        anyone = rng.integers(entities, size=len(batch))
+        drawn = rng.random(len(batch)) < 0.25
+        drawn[query[entity == anyone[query]]] = False
+        parts.append((batch[drawn], anyone[drawn], np.full(drawn.sum(), 4.0 * entities)))
+    return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
-    start, sign = np.array([slope, 0.0]), np.where(true, 1, -1)
 
-    def objective(line: np.ndarray) -> tuple[float, np.ndarray]:
-        margin = sign * (line[0] * score + line[1])
-        pull = -weight * sign * np.exp(-np.logaddexp(0, margin))
-        value = weight @ np.logaddexp(0, -margin) + 0.5 * np.sum((line - start) ** 2)
-        return value, np.array([pull @ score, pull.sum()]) + line - start
+def _contrast(
+    facts: Facts,
+    true: Claims,
+    count: int,
+    questions: Questions,
+    entity: np.ndarray,
+    weight: np.ndarray,
+    missing: Missing,
+) -> tuple[Claims, np.ndarray, np.ndarray]:
+    """The first `count` true claims, and those of the answers that are not known to be true.
 
-    result = minimize(objective, start, jac=True, bounds=[(0.05, None), (None, None)])
-    return ClaimOdds(*result.x.tolist())
+    Returns them, a mask of the true ones, and weights that restore the real proportion.
+    """
+    others = questions.answered(facts.schema, entity)
+    held = Facts.from_claims(facts.schema, facts.entities, true)
+    unlisted = (facts.find(others) == ABSENT) & (held.find(others) == ABSENT)
+    true = true.take(slice(count))
+    count = len(true.relation)
+    weight = np.append(np.ones(count), weight[unlisted] * count / missing.held)
+    return Claims.joined([true, others.take(unlisted)]), np.arange(len(weight)) < count, weight

@@ -1,70 +1,77 @@
-"""Fitting a network to incomplete facts, from the split to the calibration."""
+"""Fitting a model to incomplete facts: its parts in turn, their blend, and the calibration.
+
+Under a time limit, the parts that are tied to entities come first and get a share of it. What they
+took is then known, so the network can have all the rest but for the closing work.
+"""
 
 import math
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from ..errors import InputError
-from ..evaluation import HeldOut
-from ..facts import ABSENT, Claims, Facts, hold_out
+from ..evaluation import ranking_metrics
+from ..facts import Facts, Fingerprint
 from ..models import (
     AnchoredNetwork,
     AnchoredShape,
+    Blend,
+    BlendRanker,
     Channels,
     NetworkRanker,
+    PartRanker,
+    QueryOdds,
+    Ranker,
     SubgraphRanker,
     SubgraphScorer,
 )
-from ..progress import counted, log, silence
-from ._calibration import CLAIMS_PER_PROBE, fit_claim_odds, fit_sharpness
+from ..progress import silence
+from ._blending import Contest
+from ._calibration import CLAIMS_PER_PROBE, fit_claim_odds, fit_query_odds
 from ._contrast import Discrimination
 from ._depth import choose_depth
-from ._loop import Limits, Recipe, train
+from ._factorising import MOST_FACTORED, FactorFit
+from ._holding import Holding
+from ._latent import AdditiveFit, RescalFit, additive_seconds
+from ._loop import Outcome, Recipe, train
 from ._recovery import BATCH, Recovery, measure_isolation
 from ._request import Fitted, Request
 from ._settings import Optimising, Sparsity
 
-_HELD_SHARE = 0.1
-_MOST_HELD = 2000
-_FEWEST_HELD = 10
-_PROBES = 300
+PartFit = FactorFit | AdditiveFit | RescalFit
+
 _MOST_EPOCHS = 40
 _CONTINUING_RATE = 0.004
 _MOST_SUBGRAPHS = 1000
+_FACTOR_SHARE, _ADDITIVE_SHARE, _CLOSING_SHARE = 0.2, 0.1, 1 / 7
+_MOST_ADDITIVE_SECONDS = 10
+_MOST_DENSE_CELLS = 1 << 24
+"""The most logits that calibrating a lone additive model or RESCAL computes per pass."""
+_FIT_SECONDS = 0.1
+"""About what the regressions of one calibration take, whatever their size."""
 
 
 def fit_completion(request: Request, valid: Facts | None, missing_share: float) -> Fitted:
-    """`valid` has the request's schema. Without it, some of the facts are held out."""
-    graph, test = (request.facts, valid) if valid else _split(request)
-    true = test.within(graph)
-    if not len(true):
-        raise InputError("--valid has no fact whose entities are all among the facts.")
-    if valid and (shared := true.find(graph.claims()) != ABSENT).any():
-        graph = graph.subset(~shared)
-        if not len(request.targets(graph)):
-            raise InputError("--valid holds all of the facts, so none are left to learn from.")
-        log.warning(f"Not learned from: {counted(shared.sum(), 'fact')} also in --valid.")
-    claims = true.claims(request.rng.permutation(len(true)))
-    missing = len(request.targets(request.facts)) * missing_share / (1 - missing_share)
+    holding = Holding.of(request, valid, missing_share)
     if request.kind in ("spaloc", "nlm"):
-        return _fit_scorer(request, graph, claims, missing)
-    return _fit_anchored(request, graph, test, claims, missing)
+        return _fit_scorer(request, holding)
+    if request.kind in ("additive", "rescal"):
+        return _fit_alone(request, holding)
 
-
-def _fit_anchored(
-    request: Request, graph: Facts, test: Facts, true: Claims, missing: float
-) -> Fitted:
-    targets, rng = request.targets(graph), request.rng
-    held_out = HeldOut.prepare(graph, test)
-    held_out = held_out.take(rng.permutation(len(held_out))[: 2 * _MOST_HELD])
-    task = Recovery(graph, targets, held_out, measure_isolation(graph, targets, true), rng)
-
-    shape = {"depth": choose_depth(graph, held_out), **request.settings}
-    network = request.start or AnchoredNetwork(graph.schema, AnchoredShape(**shape))
+    graph, limits = holding.graph, request.limits
+    fits = _fit_parts(request, holding) if request.kind == "auto" and holding.apart else []
+    if (network := request.start) is None:
+        depth = request.settings.get("depth") or choose_depth(graph, holding.queries)
+        network = AnchoredNetwork(
+            graph.schema, AnchoredShape(**{**request.settings, "depth": depth})
+        )
     network.to(request.device).eval().sharpness.fill_(1)
-    share = _fit_into_time(network, task, request.limits)
+    holding, closing = _plan_closing(request, holding, network, fits)
+    targets = request.targets(graph)
+    isolation = measure_isolation(graph, targets, holding.true)
+    task = Recovery(graph, targets, holding.queries, isolation, request.rng)
     epoch = len(task) // BATCH + 1
     recipe = Recipe(
         interval=int(np.clip(epoch // 2, 50, 1000)),
@@ -72,27 +79,119 @@ def _fit_anchored(
         learning_rate=_CONTINUING_RATE if request.start else 0.007,
         patience=6,
     )
-    outcome = train(network, task, recipe, request.limits, trained=bool(request.start))
+    with limits.narrowed(limits.deadline - closing, limits.steps) as own:
+        outcome = train(network, task, recipe, own, trained=bool(request.start))
+    return _close(request, holding, network, fits, outcome)
+
+
+def _fit_parts(request: Request, holding: Holding) -> list[PartFit]:
+    """The parts that are tied to entities, as far as this graph and the time allow."""
+    graph, limits, fits = holding.graph, request.limits, list[PartFit]()
+    if len(graph.entities) > MOST_FACTORED:
+        return fits
+    seconds = limits.seconds_left
+    fits.append(
+        FactorFit(request, graph, holding.queries, time.monotonic() + _FACTOR_SHARE * seconds)
+    )
+    allowed = min(_MOST_ADDITIVE_SECONDS, _ADDITIVE_SHARE * seconds)
+    if additive_seconds(request) <= allowed and not (limits.steps or limits.interrupted):
+        deadline = time.monotonic() + _ADDITIVE_SHARE * seconds
+        fits.append(AdditiveFit(request, graph, {"trials": 1}, deadline))
+    return fits
+
+
+def _fit_alone(request: Request, holding: Holding) -> Fitted:
+    graph, limits, schema = holding.graph, request.limits, holding.graph.schema
+    for relation in request.relations[schema.arity[request.relations] != 2][:1]:
+        raise InputError(
+            f"--model {request.kind} predicts only relations of two arguments, and "
+            f"{schema.names[relation]!r} has {schema.arities[relation]}. Name the others with "
+            "--target, or use --model auto."
+        )
+    holding = holding.thinned(
+        min(1, _MOST_DENSE_CELLS / len(graph.entities) / len(holding.queries))
+    )
+    deadline = time.monotonic() + limits.seconds_left * (0.5 if holding.missing.returned else 0.8)
+    fit: PartFit
+    if request.kind == "additive":
+        fit = AdditiveFit(request, graph, request.settings, deadline)
+    else:
+        fit = RescalFit(request, graph, holding.queries, deadline)
+    outcome = Outcome(stop="interrupted" if limits.interrupted else "converged")
+    if time.monotonic() > deadline:
+        outcome.stop = "time"
+    return _close(request, _plan_closing(request, holding, None, [fit])[0], None, [fit], outcome)
+
+
+def _plan_closing(
+    request: Request, holding: Holding, network: AnchoredNetwork | None, fits: list[PartFit]
+) -> tuple[Holding, float]:
+    """As much held-out data as calibration can afford, and the seconds to keep for `_close`."""
+    if request.limits.deadline == math.inf:
+        return holding, 0.0
+    graph, trial, queries = holding.graph, holding.queries.take(slice(32)), holding.queries
+    graph.answers(trial.questions)  # builds an index, which is not what is being timed
+    rankers: list[Ranker] = [PartRanker(each.part, graph) for each in fits]
+    rankers += [NetworkRanker(network, graph)] if network else []
+    # Only the first pass has to compute backgrounds.
+    seconds = [_seconds(lambda: [trial.ranks(each) for each in rankers]) for _ in range(2)]
+    per_slot = max(0, seconds[0] - seconds[1]) / len(set(trial.questions.slot))
+    rounds = bool(network) + bool(fits)
+    passes = 4 * len(queries) + holding.probes * (1 + CLAIMS_PER_PROBE * graph.schema.max_arity)
+    cost = rounds * (seconds[1] / len(trial) * passes + per_slot * len(set(queries.questions.slot)))
+    refits = sum(each.refit_seconds for each in fits) * holding.missing.returned
+    left = max(0, request.limits.seconds_left - refits)
+    reserve = min(cost, left * (_CLOSING_SHARE if network else 1))
+    return holding.thinned(reserve / cost), reserve + refits + rounds * _FIT_SECONDS
+
+
+def _close(
+    request: Request,
+    holding: Holding,
+    network: AnchoredNetwork | None,
+    fits: list[PartFit],
+    outcome: Outcome,
+) -> Fitted:
+    """Weight the parts, calibrate, and give the held-out facts back to the parts that are kept."""
+    graph, rng = holding.graph, request.rng
+    kinds = ["anchored"] * bool(network) + [each.part.kind for each in fits]
+    rankers: list[Ranker] = [NetworkRanker(network, graph)] if network else []
+    rankers += [PartRanker(each.part, graph) for each in fits]
+
+    def calibrate(ranker: Ranker) -> QueryOdds:
+        held = holding.queries, holding.targets, holding.true, holding.missing
+        return fit_query_odds(ranker, *held, holding.probes, rng)
 
     with silence():
-        network.sharpness.fill_(fit_sharpness(NetworkRanker(network, graph), task.held_out))
-        counts = max(8, int(share * _MOST_HELD)), max(8, int(share * _PROBES))
-        odds = fit_claim_odds(NetworkRanker(network, graph), targets, true, missing, *counts, rng)
-    return Fitted(network, [odds], task.metric, outcome)
+        contest = Contest.hold(rankers, holding.queries, rng)
+        weights = {kinds[column]: weight for column, weight in contest.select().items()}
+        figures = dict(zip(kinds, contest.alone, strict=True))
+        fits, odds, free = [each for each in fits if each.part.kind in weights], [], None
+        if network:
+            network.sharpness.fill_(sharpness := contest.fit([0])[0][0])
+            weights["anchored"] /= sharpness
+            odds.append(calibrate(free := NetworkRanker(network, graph)))
+        if not fits:
+            return Fitted(network, odds, "MRR", outcome, None, figures)
+        fingerprint = Fingerprint.of(request.facts if holding.missing.returned else graph)
+        blend = Blend([each.part for each in fits], weights, graph.entities, fingerprint)
+        odds.append(calibrate(ranker := BlendRanker(blend, graph, free)))
+        outcome.best = ranking_metrics(holding.queries.ranks(ranker))["mrr"]
+    if holding.missing.returned and holding.apart and not request.limits.interrupted:
+        blend = replace(blend, parts=[each.refit() for each in fits])
+    return Fitted(network, odds, "MRR", outcome, blend, figures)
 
 
-def _fit_scorer(request: Request, graph: Facts, true: Claims, missing: float) -> Fitted:
+def _fit_scorer(request: Request, holding: Holding) -> Fitted:
+    graph, true, limits = holding.graph, holding.true, request.limits
     settings = {**request.settings, "inputs": Channels.of(graph.claims()).patterns}
     network = request.start or SubgraphScorer(graph.schema, request.kind, settings)
-    ranker, targets = (
-        SubgraphRanker(network.to(request.device).eval(), graph),
-        request.targets(graph),
-    )
-    count, limits = _MOST_SUBGRAPHS, request.limits
+    ranker = SubgraphRanker(network.to(request.device).eval(), graph)
+    count, targets = _MOST_SUBGRAPHS, request.targets(graph)
     if limits.deadline < math.inf:  # calibration scores four claims for each held-out fact
         trial = true.take(slice(16))
         each = 4 * _seconds(lambda: ranker.score(trial)) / len(trial.relation)
-        count = int(np.clip(limits.seconds_left / 7 / each, 8, count))
+        count = int(np.clip(limits.seconds_left * _CLOSING_SHARE / each, 8, count))
         limits.deadline -= count * each
     optimising, sparsity = Optimising.pick(settings), Sparsity.pick(settings)
     task = Discrimination(
@@ -107,50 +206,11 @@ def _fit_scorer(request: Request, graph: Facts, true: Claims, missing: float) ->
     )
     outcome = train(network, task, recipe, limits, trained=bool(request.start))
     with silence():
-        odds = fit_claim_odds(
-            ranker, targets, true, missing, count, 3 * count, request.rng, by_rank=False
-        )
+        odds = fit_claim_odds(ranker, holding.targets, true, count, holding.missing, request.rng)
     return Fitted(network, [odds], task.metric, outcome)
-
-
-def _split(request: Request) -> tuple[Facts, Facts]:
-    """The facts to learn from, and those to validate on."""
-    facts, rng = request.facts, request.rng
-    targets = request.targets(facts)
-    held = hold_out(facts, targets, min(_MOST_HELD, math.ceil(_HELD_SHARE * len(targets))), rng)
-    if held.sum() >= _FEWEST_HELD:
-        log.info(f"Holding out {counted(held.sum(), 'fact')} for validation.")
-        return facts.subset(~held), facts.subset(held)
-    log.warning(
-        "Too few facts can be held out, so validation reuses the training facts. "
-        "Its figure and the probabilities will be optimistic."
-    )
-    held[rng.permutation(targets)[:_MOST_HELD]] = True
-    return facts, facts.subset(held)
 
 
 def _seconds(work: Callable[[], object]) -> float:
     began = time.monotonic()
     work()
     return time.monotonic() - began
-
-
-def _fit_into_time(network: AnchoredNetwork, task: Recovery, limits: Limits) -> float:
-    """Keep calibration to a seventh of the time, and bring the deadline forward to make room.
-
-    Returns the share of the usual held-out data that can be afforded.
-    """
-    if limits.deadline == math.inf:
-        return 1.0
-    trial, ranker = task.held_out.take(slice(32)), NetworkRanker(network, task.facts)
-    task.facts.answers(trial.questions)  # builds an index, which is not what is being timed
-    # Only the first pass has to compute backgrounds.
-    seconds = [_seconds(lambda: trial.ranks(ranker)) for _ in range(2)]
-    per_query = seconds[1] / len(trial)
-    per_slot = max(0, seconds[0] - seconds[1]) / len(set(trial.questions.slot))
-    queries = 4 * len(task.held_out) + _PROBES * CLAIMS_PER_PROBE * task.facts.schema.max_arity
-    cost = per_query * queries + 4 * per_slot * len(set(task.held_out.questions.slot))
-    reserve = min(cost, max(0, limits.seconds_left) / 7)
-    limits.deadline -= reserve
-    task.held_out = task.held_out.take(slice(max(32, int(reserve / cost * len(task.held_out)))))
-    return reserve / cost

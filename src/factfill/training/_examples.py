@@ -7,8 +7,8 @@ import numpy as np
 
 from ..evaluation import best_f1, judge
 from ..facts import Claims, Facts, Labels
-from ..models import Derived
-from ._calibration import ClaimOdds, regress
+from ..models import ClaimOdds, Derived
+from ._calibration import regress
 
 _HELD_SHARE = 0.2
 _FEWEST_HELD = 5
@@ -31,7 +31,7 @@ class Verdicts(NamedTuple):
         rest = (self.positives - listed + 0.5) / (
             self.positives + self.negatives - len(self.true) + 1
         )
-        line = regress(self.logit, self.true, np.full(len(self.true), 100.0), slope=1)
+        line = regress(self.logit, self.true, np.full(len(self.true), 100.0))
         return ClaimOdds(line.slope, line.intercept, min(rest, 0.49))
 
 

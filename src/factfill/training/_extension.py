@@ -57,11 +57,10 @@ class Extension:
         # Shifting all gates at random makes the needed ones open wide, and the others shut tight.
         scored = network(self._facts, questions, self._rescue + self.rng.uniform(-_SHIFT, _SHIFT))
         query, counts = network.candidates(questions, scored)
-        keys, rows = _keys(self._facts.schema, questions), query << 32 | scored.entity
+        keys = _keys(self._facts.schema, questions)
 
         def listed(lookup: Lookup) -> np.ndarray:
-            owner, entity = lookup[keys].pairs()
-            return np.isin(rows, owner << 32 | entity)
+            return lookup[keys].contains(query, scored.entity)
 
         true = listed(self._true)
         if self._false is not None:

@@ -41,6 +41,7 @@ class Recipe:
     averaged: float = 0.25  # the weights are averaged over about this last share of the steps
     patience: int = 4  # validations without a gain, at the least
     gain: float = 5e-4  # a smaller rise of the metric does not renew patience
+    label: str = "Learning"
 
 
 @dataclass
@@ -54,6 +55,15 @@ class Limits:
     @property
     def seconds_left(self) -> float:
         return self.deadline - time.monotonic()
+
+    @contextmanager
+    def narrowed(self, deadline: float, steps: int | None) -> Iterator["Limits"]:
+        """Other bounds for one stage of a fit. An interrupt still reaches it."""
+        before, self.deadline, self.steps = (self.deadline, self.steps), deadline, steps
+        try:
+            yield self
+        finally:
+            self.deadline, self.steps = before
 
     @contextmanager
     def catching_interrupt(self) -> Iterator[None]:
@@ -128,7 +138,7 @@ def train(
 
     if trained:
         validate()
-    with progress("Learning", 1) as bar:
+    with progress(recipe.label, 1) as bar:
         while True:
             optimiser.zero_grad()
             task.loss(network).backward()

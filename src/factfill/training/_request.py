@@ -7,8 +7,7 @@ import numpy as np
 import torch
 
 from ..facts import Facts
-from ..models import Network
-from ._calibration import ClaimOdds
+from ..models import Blend, ClaimOdds, Network, QueryOdds
 from ._loop import Limits, Outcome
 
 
@@ -31,7 +30,9 @@ class Request:
 
 
 class Fitted(NamedTuple):
-    network: Network
-    odds: list[ClaimOdds]  # one for all relations or, with labels, one for each
+    network: Network | None
+    odds: list[ClaimOdds] | list[QueryOdds]  # see `Model.odds`
     metric: str
     outcome: Outcome
+    blend: Blend | None = None
+    alone: dict[str, float] | None = None  # the metric of each part that was tried

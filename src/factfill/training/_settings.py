@@ -6,6 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
+from ..additive import AdditiveSettings, RescalSettings
 from ..errors import InputError
 from ..logic import SparsityLoss, sparsity_loss
 from ..models import AnchoredShape, Grounding, MachineShape, PathSampling, SpaLocShape
@@ -68,6 +69,10 @@ def resolve_settings(kind: str, labelled: bool, given: Mapping[str, Any]) -> dic
     if machine:
         groups = [Optimising, SubgraphSampling if labelled else PathSampling]
         groups += [SpaLocShape, Sparsity] if kind == "spaloc" else [MachineShape]
+    if kind in ("additive", "rescal"):
+        if labelled:
+            raise InputError(f"--labels does not apply to --model {kind}. Use --target.")
+        groups = [AdditiveSettings if kind == "additive" else RescalSettings]
     honoured = {name for group in groups for name in group.names()}
     if labelled:
         honoured -= {"rows", "links"}

@@ -1,0 +1,53 @@
+"""How many more answers a query is likely to have, given how many it has."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ._index import query_keys
+
+if TYPE_CHECKING:
+    from ._store import Facts, Questions
+
+_PRIOR_QUERIES = 2
+
+
+class Crowding:
+    """The Good-Turing estimate, for each slot of one graph.
+
+    If a share s of the facts is missing at random, a query with k answers lacks about
+    `s / (1 - s) * (k + 1) * n[k + 1] / n[k]` more, where n[k] queries of its slot have k. So
+    whoever has a father lacks no other.
+    """
+
+    def __init__(self, facts: "Facts") -> None:
+        self._facts = facts
+        self._queries: dict[int, np.ndarray] = {}
+
+    def rate(
+        self, questions: "Questions", answers: np.ndarray, hidden: np.ndarray | int = 0
+    ) -> np.ndarray:
+        """`(k + 1) * n[k + 1] / n[k]` for queries with k `answers`, smoothed towards k + 1.
+
+        `hidden` is 1 for a query that has one more in the graph, and is counted without it.
+        """
+        same, more = np.empty((2, len(answers)))
+        for slot in np.unique(questions.slot).tolist():
+            own = questions.slot == slot
+            same[own], more[own] = self._of_slot(slot)[answers[own] + np.arange(2)[:, None]]
+        return (answers + 1) * (more - hidden + _PRIOR_QUERIES) / (same + hidden + _PRIOR_QUERIES)
+
+    def _of_slot(self, slot: int) -> np.ndarray:
+        if slot not in self._queries:
+            facts, schema = self._facts, self._facts.schema
+            relation = schema.slot_relation[slot]
+            arguments = facts.claims(np.flatnonzero(facts.relation == relation)).arguments
+            keys = query_keys(schema, np.full(len(arguments), slot), arguments)
+            sizes = np.unique(keys, return_counts=True)[1]
+            queries = np.append(np.bincount(sizes, minlength=1), 0).astype(float)
+            # Of the countless empty queries of a wide relation, only those near a fact are asked.
+            queries[0] = max(
+                len(facts.entities) - len(sizes), len(sizes) * (schema.arity[relation] > 2)
+            )
+            self._queries[slot] = queries
+        return self._queries[slot]

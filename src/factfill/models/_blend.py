@@ -1,0 +1,140 @@
+"""A weighted sum of the anchored network's logits and those of parts that are tied to entities."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+import polars as pl
+
+from ..errors import InputError
+from ..facts import ABSENT, Claims, Facts, Fingerprint, Lists, Questions, Schema
+from ._dense_logits import DenseLogits
+from ._logits import log_sum_exp
+from ._ranker import NetworkRanker, Ranker
+
+
+@runtime_checkable
+class Part(Protocol):
+    """A component that knows the entities of one graph, by their numbers in it."""
+
+    kind: str
+    schema: Schema
+    settings: dict[str, Any]
+
+    @property
+    def arrays(self) -> Mapping[str, np.ndarray]:
+        """What a model file stores, beside the settings."""
+
+    def logits(self, graph: Facts, questions: Questions) -> np.ndarray:
+        """A row for each query, with a logit for each entity."""
+
+
+@dataclass(frozen=True)
+class Blend:
+    """The parts of a model that are tied to entities, and the graph that they belong to."""
+
+    parts: list[Part]
+    weights: dict[str, float]  # by kind, and that of `anchored` where they apply
+    entities: pl.Series
+    fingerprint: Fingerprint
+
+    def ranker(self, facts: Facts, network: NetworkRanker | None) -> Ranker:
+        """On another graph only the network is left. Without one, that is an error."""
+        if self.fingerprint.matches(facts):
+            return BlendRanker(self, facts, network)
+        if network is None:
+            raise InputError(
+                f"A model of the kind {self.parts[0].kind} knows only the entities of the graph "
+                "that it was fitted to, and these facts are not that graph or a larger one. Pass "
+                "those facts too, or fit --model auto, which works on new entities."
+            )
+        return network
+
+
+class PartRanker:
+    """One part alone, on the graph that it is being fitted to."""
+
+    def __init__(self, part: Part, facts: Facts) -> None:
+        self.part, self.facts, self.cells = part, facts, len(facts.entities)
+
+    def logits(self, questions: Questions, hidden: Lists) -> DenseLogits:
+        return DenseLogits.over(self.part.logits(self.facts, questions))
+
+    def tied(self, questions: Questions) -> np.ndarray:
+        return np.ones(len(questions.slot), bool)
+
+    def check_affordable(self, queries: int) -> None:
+        """Any number is."""
+
+
+class BlendRanker:
+    """A blend on its own graph, which may have grown.
+
+    A query goes to the network alone if the parts do not know one of its anchors, or if its answer
+    is a given fact, which they have learned and cannot unlearn. An answer that they do not know
+    keeps the probability that the network gives it.
+    """
+
+    def __init__(self, blend: Blend, facts: Facts, network: NetworkRanker | None) -> None:
+        self.blend, self.facts, self.network = blend, facts, network
+        self.cells = len(facts.entities)
+        self._same = facts.entities is blend.entities or facts.entities.equals(blend.entities)
+        self._graph, self._theirs = facts, np.append(np.arange(self.cells), ABSENT)
+        if not self._same:
+            nothing = np.empty(0, np.int32)
+            known = Facts(facts.schema, blend.entities, nothing, nothing)
+            self._graph, self._theirs = facts.within(known), facts.renumbering(known)
+
+    def tied(self, questions: Questions) -> np.ndarray:
+        schema, theirs = self.facts.schema, self._theirs[questions.arguments]
+        claims = questions._replace(arguments=theirs).answered(schema, np.zeros(len(theirs)))
+        applies = claims.complete(schema)
+        if self.network:
+            applies &= self.facts.find(Claims(claims.relation, questions.arguments)) == ABSENT
+        return applies
+
+    def logits(self, questions: Questions, hidden: Lists) -> DenseLogits:
+        count, rows = len(questions.slot), np.flatnonzero(self.tied(questions))
+        logit, usual = np.zeros((count, self.cells), np.float32), np.zeros(count)
+        if self.network:
+            alone = self.network.logits(questions, hidden)
+            logit, usual = alone.matrix(), alone.usual
+        if len(rows):
+            logit[rows] = mixed = self._mix(questions.take(rows), logit[rows])
+            usual[rows] = mixed.mean(axis=1, dtype=np.float64)
+        return DenseLogits(logit, usual)
+
+    def _mix(self, asked: Questions, logit: np.ndarray) -> np.ndarray:
+        weights = self.blend.weights
+        theirs = asked._replace(arguments=self._theirs[asked.arguments])
+        added = sum(
+            weights[part.kind] * part.logits(self._graph, theirs) for part in self.blend.parts
+        )
+        if self._same:
+            return weights.get("anchored", 0) * logit + added
+        # The known entities divide among them the share that the network gives them all.
+        columns = np.flatnonzero(self._theirs != ABSENT)
+        alone = logit[:, columns]
+        mixed = weights.get("anchored", 0) * alone + np.take(added, self._theirs[columns], axis=1)
+        place = np.where(self._theirs != ABSENT, np.cumsum(self._theirs != ABSENT) - 1, ABSENT)
+        given = self.facts.answers(asked).mapped(place)
+        nobody = np.full(len(logit), ABSENT)
+        before, after = (
+            log_sum_exp(DenseLogits.over(x).without(given, nobody).logit) for x in (alone, mixed)
+        )
+        shift = np.subtract(before, after, out=np.zeros(len(logit)), where=np.isfinite(after))
+        logit[:, columns] = mixed + shift[:, None]
+        return logit
+
+    def check_affordable(self, queries: int) -> None:
+        """Any number is, as the parts are fitted only to graphs that they can afford."""
+
+    def check_known(self, entities: np.ndarray) -> None:
+        """Without a network there is nothing to say about a new entity."""
+        new = entities[(self._theirs[entities] == ABSENT) & (entities != ABSENT)]
+        if len(new) and not self.network:
+            raise InputError(
+                f"{self.facts.entities[int(new[0])]!r} is new to this {self.blend.parts[0].kind} "
+                "model. Fit it again, or fit --model auto, which works on new entities."
+            )

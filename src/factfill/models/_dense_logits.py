@@ -1,0 +1,73 @@
+"""Logits of models that score every entity for every query."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..facts import ABSENT, Lists
+from ._logits import SparseLogits, log_sum_exp, top_of
+
+
+@dataclass(frozen=True)
+class DenseLogits:
+    """A row for each query, with the methods of `SparseLogits`."""
+
+    logit: np.ndarray
+    usual: np.ndarray
+
+    @staticmethod
+    def over(matrix: np.ndarray) -> "DenseLogits":
+        return DenseLogits(matrix, matrix.mean(axis=1, dtype=np.float64))
+
+    def __len__(self) -> int:
+        return len(self.logit)
+
+    def without(self, excluded: Lists, spared: np.ndarray) -> "DenseLogits":
+        query, entity = excluded.pairs()
+        out, logit = entity != spared[query], self.logit.copy()
+        logit[query[out], entity[out]] = -np.inf
+        return DenseLogits(logit, self.usual)
+
+    def of(self, entity: np.ndarray) -> np.ndarray:
+        logit = self.logit[np.arange(len(self)), entity]
+        return np.where(entity == ABSENT, np.float32(-np.inf), logit)
+
+    def at(self, query: np.ndarray, entity: np.ndarray) -> np.ndarray:
+        return self.logit[query, entity]
+
+    def ranks(self, answer: np.ndarray) -> np.ndarray:
+        ranks = np.count_nonzero(self.logit >= self.of(answer)[:, None], axis=1)
+        return np.where(answer == ABSENT, np.inf, ranks)
+
+    def log_normaliser(self, power: int = 1) -> np.ndarray:
+        return np.asarray(log_sum_exp(self.logit, power))
+
+    def dense(self, query: int) -> np.ndarray:
+        return self.logit[query]
+
+    def matrix(self) -> np.ndarray:
+        return self.logit
+
+    def reaching(self, level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        query, entity = (self.logit >= np.maximum(level, np.finfo("f4").min)[:, None]).nonzero()
+        return query, entity
+
+    def best(
+        self, count: int, allowed: np.ndarray | None = None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        columns = slice(None) if allowed is None else allowed
+        entity = np.arange(self.logit.shape[1])[columns]
+        return (top_of(entity, row[columns], count) for row in self.logit)
+
+
+Logits = SparseLogits | DenseLogits
+
+
+def shortlist(
+    logits: Logits, count: int, allowed: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The arrays (query, entity, logit) of each query's best entities, best first."""
+    entities, values = zip(*logits.best(count, allowed), strict=True)
+    query = np.repeat(np.arange(len(logits)), list(map(len, entities)))
+    return query, np.concatenate(entities), np.concatenate(values)

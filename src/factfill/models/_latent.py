@@ -1,0 +1,100 @@
+"""The additive model and RESCAL, fitted to all their target relations, as parts of a blend."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..facts import ABSENT, Facts, Questions, Schema
+
+if TYPE_CHECKING:
+    from ..additive import Context, Solution
+
+
+def _by_slot(
+    schema: Schema, questions: Questions
+) -> Iterator[tuple[int, bool, np.ndarray, np.ndarray]]:
+    """Queries on pairs: (relation, whether tails are asked for, their indexes, their anchors)."""
+    for slot in np.unique(questions.slot).tolist():
+        relation, position = int(schema.slot_relation[slot]), int(schema.slot_position[slot])
+        if schema.arities[relation] == 2:
+            anchors = questions.arguments[:, 1 - position]
+            which = np.flatnonzero((questions.slot == slot) & (anchors != ABSENT))
+            yield relation, position == 1, which, anchors[which]
+
+
+class Rescal:
+    """The logit of `r(x, y)` is proportional to `a_x R_r a_y`; see `additive.fit_rescal`."""
+
+    kind = "rescal"
+
+    def __init__(
+        self, schema: Schema, settings: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
+    ) -> None:
+        self.schema, self.settings, self.arrays = schema, dict(settings), dict(arrays)
+
+    def logits(self, graph: Facts, questions: Questions) -> np.ndarray:
+        entity, core = self.arrays["entity"], self.arrays["core"]
+        vectors = np.zeros((len(questions.slot), entity.shape[1]), np.float32)
+        for relation, tails, which, anchors in _by_slot(self.schema, questions):
+            vectors[which] = entity[anchors] @ (core[relation] if tails else core[relation].T)
+        return vectors @ entity.T
+
+
+class Additive:
+    """One logistic additive model for each target; see `factfill.additive`.
+
+    Its features come from the graph at hand. A query costs O(entities * rank), and a look at each
+    entity within two facts of its anchor.
+    """
+
+    kind = "additive"
+
+    def __init__(
+        self, schema: Schema, settings: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
+    ) -> None:
+        from ..additive import Parameters, Solution, find_components  # SciPy is slow to import
+
+        self.schema, self.settings, self.arrays = schema, dict(settings), dict(arrays)
+        self._frames = [arrays[f"frame.{i}"] for i in range(3)]
+        self._solutions = {}
+        for relation, chosen in settings["chosen"]:
+            find_components(chosen)
+            *parameters, tails, heads = (
+                arrays[f"{relation}.{name}"] for name in (*Parameters._fields, "tails", "heads")
+            )
+            self._solutions[relation] = Solution(Parameters(*parameters), tails, heads, chosen)
+        self._context: Context | None = None
+
+    @staticmethod
+    def of(
+        schema: Schema,
+        settings: Mapping[str, Any],
+        frames: list[np.ndarray],
+        solutions: Mapping[int, "Solution"],
+    ) -> "Additive":
+        arrays = {f"frame.{i}": frame for i, frame in enumerate(frames)}
+        for relation, each in solutions.items():
+            own = {**each.parameters._asdict(), "tails": each.tails, "heads": each.heads}
+            arrays |= {f"{relation}.{name}": array for name, array in own.items()}
+        chosen = [[relation, each.chosen] for relation, each in solutions.items()]
+        return Additive(schema, {**settings, "chosen": chosen}, arrays)
+
+    def logits(self, graph: Facts, questions: Questions) -> np.ndarray:
+        from ..additive import Context
+
+        if self._context is None or self._context.facts is not graph:
+            self._context = Context(graph)
+        context = self._context
+        logit = np.zeros((len(questions.slot), context.size), np.float32)
+        for relation, tails, which, anchors in _by_slot(self.schema, questions):
+            if (solution := self._solutions.get(relation)) is None or not len(which):
+                continue
+            order = slice(None, None, 1 if tails else -1)
+            near, far = solution.low_rank(self._frames)[order]
+            logit[which] = near[anchors] @ far.T + solution.parameters.bias
+            everywhere = np.ones((0 if solution.local else len(which), context.size), bool)
+            row, other = context.near(anchors) if solution.local else everywhere.nonzero()
+            ends = (anchors[row], other)[order]
+            logit[which[row], other] += solution.of_features(context, relation, *ends)
+        return logit

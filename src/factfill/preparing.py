@@ -1,0 +1,126 @@
+"""`factfill.inspect` and `factfill.split`: the verbs that need no model, and so no PyTorch."""
+
+import os
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from .errors import InputError
+from .facts import (
+    Facts,
+    ReadOptions,
+    Source,
+    by_relation,
+    divide,
+    hold_out,
+    read_facts,
+    read_true_rows,
+    survey,
+)
+from .progress import counted, log
+
+_MOST_COMPARED = 12
+_NEW_SHARE = 1 / 3
+
+
+def inspect(*sources: Source, reading: ReadOptions | None = None) -> dict[str, Any]:
+    """Describe the facts of these sources, and what in them may mislead; see docs/commands.md."""
+    rows = [read_true_rows(source, reading) for source in sources or [[]]]
+    facts = (
+        read_facts([each.select("relation", "arguments") for each in rows])
+        if len(rows) > 1
+        else Facts.from_rows(rows[0])
+    )
+    names = [
+        str(s) if isinstance(s, str | os.PathLike) else f"source {i}"
+        for i, s in enumerate(sources, 1)
+    ]
+    files, count = {}, sum(map(len, rows))
+    if 1 < len(rows) <= _MOST_COMPARED:
+        files = {
+            n: Facts.from_rows(each).within(facts) for n, each in zip(names, rows, strict=True)
+        }
+    del rows
+    relations, arities = survey.relation_counts(facts), Counter[str]()
+    for each in sorted(relations, key=lambda each: each["arity"]):
+        arities[str(each["arity"])] += each["facts"]
+    mirrored = survey.mirrored(facts)
+    return {
+        "facts": len(facts),
+        "entities": len(facts.entities),
+        "relations": len(relations),
+        "arities": dict(arities),
+        "duplicates": count - len(facts),
+        "self_loops": survey.self_loops(facts),
+        "by_relation": relations,
+        "hubs": survey.hubs(facts),
+        "similar_entities": survey.near_identical(facts.entities),
+        "similar_relations": survey.near_identical(pl.Series(facts.schema.names)),
+        **survey.values(facts.entities),
+        "symmetric": [each for each in mirrored if each["relation"] == each["mirror"]],
+        "inverse": [each for each in mirrored if each["relation"] != each["mirror"]],
+        "overlap": survey.overlaps(files),
+    }
+
+
+def split(
+    facts: Source,
+    *,
+    valid: float = 0.1,
+    test: float = 0.1,
+    inductive: bool = False,
+    seed: int = 0,
+    reading: ReadOptions | None = None,
+) -> dict[str, Facts]:
+    """Divide the facts into `train`, `valid` and `test`, each relation in these shares.
+
+    Every entity and relation of a held-out fact is also in `train`, so a sparse graph yields fewer.
+    With `inductive`, the test facts come from a second graph, `inference`, of other entities. The
+    facts that join the two graphs are in `unused`.
+    """
+    if not (valid >= 0 and test >= 0 and 0 < valid + test < 1):
+        raise InputError(
+            f"--valid-share is {valid} and --test-share is {test}; "
+            "together they must lie between 0 and 1."
+        )
+    if seed < 0:
+        raise InputError(f"--seed is {seed}; it must not be negative.")
+    facts, rng = read_facts(facts, reading), np.random.default_rng(seed)
+
+    def hold(graph: Facts, ids: np.ndarray, share: float) -> np.ndarray:
+        held = hold_out(graph, ids, wanted := max(round(share * len(ids)), share > 0), rng)
+        if held.sum() < 0.9 * wanted:
+            log.warning(
+                f"Only {counted(held.sum(), 'fact')} could be held out, of {wanted:,}: without any "
+                "of the others, an entity or a relation would have no fact left."
+            )
+        return held
+
+    if not inductive:
+        held = hold(facts, np.arange(len(facts)), valid + test)
+        ids, tested = by_relation(facts, np.flatnonzero(held), rng), np.zeros_like(held)
+        tested[ids] = np.diff(np.ceil(np.arange(len(ids) + 1) * test / (valid + test))) > 0
+        parts = {
+            "train": facts.subset(~held),
+            "valid": facts.subset(held & ~tested),
+            "test": facts.subset(tested),
+        }
+    else:
+        first, second = divide(facts, _NEW_SHARE, rng)
+        if not (first.any() and second.any()):
+            raise InputError(
+                "--inductive: these facts do not divide into two graphs with no entity in common."
+            )
+        old, new = facts.subset(first), facts.subset(second)
+        held = hold(old, np.arange(len(old)), valid)
+        tested = hold(new, np.flatnonzero(np.isin(new.relation, old.relation)), test)
+        parts = {
+            "train": old.subset(~held),
+            "valid": old.subset(held),
+            "inference": new.subset(~tested),
+            "test": new.subset(tested),
+            "unused": facts.subset(~first & ~second),
+        }
+    return {name: part.trimmed() for name, part in parts.items()}

@@ -1,0 +1,90 @@
+"""Weighting the logits of a model's parts, and dropping the parts that do not help."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..evaluation import HeldOut
+from ..models import Logits, Ranker, shortlist
+from ._calibration import most_likely
+
+_BEST, _RANDOM = 24, 16
+_LEAST_GAIN = 0.005
+"""In nats per query."""
+
+
+class Contest(NamedTuple):
+    """Held-out answers, and a weighted sample of their rivals, with each part's logits."""
+
+    queries: int
+    alone: list[float]  # the MRR of each part
+    rivals: Tensor  # [rivals, parts], less the logits of their query's answer
+    query: Tensor
+    log_weight: Tensor
+
+    @staticmethod
+    def hold(rankers: Sequence[Ranker], held_out: HeldOut, rng: np.random.Generator) -> "Contest":
+        """The rivals are each part's favourites, and a uniform sample of the other entities."""
+        entities, parts, first = len(rankers[0].facts.entities), [], 0
+        reciprocals = np.zeros(len(rankers))
+        for batch, leading, answers in held_out.logits(rankers[-1]):
+            some = held_out.take(batch)
+            out = rankers[0].facts.answers(some.questions).joined(some.known)
+            others = (each.logits(some.questions, some.hidden) for each in rankers[:-1])
+            every: list[Logits] = [*(each.without(out, answers) for each in others), leading]
+            lists = [shortlist(logits, _BEST) for logits in every]
+            best = np.unique(
+                np.concatenate([query * entities + entity for query, entity, _ in lists])
+            )
+            rows = np.arange(len(batch))
+            drawn = (
+                rows[:, None] * entities + rng.integers(entities, size=(len(rows), _RANDOM))
+            ).ravel()
+            keys = np.sort(np.append(best, drawn[~np.isin(drawn, best)]))
+            query, entity = np.divmod(keys, entities)
+            log_weight = np.where(np.isin(keys, best), 0, np.log(entities / _RANDOM))
+            reciprocals += [np.sum(1 / logits.ranks(answers)) for logits in every]
+            right = np.column_stack([logits.of(answers) for logits in every])
+            rivals = np.column_stack([logits.at(query, entity) for logits in every]) - right[query]
+            kept = np.isfinite(rivals).all(axis=1) & (entity != answers[query])
+            parts.append((rivals[kept], query[kept] + first, log_weight[kept]))
+            first += len(batch)
+        margins, *rest = (torch.tensor(np.concatenate(each)) for each in zip(*parts, strict=True))
+        return Contest(first, (reciprocals / first).tolist(), margins.double(), *rest)
+
+    def losses(self, weights: Tensor, columns: list[int]) -> Tensor:
+        """The softmax cross-entropy of each query."""
+        margin = self.rivals[:, columns] @ weights + self.log_weight
+        highest = margin.new_zeros(self.queries).scatter_reduce(
+            0, self.query, margin.detach(), "amax"
+        )
+        return (
+            highest
+            + (-highest).exp().index_add(0, self.query, (margin - highest[self.query]).exp()).log()
+        )
+
+    def fit(self, columns: list[int]) -> tuple[list[float], np.ndarray]:
+        """Multinomial logistic regression on these parts. Returns their weights, and the losses."""
+        spread = self.rivals[:, columns].square().mean(0).sqrt().nan_to_num(0)
+        unit = torch.where(spread > 0, 5 / spread, 1)  # so that one prior suits logits of any scale
+        start = [1 / len(columns)] * len(columns)
+        found = most_likely(lambda w: self.losses(w * unit, columns).sum(), start, len(columns))
+        weights = torch.tensor(found, dtype=torch.float64) * unit
+        return weights.tolist(), self.losses(weights, columns).numpy()
+
+    def select(self) -> dict[int, float]:
+        """Weights for the first part, and for the others that lower the loss beyond doubt."""
+        columns = list(range(self.rivals.shape[1]))
+        weights, losses = self.fit(columns)
+        while len(columns) > 1:
+            fewer = {c: self.fit([each for each in columns if each != c]) for c in columns[1:]}
+            weakest = min(fewer, key=lambda c: fewer[c][1].mean())
+            gain = fewer[weakest][1] - losses
+            if gain.mean() > max(_LEAST_GAIN, 2 * gain.std() / len(gain) ** 0.5):
+                break
+            columns.remove(weakest)
+            weights, losses = fewer[weakest]
+        return dict(zip(columns, weights, strict=True))

@@ -1,0 +1,88 @@
+"""Training entity factors."""
+
+import math
+import time
+
+import numpy as np
+from torch import Tensor
+
+from ..evaluation import HeldOut, ranking_metrics
+from ..facts import Facts
+from ..kernels import kernel_threads
+from ..models import Factors, PartRanker
+from ..sampling import Negatives
+from ._loop import Outcome, Recipe, train
+from ._request import Request
+
+MOST_FACTORED = 100_000
+"""Entities. Every query scores them all, and every step updates them all."""
+_RANKS = 16, 64
+_MOST_NUMBERS = 1 << 21
+_PENALTY = 0.05
+_MOST_VALIDATED = 1000
+_MOST_EPOCHS = 100
+
+
+class Factorising:
+    """The task of ranking an argument of a given fact first. Every relation takes part."""
+
+    metric = "MRR"
+
+    def __init__(self, facts: Facts, held_out: HeldOut | None, rng: np.random.Generator) -> None:
+        self.facts, self.held_out, self.rng = facts, held_out, rng
+        self.batch = int(np.clip(len(facts.entities) // 8, 512, 2048))
+        self._negatives = Negatives(facts, self.batch)
+        # Entities with many facts need less of a penalty, and so do products of many factors.
+        others = max(1, len(facts.arguments) / len(facts) - 1)
+        self._penalty = _PENALTY / math.sqrt(facts.degree.mean()) / others**2
+
+    def loss(self, factors: Factors) -> Tensor:
+        claims = self.facts.claims(self.rng.integers(len(self.facts), size=self.batch))
+        position = self.rng.integers(self.facts.schema.arity[claims.relation])
+        questions = claims.asking(self.facts.schema, position)
+        return factors.loss(questions, *self._negatives.draw(self.rng), self._penalty)
+
+    def validate(self, factors: Factors) -> float:
+        if self.held_out is None:
+            return 0.0
+        return ranking_metrics(self.held_out.ranks(PartRanker(factors, self.facts)))["mrr"]
+
+
+class FactorFit:
+    """Factors that were fitted to a graph, and can go on to the facts that were held out of it."""
+
+    def __init__(self, request: Request, graph: Facts, held_out: HeldOut, deadline: float) -> None:
+        began, entities = time.monotonic(), len(graph.entities)
+        rank = int(np.clip(_MOST_NUMBERS // entities // 8 * 8, *_RANKS))
+        self.request, self.part = (
+            request,
+            Factors(graph.schema, {"entities": entities, "rank": rank}),
+        )
+        task = Factorising(graph, held_out.take(slice(_MOST_VALIDATED)), request.rng)
+        epoch = len(graph.arguments) // task.batch + 1
+        self._recipe = Recipe(
+            interval=max(100, epoch),
+            most_steps=max(2000, _MOST_EPOCHS * epoch),
+            learning_rate=0.03,
+            weight_decay=0,
+            patience=3,
+            gain=3e-3,
+            label="Factorising",
+        )
+        outcome = self._train(task, request.limits.steps, deadline)
+        self._further = math.ceil(outcome.best_step / 3)
+        self.refit_seconds = (time.monotonic() - began) * self._further / outcome.steps
+
+    def refit(self) -> Factors:
+        task = Factorising(self.request.facts, None, self.request.rng)
+        self._train(task, self._further, self.request.limits.deadline)
+        return self.part
+
+    def _train(self, task: Factorising, steps: int | None, deadline: float) -> Outcome:
+        with (
+            self.request.limits.narrowed(deadline, steps) as limits,
+            kernel_threads(None, dense=True),
+        ):
+            outcome = train(self.part.to(self.request.device), task, self._recipe, limits)
+        self.part.cpu()
+        return outcome

@@ -1,0 +1,117 @@
+"""Fitting the additive model and RESCAL to all target relations."""
+
+import math
+import time
+from dataclasses import asdict
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from ..additive import (
+    MOST_SWEEPS,
+    AdditiveSettings,
+    Context,
+    RescalSettings,
+    Solution,
+    Subspaces,
+    fit_relation,
+    rescal_sweeps,
+)
+from ..evaluation import HeldOut, ranking_metrics
+from ..facts import Facts
+from ..memory import check_fits
+from ..models import Additive, PartRanker, Rescal
+from ..progress import progress, silence
+from ._request import Request
+
+_FIT_SECONDS, _CELL_SECONDS = 0.03, 1e-5
+
+
+def additive_seconds(request: Request) -> float:
+    """Roughly what fitting all targets once takes on a laptop. It is a formula, not a timing."""
+    facts = request.facts
+    sizes = np.bincount(facts.relation, minlength=len(facts.schema.names))[_pairs(request)]
+    cells = np.minimum(float(len(facts.entities)) ** 2, 10_000 + 4.0 * sizes)
+    return float(np.sum(_FIT_SECONDS + _CELL_SECONDS * cells)) or math.inf
+
+
+def _pairs(request: Request) -> list[int]:
+    return [r for r in request.relations.tolist() if request.facts.schema.arities[r] == 2]
+
+
+class AdditiveFit:
+    """The additive models of the targets that have two arguments.
+
+    Past the deadline no search begins, and soon after, no relation: the most frequent come first.
+    """
+
+    def __init__(
+        self, request: Request, graph: Facts, settings: dict[str, Any], deadline: float
+    ) -> None:
+        self.request, self._settings = request, AdditiveSettings.pick(settings)
+        sizes = np.bincount(graph.relation, minlength=len(graph.schema.names))
+        self._targets = sorted((r for r in _pairs(request) if sizes[r]), key=lambda r: -sizes[r])
+        self._settings.takes_all_cells(len(graph.entities))
+        self._subspaces = Subspaces(graph, self._targets, self._settings.names_of_components)
+        self._solutions: dict[int, Solution] = {}
+        self.refit_seconds = 0.0
+        self.part = self._fit(graph, deadline)
+
+    def refit(self) -> Additive:
+        return self._fit(self.request.facts, self.request.limits.deadline)
+
+    def _fit(self, facts: Facts, deadline: float) -> Additive:
+        context, request, shared = Context(facts), self.request, (self._subspaces, self._settings)
+        earlier = dict(self._solutions)
+        todo = list(earlier) or self._targets
+        with progress("Fitting the additive model", len(todo)) as bar:
+            for done, relation in enumerate(todo):
+                began = time.monotonic()
+                if self._solutions and (began > deadline or request.limits.interrupted):
+                    break
+                self._solutions[relation] = fit_relation(
+                    context,
+                    relation,
+                    *shared,
+                    request.rng,
+                    tuning=earlier[relation].tuning if earlier else None,
+                    deadline=began + (deadline - began) / (len(todo) - done) / 3,
+                )
+                self.refit_seconds += self._solutions[relation].seconds
+                bar.update()
+        return Additive.of(
+            facts.schema, asdict(self._settings), self._subspaces.frames, self._solutions
+        )
+
+
+class RescalFit:
+    """RESCAL, with the rank and the penalty that rank the held-out facts best."""
+
+    def __init__(self, request: Request, graph: Facts, held_out: HeldOut, deadline: float) -> None:
+        self.request, best = request, -1.0
+        choices = RescalSettings.pick(request.settings).candidates(len(graph.entities), request.rng)
+        self._seed = int(request.rng.integers(1 << 31))
+        with progress("Fitting RESCAL", len(choices)) as bar, silence():
+            for choice in choices:
+                began = time.monotonic()
+                part = self._fit(graph, *choice, deadline)
+                seconds = time.monotonic() - began
+                mrr = ranking_metrics(held_out.ranks(PartRanker(part, graph)))["mrr"]
+                if mrr > best:
+                    self.part, self.refit_seconds, self._choice, best = part, seconds, choice, mrr
+                if time.monotonic() + seconds > deadline or request.limits.interrupted:
+                    break
+                bar.update()
+
+    def refit(self) -> Rescal:
+        return self._fit(self.request.facts, *self._choice, self.request.limits.deadline)
+
+    def _fit(self, facts: Facts, rank: int, penalty: float, deadline: float) -> Rescal:
+        numbers = rank * (4.0 * len(facts.entities) + rank * len(facts.schema.names))
+        check_fits(4 * numbers, f"RESCAL of rank {rank}", "Lower --rank.")
+        for entity, core in islice(rescal_sweeps(facts, rank, penalty, self._seed), MOST_SWEEPS):
+            arrays = {"entity": entity, "core": core}
+            if time.monotonic() > deadline or self.request.limits.interrupted:
+                break
+        return Rescal(facts.schema, {"rank": rank, "penalty": penalty}, arrays)

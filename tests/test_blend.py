@@ -1,0 +1,116 @@
+"""The default model's parts: when they are kept, when they apply, and what probabilities mean."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from sklearn.calibration import calibration_curve
+from support import clubs, command, facts_of, relatives, write_triples
+
+import factfill
+from factfill.evaluation import calibration_error
+from factfill.facts import Fingerprint, Questions, hold_out
+from factfill.training._blending import Contest
+
+GIVEN, MISSING = clubs(0)
+
+
+@pytest.fixture(scope="module")
+def blend():
+    """One layer cannot see who is in a club with whom, so the factors have to help."""
+    return factfill.fit(GIVEN, steps=100, depth=1, quiet=True)
+
+
+def network_alone(model):
+    return replace(model, blend=None, odds=model.odds[:1])
+
+
+def test_factors_are_kept_where_they_help(blend):
+    assert list(blend.parts) == ["anchored", "factors"]
+    alone = network_alone(blend).evaluate(GIVEN, MISSING)["mrr"]
+    assert blend.evaluate(GIVEN, MISSING)["mrr"] > alone + 0.2
+
+
+def test_they_drop_out_on_another_graph_with_the_same_names(blend):
+    other, missing = clubs(1)
+    assert other.entities.equals(GIVEN.entities)
+    assert blend.score(other, missing).equals(network_alone(blend).score(other, missing))
+
+
+def test_they_drop_out_for_new_entities_and_for_given_facts(blend):
+    grown, alone = facts_of([*GIVEN, ("likes", "new", "m1")]), network_alone(blend)
+    for verb in (
+        lambda model: model.predict(grown, "likes(new, ?)", top=99).sort("entity"),
+        lambda model: model.score(grown, suspicious=True).sort("arguments"),
+    ):
+        np.testing.assert_allclose(
+            *(verb(each)["probability"] for each in (blend, alone)), rtol=1e-3
+        )
+    mixed, plain = (each.predict(grown, "likes(m0, ?)", top=99) for each in (blend, alone))
+    assert mixed["entity"].to_list() != plain["entity"].to_list()
+    shares = (each.filter(entity="new")["score"].item() for each in (mixed, plain))
+    assert next(shares) == pytest.approx(next(shares), abs=1e-4)
+
+
+def test_a_fingerprint_follows_facts_and_not_their_numbering():
+    facts = relatives(300, seed=0)
+    mark, ids = Fingerprint.of(facts), np.arange(len(facts))
+    assert mark.matches(facts_of([("aa", "0", "1", "2"), *facts]))
+    assert mark.matches(facts.subset(ids % 200 > 0))
+    assert not mark.matches(facts.subset(ids % 5 > 0))
+    assert not mark.matches(relatives(300, seed=1))
+
+
+def test_fit_says_when_a_model_holds_names_and_inductive_holds_none(tmp_path):
+    write_triples(tmp_path / "facts.tsv", [(r, f"secret{x}", f"secret{y}") for r, x, y in GIVEN])
+    fit = "fit", tmp_path / "facts.tsv", "-o", tmp_path / "m", "--steps", 60, "--depth", 1
+    for options, holds in (([], True), (["--inductive"], False)):
+        run = command(*fit, *options)
+        assert ("can reveal facts" in run.err) == holds == ("Chose anchored + factors" in run.err)
+        assert (b"secret" in (tmp_path / "m").read_bytes()) == holds
+
+
+def test_weights_are_recovered_and_noise_is_dropped():
+    rng, count, size = np.random.default_rng(0), 1500, 12
+    parts = rng.normal(size=(count, size, 3)) * [1, 0.1, 1]
+    right = (parts @ [0.7, 15, 0] + rng.gumbel(size=(count, size))).argmax(axis=1)
+    margins = (parts - parts[np.arange(count), right][:, None])[np.arange(size) != right[:, None]]
+    query = torch.arange(count).repeat_interleave(size - 1)
+    weights = Contest(count, [], torch.tensor(margins), query, torch.zeros(len(query))).select()
+    assert weights == pytest.approx({0: 0.7, 1: 15}, rel=0.12)
+
+
+def test_calibration_error_matches_scikit_learn():
+    rng = np.random.default_rng(0)
+    probability = rng.random(500)
+    right = rng.random(500) < probability**2
+    shares, means = calibration_curve(right, probability, n_bins=10)
+    expected = np.abs(shares - means) @ np.histogram(probability, 10, (0, 1))[0] / 500
+    assert calibration_error(probability, right) == pytest.approx(expected)
+
+
+def test_crowding_knows_that_nobody_has_two_fathers():
+    facts = relatives(400, seed=0)
+    slots = facts.schema.first_slot[[facts.schema.ids[r] for r in ("father", "grandparent")]] + 1
+    father, grandparent = facts.crowding.rate(Questions(slots, np.zeros((2, 2))), np.array([1, 3]))
+    assert father < 0.05 and grandparent > 4
+
+
+def test_probabilities_come_true_on_a_graph_with_a_known_share_withheld():
+    whole = relatives(400, seed=5)
+    lost = hold_out(whole, np.arange(len(whole)), len(whole) // 5, np.random.default_rng(0))
+    given, missing = whole.subset(~lost), whole.subset(lost)
+    model = factfill.fit(given, steps=200, missing_share=0.2, threads=2, quiet=True)
+    inferred = set(factfill.read(model.infer(given, min_probability=0.8)))
+    assert len(inferred & set(missing)) > max(0.75 * len(inferred), 0.4 * len(missing))
+
+    queries = [(x, r, "?") for r, x, _ in missing] + [("?", r, y) for r, _, y in missing]
+    top, true = model.predict(given, queries, top=1), set(missing)
+    right = [
+        (r, *(best if name == "?" else name for name in (x, y))) in true
+        for (x, r, y), best in zip(queries, top["entity"], strict=True)
+    ]
+    error = calibration_error(top["probability"].to_numpy(), np.array(right))
+    assert error == pytest.approx(model.evaluate(given, missing)["calibration_error"], abs=1e-4)
+    assert error < 0.05
