@@ -27,7 +27,9 @@ _NEW_SHARE = 1 / 3
 
 def inspect(*sources: Source, reading: ReadOptions | None = None) -> dict[str, Any]:
     """Describe the facts of these sources, and what in them may mislead; see docs/commands.md."""
-    rows = [read_true_rows(source, reading) for source in sources or [[]]]
+    if not sources:
+        raise InputError("There are no facts: the input is empty.")
+    rows = [read_true_rows(source, reading) for source in sources]
     facts = (
         read_facts([each.select("relation", "arguments") for each in rows])
         if len(rows) > 1

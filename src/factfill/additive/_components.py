@@ -131,7 +131,7 @@ class _Paths(Component):
                 sums[0] += pulled[span] @ paths
                 paths.data **= 2
                 sums[1] += weight[span].astype(np.float32) @ paths
-        return _strongest(*sums.reshape(2, slots, slots), self.count)
+        return _strongest(sums[0].reshape(every.shape), sums[1].reshape(every.shape), self.count)
 
     def features(
         self, context: Context, relation: int, chosen: Any, heads: np.ndarray, tails: np.ndarray

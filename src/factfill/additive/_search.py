@@ -209,9 +209,8 @@ def _candidates(settings: AdditiveSettings, rng: np.random.Generator) -> Iterato
         drawn = np.exp(rng.uniform(np.log([0.01, 0.01, 0.1, 0.1]), np.log([3, 3, 30, 30])))
         drawn = drawn if logistic_form else 10 * drawn
         rank, pair_rank = rng.integers(8, MOST_RANK + 1, size=2).tolist()
-        yield Penalties(*drawn.tolist(), rank, None if logistic_form else pair_rank)._replace(
-            **fixed
-        )
+        ranks = {"rank": rank, "pair_rank": None if logistic_form else pair_rank}
+        yield Penalties(*drawn.tolist())._replace(**ranks | fixed)
 
 
 def _search(

@@ -23,10 +23,8 @@ def minimise(
     squares, rotation = np.linalg.eigh(curvature.features + np.diag(ridge.features))
     whiten = (rotation / np.sqrt(np.maximum(squares, 1e-9))).astype(problem.dtype)
     curvature = curvature._replace(features=np.zeros_like(ridge.features))
-    scales = [
-        ((h + r) ** -0.5).astype(problem.dtype) for h, r in zip(curvature, ridge, strict=True)
-    ]
-    scales = Parameters(*scales)._replace(features=np.ones_like(start.features))
+    roots = [((h + r) ** -0.5).astype(problem.dtype) for h, r in zip(curvature, ridge, strict=True)]
+    scales = Parameters(*roots)._replace(features=np.ones_like(start.features))
     ridge = Parameters(*(each.astype(problem.dtype) for each in ridge))
     point = torch.from_numpy(np.zeros(sum(each.size for each in start), problem.dtype))
     bounds = np.cumsum([each.size for each in start])[:-1]

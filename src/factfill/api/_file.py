@@ -18,6 +18,7 @@ from ..facts import Fingerprint, Schema
 from ..files import replacing
 from ..models import (
     Additive,
+    Analogies,
     AnchoredNetwork,
     AnchoredRules,
     AnchoredShape,
@@ -34,15 +35,20 @@ from ._model import Model
 
 FORMAT = 1
 _KEY = "factfill"
-_PARTS: dict[str, Any] = {"factors": Factors.restore, "additive": Additive, "rescal": Rescal}
+_PARTS: dict[str, Any] = {
+    "factors": Factors.restore,
+    "additive": Additive,
+    "rescal": Rescal,
+    "analogies": Analogies,
+}
 
 Arrays = dict[str, np.ndarray]
 
 
 def save(model: Model, path: Path) -> None:
-    schema, blend, weights = model.schema, model.blend, {}
+    schema, blend, weights = model.schema, model.blend, Arrays()
     for kind, part in model.parts.items():
-        own = part.state_dict() if part is model.network else part.arrays
+        own = part.state_dict() if isinstance(part, Network) else part.arrays
         weights |= {f"{kind}/{name}": torch.as_tensor(x).cpu().numpy() for name, x in own.items()}
     if blend:
         names = json.dumps(blend.entities.to_list()).encode()

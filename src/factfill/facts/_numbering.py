@@ -13,8 +13,9 @@ def stable_sort(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """These integers, which are not negative, in ascending order; and where each one stood."""
     bits = len(keys).bit_length()
     if int(keys.max(initial=0)).bit_length() + bits > 64:
-        order = pl.DataFrame({"key": keys}).select(pl.arg_sort_by("key", maintain_order=True))
-        return keys[order := order.to_series().to_numpy()], order.astype(np.int64)
+        by_key = pl.DataFrame({"key": keys}).select(pl.arg_sort_by("key", maintain_order=True))
+        order = by_key.to_series().to_numpy().astype(np.int64)
+        return keys[order], order
     packed = keys.astype(np.uint64)
     packed <<= np.uint64(bits)
     packed |= np.arange(len(keys), dtype=np.uint32)

@@ -32,7 +32,8 @@ class _Mistake(Exception):
 
 def read_prolog(path: Path, encoding: str | None) -> pl.DataFrame:
     """Comments and directives are skipped. A list or another term, as an argument, is a name."""
-    source, at, line, counted, rows = source_name(path), 0, 1, 0, []
+    source, at, line, counted = source_name(path), 0, 1, 0
+    rows: list[tuple[int | None, str, list[str], bool | None]] = []
     text = "".join("\n".join(chunk["text"]) + "\n" for chunk in read_lines(path, encoding))
     while True:
         simple = _SIMPLE.match(text, at)
@@ -78,7 +79,7 @@ def _fact(clause: list[Token], label: bool | None = None) -> tuple[str, list[str
 
 
 def _arguments(tokens: list[Token]) -> list[list[Token]]:
-    arguments, expected = [list[Token]()], []
+    arguments, expected = [list[Token]()], list[str]()
     for kind, text in tokens:
         if kind == "mark" and text == "," and not expected:
             arguments.append([])

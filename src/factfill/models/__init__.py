@@ -1,5 +1,6 @@
 """The networks, and the small protocols by which they rank answers or derive facts."""
 
+from ._analogies import Analogies
 from ._anchored import AnchoredNetwork, AnchoredShape
 from ._blend import Blend, BlendRanker, Part, PartRanker
 from ._channels import Channels
@@ -35,6 +36,7 @@ __all__ = [
     "NLM",
     "TRAITS",
     "Additive",
+    "Analogies",
     "AnchoredNetwork",
     "AnchoredRules",
     "AnchoredShape",

@@ -35,7 +35,7 @@ class Blend:
     """The parts of a model that are tied to entities, and the graph that they belong to."""
 
     parts: list[Part]
-    weights: dict[str, float]  # by kind, and that of `anchored` where they apply
+    weights: dict[str, list[float]]  # for each slot, by kind; that of `anchored` where parts apply
     entities: pl.Series
     fingerprint: Fingerprint
 
@@ -79,6 +79,7 @@ class BlendRanker:
     def __init__(self, blend: Blend, facts: Facts, network: NetworkRanker | None) -> None:
         self.blend, self.facts, self.network = blend, facts, network
         self.cells = len(facts.entities)
+        self._weights = {kind: np.array(each, np.float32) for kind, each in blend.weights.items()}
         self._same = facts.entities is blend.entities or facts.entities.equals(blend.entities)
         self._graph, self._theirs = facts, np.append(np.arange(self.cells), ABSENT)
         if not self._same:
@@ -106,7 +107,7 @@ class BlendRanker:
         return DenseLogits(logit, usual)
 
     def _mix(self, asked: Questions, logit: np.ndarray) -> np.ndarray:
-        weights = self.blend.weights
+        weights = {kind: each[asked.slot, None] for kind, each in self._weights.items()}
         theirs = asked._replace(arguments=self._theirs[asked.arguments])
         added = sum(
             weights[part.kind] * part.logits(self._graph, theirs) for part in self.blend.parts

@@ -1,6 +1,7 @@
 """Complex-valued entity factors, for facts of any arity."""
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ class Factors(nn.Module):
         schema, count = self.schema, len(questions.slot)
         asked = schema.slot_position[questions.slot]
         first = questions.slot.astype(np.int64) * schema.max_arity
-        product, cubes = None, self.entity.new_zeros(())
+        factors, cubes = [], self.entity.new_zeros(())
         for other in range(max(1, schema.max_arity - 1)):
             position = np.minimum(other + (other >= asked), schema.max_arity - 1)
             anchor = questions.arguments[np.arange(count), position]
@@ -53,10 +54,10 @@ class Factors(nn.Module):
             factor = torch.where(
                 bound, entity * scale + self._complex(self.shift, first + position), 1
             )
-            product = factor if product is None else product * factor
+            factors.append(factor)
             if self.training:
                 cubes = cubes + _cubes(entity) + _cubes(scale)
-        vector = product + self._complex(self.shift, first + asked)
+        vector = reduce(torch.mul, factors) + self._complex(self.shift, first + asked)
         return torch.view_as_real(vector).flatten(1), cubes
 
     def loss(

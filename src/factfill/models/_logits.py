@@ -73,7 +73,7 @@ class SharedRow(NamedTuple):
         entity = entity.astype(self.members.dtype)  # or NumPy would convert all the members
         return self.members.take(self.members.searchsorted(entity), mode="clip") == entity
 
-    def reaching(self, level: float) -> int:
+    def reaching(self, level: np.floating) -> int:
         ascending = self.background.ascending
         return len(ascending) - bisect_left(ascending, level, key=lambda x: x + self.bonus)
 

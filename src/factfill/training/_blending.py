@@ -12,6 +12,9 @@ from ..models import Logits, Ranker, shortlist
 from ._calibration import most_likely
 
 _BEST, _RANDOM = 24, 16
+_SLOT_SPREAD = 0.35
+"""The standard deviation of the prior on the logarithm of a slot's weight."""
+_NEGLIGIBLE = 9
 _LEAST_GAIN = 0.005
 """In nats per query."""
 
@@ -19,7 +22,7 @@ _LEAST_GAIN = 0.005
 class Contest(NamedTuple):
     """Held-out answers, and a weighted sample of their rivals, with each part's logits."""
 
-    queries: int
+    slot: Tensor  # of each query
     alone: list[float]  # the MRR of each part
     rivals: Tensor  # [rivals, parts], less the logits of their query's answer
     query: Tensor
@@ -28,7 +31,7 @@ class Contest(NamedTuple):
     @staticmethod
     def hold(rankers: Sequence[Ranker], held_out: HeldOut, rng: np.random.Generator) -> "Contest":
         """The rivals are each part's favourites, and a uniform sample of the other entities."""
-        entities, parts, first = len(rankers[0].facts.entities), [], 0
+        entities, parts, first, slots = len(rankers[0].facts.entities), [], 0, []
         reciprocals = np.zeros(len(rankers))
         for batch, leading, answers in held_out.logits(rankers[-1]):
             some = held_out.take(batch)
@@ -52,13 +55,21 @@ class Contest(NamedTuple):
             kept = np.isfinite(rivals).all(axis=1) & (entity != answers[query])
             parts.append((rivals[kept], query[kept] + first, log_weight[kept]))
             first += len(batch)
+            slots.append(some.questions.slot)
         margins, *rest = (torch.tensor(np.concatenate(each)) for each in zip(*parts, strict=True))
-        return Contest(first, (reciprocals / first).tolist(), margins.double(), *rest)
+        slot = torch.tensor(np.concatenate(slots)).long()
+        return Contest(slot, (reciprocals / first).tolist(), margins.double(), *rest)
+
+    def margins(self, weights: Tensor, columns: list[int]) -> Tensor:
+        """`weights` are the same for all queries, or have a row for each slot."""
+        if weights.dim() > 1:
+            weights = weights.index_select(0, self.slot[self.query])
+        return (self.rivals[:, columns] * weights).sum(1) + self.log_weight
 
     def losses(self, weights: Tensor, columns: list[int]) -> Tensor:
         """The softmax cross-entropy of each query."""
-        margin = self.rivals[:, columns] @ weights + self.log_weight
-        highest = margin.new_zeros(self.queries).scatter_reduce(
+        margin = self.margins(weights, columns)
+        highest = margin.new_zeros(len(self.slot)).scatter_reduce(
             0, self.query, margin.detach(), "amax"
         )
         return (
@@ -88,3 +99,32 @@ class Contest(NamedTuple):
             columns.remove(weakest)
             weights, losses = fewer[weakest]
         return dict(zip(columns, weights, strict=True))
+
+    def by_slot(self, weights: dict[int, float], slots: int) -> dict[int, np.ndarray]:
+        """Weights for each slot. They vary only if that helps each half of the queries in turn."""
+        columns, common = list(weights), torch.tensor(list(weights.values()), dtype=torch.float64)
+        plain = self.losses(common, columns)
+        near = self.margins(common, columns) > plain[self.query] - _NEGLIGIBLE
+        close = Contest(
+            self.slot, self.alone, self.rivals[near], self.query[near], self.log_weight[near]
+        )
+        asked = self.slot.unique()
+
+        def varied(shifts: Tensor) -> Tensor:
+            table = shifts.new_zeros(slots, len(columns)).index_copy(
+                0, asked, shifts.view(len(asked), -1)
+            )
+            return common * (_SLOT_SPREAD * table).exp()
+
+        def fit(mask: Tensor) -> Tensor:
+            start = [0.0] * (len(asked) * len(columns))
+            found = most_likely(
+                lambda w: close.losses(varied(w), columns)[mask].sum(), start, 0, 15
+            )
+            return varied(torch.tensor(found, dtype=torch.float64))
+
+        odd = torch.arange(len(self.slot)) % 2 > 0
+        crossed = sum(self.losses(fit(~half), columns)[half].sum() for half in (odd, ~odd))
+        helps = (plain.sum() - crossed) / len(plain) > _LEAST_GAIN
+        table = fit(odd | ~odd) if helps else common.expand(slots, -1)
+        return dict(zip(columns, table.T.numpy(), strict=True))

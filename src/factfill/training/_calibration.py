@@ -49,7 +49,7 @@ class Missing(NamedTuple):
 
 
 def most_likely(
-    loss: Callable[[Tensor], Tensor], start: Sequence[float], positive: int = 1
+    loss: Callable[[Tensor], Tensor], start: Sequence[float], positive: int = 1, steps: int = 80
 ) -> list[float]:
     """Minimise `loss` with a unit-variance prior around `start`. The first stay positive."""
     centre = torch.tensor(start, dtype=torch.float64)
@@ -60,7 +60,7 @@ def most_likely(
         return value.item(), torch.autograd.grad(value, line)[0].numpy()
 
     bounds = [(_LEAST_SLOPE if i < positive else None, None) for i in range(len(start))]
-    options = {"ftol": 1e-7, "maxiter": 80}
+    options = {"ftol": 1e-7, "maxiter": steps}
     return minimize(objective, start, jac=True, bounds=bounds, options=options).x.tolist()
 
 

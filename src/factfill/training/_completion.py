@@ -7,7 +7,8 @@ took is then known, so the network can have all the rest but for the closing wor
 import math
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
@@ -15,12 +16,14 @@ from ..errors import InputError
 from ..evaluation import ranking_metrics
 from ..facts import Facts, Fingerprint
 from ..models import (
+    Analogies,
     AnchoredNetwork,
     AnchoredShape,
     Blend,
     BlendRanker,
     Channels,
     NetworkRanker,
+    Part,
     PartRanker,
     QueryOdds,
     Ranker,
@@ -40,7 +43,29 @@ from ._recovery import BATCH, Recovery, measure_isolation
 from ._request import Fitted, Request
 from ._settings import Optimising, Sparsity
 
-PartFit = FactorFit | AdditiveFit | RescalFit
+
+class PartFit(Protocol):
+    """A part that was fitted without the held-out facts."""
+
+    refit_seconds: float
+
+    @property
+    def part(self) -> Part: ...
+
+    def refit(self) -> Part:
+        """The part for all of the facts."""
+
+
+@dataclass
+class _Counted:
+    """A part that has nothing to fit."""
+
+    part: Part
+    refit_seconds: float = 0.0
+
+    def refit(self) -> Part:
+        return self.part
+
 
 _MOST_EPOCHS = 40
 _CONTINUING_RATE = 0.004
@@ -93,6 +118,8 @@ def _fit_parts(request: Request, holding: Holding) -> list[PartFit]:
     fits.append(
         FactorFit(request, graph, holding.queries, time.monotonic() + _FACTOR_SHARE * seconds)
     )
+    if (graph.schema.arity[request.relations] > 2).any():
+        fits.append(_Counted(Analogies(graph.schema, {}, {})))
     allowed = min(_MOST_ADDITIVE_SECONDS, _ADDITIVE_SHARE * seconds)
     if additive_seconds(request) <= allowed and not (limits.steps or limits.interrupted):
         deadline = time.monotonic() + _ADDITIVE_SHARE * seconds
@@ -164,15 +191,18 @@ def _close(
 
     with silence():
         contest = Contest.hold(rankers, holding.queries, rng)
-        weights = {kinds[column]: weight for column, weight in contest.select().items()}
-        figures = dict(zip(kinds, contest.alone, strict=True))
-        fits, odds, free = [each for each in fits if each.part.kind in weights], [], None
+        kept, figures = contest.select(), dict(zip(kinds, contest.alone, strict=True))
+        fits = [each for each in fits if kinds.index(each.part.kind) in kept]
+        odds, free, sharpness = [], None, 1.0
         if network:
             network.sharpness.fill_(sharpness := contest.fit([0])[0][0])
-            weights["anchored"] /= sharpness
             odds.append(calibrate(free := NetworkRanker(network, graph)))
         if not fits:
             return Fitted(network, odds, "MRR", outcome, None, figures)
+        weights = {
+            kinds[column]: (each / (1 if column else sharpness)).tolist()
+            for column, each in contest.by_slot(kept, graph.schema.slots).items()
+        }
         fingerprint = Fingerprint.of(request.facts if holding.missing.returned else graph)
         blend = Blend([each.part for each in fits], weights, graph.entities, fingerprint)
         odds.append(calibrate(ranker := BlendRanker(blend, graph, free)))

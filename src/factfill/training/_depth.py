@@ -11,8 +11,13 @@ _FRONTIER = 20_000
 
 
 def choose_depth(facts: Facts, held_out: HeldOut) -> int:
-    """The least depth at which paths reach 97% of the held-out answers that the deepest would."""
+    """The least depth at which paths reach 97% of the held-out answers that the deepest would.
+
+    Wide facts get the deepest: relating two of them takes steps out to their arguments and back.
+    """
     sample = held_out.take(slice(_SAMPLE))
+    if np.median(facts.graph.slot_arity[sample.questions.slot]) > 2:
+        return _DEEPEST
     position = facts.schema.slot_position[sample.questions.slot]
     distances = []
     for i, (asked, arguments) in enumerate(zip(position, sample.questions.arguments, strict=True)):

@@ -18,6 +18,8 @@ MOST_FACTORED = 100_000
 """Entities. Every query scores them all, and every step updates them all."""
 _RANKS = 16, 64
 _MOST_NUMBERS = 1 << 21
+_FEWEST_THREADED = 1 << 19
+"""With fewer numbers, PyTorch's threads would mostly wait for each other."""
 _PENALTY = 0.05
 _MOST_VALIDATED = 1000
 _MOST_EPOCHS = 100
@@ -79,9 +81,10 @@ class FactorFit:
         return self.part
 
     def _train(self, task: Factorising, steps: int | None, deadline: float) -> Outcome:
+        large = self.part.entity.numel() >= _FEWEST_THREADED
         with (
             self.request.limits.narrowed(deadline, steps) as limits,
-            kernel_threads(None, dense=True),
+            kernel_threads(None, dense=large),
         ):
             outcome = train(self.part.to(self.request.device), task, self._recipe, limits)
         self.part.cpu()

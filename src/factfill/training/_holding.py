@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from ..errors import InputError
 from ..evaluation import HeldOut
 from ..facts import ABSENT, Claims, Facts, hold_out

@@ -1,0 +1,92 @@
+"""Evidence by analogy, for facts of three or more arguments."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ..facts import Facts, Questions, Schema, query_keys
+
+_UNIT = 0.01
+
+
+class Analogies:
+    """A claim is likely if it turns into a fact when one argument is swapped for a peer.
+
+    Two entities are *peers* in a slot as far as they answer the same queries, like teammates in
+    `placed(?, tournament, rank)`. The anchored network sends messages from one entity at a time,
+    so it cannot tell that two facts agree in all their other arguments. This part learns nothing:
+    it counts in the graph at hand. For pairs that count is a path, and is left to the network.
+    """
+
+    kind = "analogies"
+
+    def __init__(
+        self, schema: Schema, settings: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
+    ) -> None:
+        self.schema, self.settings, self.arrays = schema, dict(settings), dict(arrays)
+        self._graph: Facts | None = None
+
+    def logits(self, graph: Facts, questions: Questions) -> np.ndarray:
+        if graph is not self._graph:
+            self._graph, self._answered = graph, cache(lambda slot: _answered(graph, slot))
+        schema, logit = (
+            self.schema,
+            np.zeros((len(questions.slot), len(graph.entities)), np.float32),
+        )
+        for slot in np.unique(questions.slot).tolist():
+            if (arity := schema.arities[schema.slot_relation[slot]]) < 3:
+                continue
+            which = np.flatnonzero(questions.slot == slot)
+            asked, position = questions.take(which), int(schema.slot_position[slot])
+            bound = (each for each in range(arity) if each != position)
+            swapped = sum(self._by_anchor(graph, asked, slot - position + p, p) for p in bound)
+            for counts in (self._by_answer(graph, asked, slot), swapped):
+                row, entity = (counts := counts.tocoo()).coords
+                logit[which[row], entity] += np.log1p(counts.data / _UNIT)
+        return logit
+
+    def _by_answer(self, graph: Facts, asked: Questions, slot: int) -> Any:
+        """The peers of each query's known answers. A query that has several of them counts more."""
+        queries, entities, share, rarity = self._answered(slot)
+        row, known = graph.answers(asked).pairs()
+        overlap = _matrix(rarity[known], row, known, (len(asked.slot), len(rarity))) @ entities
+        overlap.data = overlap.data**2 * share[overlap.indices]
+        return overlap @ queries
+
+    def _by_anchor(self, graph: Facts, asked: Questions, slot: int, position: int) -> Any:
+        """The answers that each query would have with a peer in place of one anchor."""
+        queries, entities, share, rarity = self._answered(slot)
+        anchor = asked.arguments[:, position]
+        own = entities[np.maximum(anchor, 0)]
+        own.data = share[own.indices]
+        row, peer = (peers := (own @ queries).tocoo()).coords
+        swapped = asked.take(row)
+        swapped.arguments[:, position] = peer
+        pair, entity = graph.answers(swapped).pairs()
+        likeness = peers.data * rarity[peer] * rarity[anchor[row]] * (anchor[row] >= 0)
+        return _matrix(likeness[pair], row[pair], entity, (len(anchor), len(rarity)))
+
+
+def _answered(graph: Facts, slot: int) -> tuple[Any, Any, np.ndarray, np.ndarray]:
+    """Which entities answer which of a slot's queries, and the transpose of that.
+
+    Then one over each query's number of answers, and one over the root of each entity's queries.
+    """
+    schema = graph.schema
+    arguments = graph.claims(np.flatnonzero(graph.relation == schema.slot_relation[slot])).arguments
+    keys = query_keys(schema, np.full(len(arguments), slot), arguments)
+    _, query, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    entity, shape = arguments[:, schema.slot_position[slot]], (len(sizes), len(graph.entities))
+    queries = _matrix(np.ones(len(query)), query, entity, shape)
+    rarity = np.maximum(np.bincount(entity, minlength=shape[1]), 1) ** -0.5
+    return queries, queries.T.tocsr(), 1 / sizes, rarity
+
+
+def _matrix(
+    values: np.ndarray, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
+) -> Any:
+    from scipy import sparse  # slow to import
+
+    return sparse.csr_array((values, (rows, columns)), shape)
