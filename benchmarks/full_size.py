@@ -51,7 +51,10 @@ def main() -> None:
         rows.append(
             [
                 graph,
-                *(f"{found[name]:.3f}" for name in ("mrr", "hits@1", "hits@10", "calibration_error")),
+                *(
+                    f"{found[name]:.3f}"
+                    for name in ("mrr", "hits@1", "hits@10", "calibration_error")
+                ),
                 *(f"{100 * found[name]:.1f}" for name in ("auc-pr", "auc-pr-spaloc")),
                 f"{cost['seconds'] / 60:.0f} x {cost['threads']}",
                 f"{cost['peak'] / 1000:.1f}",

@@ -51,10 +51,10 @@ def problem(rows, seed=0, queries=24, **shape):
     )
 
 
-def assert_same_gradients(network, compute, device):
+def assert_same_gradients(network, compute, device, backends=(cpu, reference)):
     """`compute(backend)` gives the same value and parameter gradients on either backend."""
     results = []
-    for backend, where in ((cpu, "cpu"), (reference, device)):
+    for backend, where in zip(backends, ("cpu", device), strict=True):
         value = compute(backend, network.to(where))
         gradients = torch.autograd.grad(value.nansum(), list(network.parameters()))
         results.append([x.detach().cpu() for x in (value, *gradients)])
@@ -86,6 +86,23 @@ class TestAgainstReference:
             return backend.loss(facts.graph, network.tables(batch), batch, budget, contrast)
 
         assert_same_gradients(network, compute, device)
+
+
+@pytest.mark.parametrize("budget", ["tight", "shared rows", "logical"])
+@pytest.mark.parametrize(("rows", "width"), [("triples", 32), ("mixed arities", 12)])
+def test_triton_matches_the_reference(rows, width, budget):
+    """On a GPU if there is one, and otherwise in Triton's interpreter."""
+    pytest.importorskip("triton")
+    from factfill.kernels import gpu
+
+    facts, network, batch, contrast = problem(GRAPHS[rows], queries=6, width=width, depth=2)
+
+    def compute(backend, network):
+        arguments = facts.graph, network.tables(batch), batch, BUDGETS[budget]
+        scored = backend.score(*arguments)
+        return torch.cat([scored.logit.sin(), backend.loss(*arguments, contrast)[None]])
+
+    assert_same_gradients(network, compute, DEVICES[-1], (reference, gpu))
 
 
 def test_a_wide_network_matches_too():

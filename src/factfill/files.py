@@ -15,7 +15,7 @@ def check_output(path: Path, inputs: Iterable[Path | str | None] = ()) -> None:
         raise InputError(f"{path} is a folder. Give the name of a file to write.")
     if not path.parent.is_dir():
         raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
-    if not os.access(path if _is_stream(path) else path.parent, os.W_OK):
+    if not os.access(path if is_stream(path) else path.parent, os.W_OK):
         raise InputError(f"Cannot write {path}: permission denied.")
     for source in filter(None, inputs):
         files = Path(source).iterdir() if Path(source).is_dir() else [Path(source)]
@@ -23,15 +23,20 @@ def check_output(path: Path, inputs: Iterable[Path | str | None] = ()) -> None:
             raise InputError(f"{path} is an input of this command. Choose another output.")
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     return path.exists() and not path.is_file()
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(text, "utf-8")
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path, which takes the place of `path` only if the block finishes."""
     check_output(path)
-    if _is_stream(path):  # such as /dev/null, which must be written to and never replaced
+    if is_stream(path):  # such as /dev/null, which must be written to and never replaced
         yield path
         return
     path = path.resolve()

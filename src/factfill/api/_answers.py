@@ -10,6 +10,7 @@ from ..facts import ABSENT, Facts, Questions, ReadOptions, number, read_names
 from ._completing import Completing
 from ._deriving import Deriving
 from ._queries import unknown_entity
+from ._sharding import Spread
 
 
 def candidate_mask(candidates: Any, graph: Facts, reading: ReadOptions | None) -> np.ndarray | None:
@@ -28,6 +29,7 @@ def list_answers(
     top: int,
     allowed: np.ndarray | None,
     keep_known: bool,
+    spread: Spread,
 ) -> pl.DataFrame:
     """Each query's `top` answers among the entities that the mask allows, in input order.
 
@@ -39,7 +41,9 @@ def list_answers(
         keep = slice(None) if allowed is None else allowed[entity]
         certain = np.ones(len(index))[keep]
         parts.append(_part(index[keep], entity[keep], certain - 1, certain, known=True))
-    parts += [_part(*batch, known=False) for batch in engine.answers(questions, top, allowed)]
+    parts += [
+        _part(*batch, known=False) for batch in engine.answers(questions, top, allowed, spread)
+    ]
     ranked = pl.concat(parts).sort("index", maintain_order=True)
     ranked = ranked.with_columns(rank=pl.int_range(1, pl.len() + 1).over("index"))
     ranked = ranked.filter(pl.col("rank") <= top)

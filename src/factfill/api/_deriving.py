@@ -1,13 +1,13 @@
 """The verbs of a model that was fitted to labels."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
-from ..evaluation import LABELS, Confusion, judge
+from ..evaluation import LABELS, Confusion, calibration_error, judge, reliability
 from ..facts import (
     ABSENT,
     Claims,
@@ -17,11 +17,18 @@ from ..facts import (
     Questions,
     ReadOptions,
     Source,
+    format_query,
     query_keys,
 )
 from ..kernels.relational import number_rows
-from ..models import FALSE, LOWEST, ClaimOdds, RuleNetwork
-from ..progress import counted, log
+from ..models import FALSE, LOWEST, AnchoredRules, ClaimOdds, RuleNetwork
+from ..progress import counted, log, progress
+from ._evaluation import WORST, Evaluation
+from ._sharding import Spread, here
+
+_LEAST_JUDGED = 0.1
+_SHARD = 1 << 14
+"""First arguments. SpaLoc and the NLM take the whole graph in one pass."""
 
 
 @dataclass(frozen=True)
@@ -29,27 +36,47 @@ class Deriving:
     network: RuleNetwork
     facts: Facts
     odds: dict[int, ClaimOdds]  # by target
+    theories: dict[int, Any] = field(default_factory=dict)  # the rules found so far, by target
 
-    def _derive(
-        self, targets: Sequence[int], first: np.ndarray | None, least: float = 0
+    def build_indexes(self) -> None:
+        _ = self.facts.graph
+
+    def derive(
+        self,
+        targets: Sequence[int],
+        first: np.ndarray | None,
+        least: float = 0,
+        spread: Spread | None = None,
     ) -> Iterator[tuple[Claims, np.ndarray, np.ndarray]]:
         """Batches of (tuples, logits, probabilities), for these first arguments or for all."""
-        lowest = min(self.odds[target].score_for(least) for target in targets) if least else LOWEST
         entities = np.arange(len(self.facts.entities)) if first is None else np.unique(first)
-        for claims, logit in self.network.derive(
-            self.facts, targets, entities, max(lowest, LOWEST)
-        ):
+        shards = [(targets, entities, least)]
+        if isinstance(self.network, AnchoredRules):
+            pieces = np.split(entities, range(_SHARD, len(entities), _SHARD))
+            shards = [([target], piece, least) for target in targets for piece in pieces]
+        with progress("Deriving", len(shards)) as bar:
+            for batches in (spread or here(self))("derive_shard", shards):
+                yield from batches
+                bar.update()
+
+    def derive_shard(
+        self, targets: Sequence[int], first: np.ndarray, least: float
+    ) -> list[tuple[Claims, np.ndarray, np.ndarray]]:
+        lowest = min(self.odds[target].score_for(least) for target in targets) if least else LOWEST
+        batches = []
+        for claims, logit in self.network.derive(self.facts, targets, first, max(lowest, LOWEST)):
             probability = np.empty(len(logit))
             for target in targets:
                 own = claims.relation == target
                 probability[own] = self.odds[target].probability(logit[own].astype(np.float64))
             kept = probability >= least
-            yield claims.take(kept), logit[kept], probability[kept]
+            batches.append((claims.take(kept), logit[kept], probability[kept]))
+        return batches
 
-    def infer(self, targets: Sequence[int], least: float) -> Iterator[tuple[Claims, np.ndarray]]:
-        return (
-            (claims, probability) for claims, _, probability in self._derive(targets, None, least)
-        )
+    def infer(
+        self, targets: Sequence[int], least: float, spread: Spread
+    ) -> Iterator[tuple[Claims, np.ndarray]]:
+        return ((claims, chance) for claims, _, chance in self.derive(targets, None, least, spread))
 
     def score(self, claims: Claims) -> tuple[np.ndarray, np.ndarray]:
         distinct, back = number_rows(np.column_stack(claims))
@@ -58,7 +85,7 @@ class Deriving:
         asked = Facts.from_claims(
             self.facts.schema, self.facts.entities, Claims(distinct[:, 0], distinct[:, 1:])
         )
-        for found, logit, chance in self._derive(
+        for found, logit, chance in self.derive(
             np.unique(claims.relation).tolist(), distinct[:, 1]
         ):
             at = asked.find(found)
@@ -66,15 +93,15 @@ class Deriving:
         return score[back], probability[back]
 
     def answers(
-        self, questions: Questions, top: int, allowed: np.ndarray | None
+        self, questions: Questions, top: int, allowed: np.ndarray | None, spread: Spread
     ) -> Iterator[tuple[np.ndarray, ...]]:
         """(query, entity, score, probability) of the listed tuples, each query's best first."""
         schema = self.facts.schema
         asking = Lookup(query_keys(schema, *questions), np.arange(len(questions.slot)))
         first = None if (questions.arguments[:, 0] == ABSENT).any() else questions.arguments[:, 0]
         parts = [(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0), np.empty(0))]
-        for claims, logit, probability in self._derive(
-            np.unique(schema.slot_relation[questions.slot]).tolist(), first
+        for claims, logit, probability in self.derive(
+            np.unique(schema.slot_relation[questions.slot]).tolist(), first, 0, spread
         ):
             claim, holes = claims.questions(schema)
             hole, query = asking[query_keys(schema, *holes)].pairs()
@@ -94,7 +121,7 @@ class Deriving:
         protocol: str | None,
         seed: int,
         reading: ReadOptions | None,
-    ) -> dict[str, Any]:
+    ) -> Evaluation:
         if protocol not in (None, "labels") or known is not None:
             raise InputError(
                 "A model fitted with --labels takes --protocol labels only, and no --known."
@@ -109,9 +136,17 @@ class Deriving:
                 f"Left out {counted(other, 'test fact')} of relations that are not targets."
             )
         inside, hits = labels.within(self.facts), np.zeros((2, len(schema.names)), np.int64)
-        for claims, _ in self.infer(targets, 0.5):
-            for row, mask in zip(hits, judge(inside, claims), strict=True):
-                row += np.bincount(claims.relation[mask], minlength=len(row))
+        found, wrong = np.zeros(len(inside.true), bool), [inside.true.claims(np.empty(0, int))]
+        chances, truths = [np.empty(0, np.float32)], [np.empty(0, bool)]
+        for claims, probability in self.infer(targets, _LEAST_JUDGED, here(self)):
+            (true, false), taken = judge(inside, claims), probability >= 0.5
+            for row, mask in zip(hits, (true, false), strict=True):
+                row += np.bincount(claims.relation[mask & taken], minlength=len(row))
+            found[inside.true.find(claims.take(true & taken))] = True
+            wrong.append(claims.take(false & taken).take(slice(WORST)))
+            chances.append(probability[true | false].astype(np.float32))
+            truths.append(true[true | false])
+        listed = np.concatenate(chances), np.concatenate(truths)
 
         # Entities that only the labels mention have no facts, so their true tuples are misses.
         entities = len(self.facts.entities) + int(
@@ -121,16 +156,16 @@ class Deriving:
         judged = 0
         for target in targets:
             name = schema.names[target]
-            true = len(labels.true.only([name]))
-            false = (
-                entities ** schema.arities[target] - true
+            trues = len(labels.true.only([name]))
+            falses = (
+                entities ** schema.arities[target] - trues
                 if labels.false is None
                 else len(labels.false.only([name]))
             )
             rows.append(
-                {"relation": name, **Confusion(true, false, *hits[:, target].tolist()).figures()}
+                {"relation": name, **Confusion(trues, falses, *hits[:, target].tolist()).figures()}
             )
-            judged += true + false
+            judged += trues + falses
         means = {
             key: float(np.mean([row[key] for row in rows]))
             for key in ("accuracy", "precision", "recall")
@@ -138,11 +173,30 @@ class Deriving:
         sums = {
             key: sum(row[key] for row in rows) for key in ("false_positives", "false_negatives")
         }
-        return {
-            "protocol": "labels",
-            "queries": judged,
+        result = Evaluation(
+            protocol="labels",
+            queries=judged,
             **means,
             **sums,
-            "relations": rows,
-            "method": LABELS,
-        }
+            calibration_error=calibration_error(*listed),
+            relations=rows,
+            reliability=reliability(*listed),
+            method=LABELS,
+        )
+        missed = inside.true.claims(np.flatnonzero(~found)[:WORST])
+        result.errors, result.mistaken = self._worst(Claims.joined([*wrong, missed]))
+        return result
+
+    def _worst(self, mistaken: Claims) -> tuple[list[dict[str, Any]], Claims]:
+        probability = self.score(mistaken)[1] if len(mistaken.relation) else np.empty(0)
+        order = np.argsort(-np.abs(probability - 0.5), kind="stable")[:WORST]
+        rows = zip(
+            self.facts.name(mistaken.take(order)).iter_rows(),
+            probability[order].tolist(),
+            strict=True,
+        )
+        errors = [
+            {"claim": format_query(*fact), "probability": p, "label": str(p < 0.5).lower()}
+            for fact, p in rows
+        ]
+        return errors, mistaken.take(order)

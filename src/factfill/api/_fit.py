@@ -1,11 +1,12 @@
 """`factfill.fit`"""
 
 import copy
-import math
+import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import asdict
-from time import monotonic
+from importlib.metadata import version
+from pathlib import Path
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -44,6 +45,8 @@ def fit(
     seed: int = 0,
     inductive: bool = False,
     missing_share: float | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    checkpoint_every: float = 5,
     reading: ReadOptions | None = None,
     threads: int | None = None,
     device: Device = "auto",
@@ -63,9 +66,12 @@ def fit(
         seed: Without `time`, the same seed and thread count give the same model.
         inductive: Leave out the parts that are tied to entities, and with them all names.
         missing_share: The share of all true facts that `facts` is taken to lack; by default 0.1.
+        checkpoint: A file for the state of training, written `checkpoint_every` so many seconds.
+            The same call resumes from it. It is left in place: delete it once the model is saved.
         settings: The network's own settings, such as `depth`; see docs/models.md.
 
-    Ctrl-C ends training, and returns the best model so far.
+    Ctrl-C ends training, and returns the best model so far. Under `torchrun`, every process calls
+    this with the same arguments, and they share each batch.
     """
     from .. import training  # only fitting needs SciPy, which is slow to import
 
@@ -75,6 +81,9 @@ def fit(
         for name, value in {"steps": steps, "from": start, "inductive": inductive or None}.items():
             if value is not None:
                 raise InputError(f"{flag(name)} does not apply to --model {model}.")
+    team = training.Team.launched()
+    if team.size > 1 and (labelled or model not in ("auto", "anchored")):
+        raise InputError("Under torchrun, fit takes --model auto or anchored, and no --labels.")
     previous = start if start is None or isinstance(start, Model) else load(start)
     given = {
         name: value for name, value in settings.items() if value is not None and value is not False
@@ -87,6 +96,7 @@ def fit(
     with (
         runtime(kind, settings, threads=threads, device=device, quiet=quiet) as where,
         torch.random.fork_rng(devices=[]),
+        team.connected(where),
     ):
         torch.manual_seed(seed)
         facts = read_facts(facts, reading)
@@ -98,10 +108,9 @@ def fit(
         facts = facts.aligned(schema)
         facts = without_labelled(facts, learned) if labelled else facts
         network = _continued_network(previous, schema, learned) if previous else None
-        ids, limits = np.array([schema.ids[name] for name in learned]), training.Limits(steps=steps)
-        request = training.Request(
-            kind, facts, ids, network, settings, where, limits, np.random.default_rng(seed)
-        )
+        ids, rng = np.array([schema.ids[name] for name in learned]), np.random.default_rng(seed)
+        limits = training.Limits(steps=steps, team=team, rng=rng)
+        request = training.Request(kind, facts, ids, network, settings, where, limits, rng)
         if examples:
             data: tuple[Any, ...] = _labelled_data(
                 facts, examples.only(learned), valid, learned, reading
@@ -110,8 +119,23 @@ def fit(
             data = _validation(valid, learned, schema, reading), missing_share or _MISSING_SHARE
         size = counted(len(facts), "fact"), counted(len(facts.entities), "entity")
         log.info("Learning from {} over {}.".format(*size))
+        if checkpoint is not None:
+            weights = list(network.state_dict().values()) if network else None
+            options = (
+                version("factfill"),
+                kind,
+                sorted(settings.items()),
+                learned,
+                time,
+                steps,
+                seed,
+            )
+            identity = _digest([options, facts, data, weights])
+            limits.checkpoint = training.Checkpoint(
+                Path(checkpoint), identity, checkpoint_every, writer=not team.rank
+            )
         training.warm_up(request)
-        limits.deadline = math.inf if time is None else monotonic() + time
+        limits.start(time)
         with limits.catching_interrupt():
             fitted = (training.fit_rules if labelled else training.fit_completion)(request, *data)
 
@@ -127,6 +151,20 @@ def fit(
     result = Model(network, fitted.blend, targets, fitted.odds, summary)
     _report(result)
     return result
+
+
+def _digest(value: Any) -> str:
+    """A hash of everything that decides a fit."""
+    if isinstance(value, Facts):
+        value = [value.schema, len(value.entities), value.relation, value.arguments]
+    elif isinstance(value, Labels):
+        value = [value.true, value.false]
+    if isinstance(value, list | tuple):
+        value = list(map(_digest, value))
+    elif isinstance(value, torch.Tensor):
+        value = value.cpu().numpy()
+    content = value.tobytes() if isinstance(value, np.ndarray) else repr(value).encode()
+    return hashlib.sha256(content).hexdigest()
 
 
 def _report(model: Model) -> None:

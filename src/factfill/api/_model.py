@@ -3,7 +3,7 @@
 import os
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Unpack
@@ -12,7 +12,9 @@ import numpy as np
 import polars as pl
 
 from ..errors import InputError
-from ..facts import ABSENT, Facts, ReadOptions, Schema, Source, expecting, read_facts
+from ..explain import Explanations, evaluation_page, figures_html
+from ..facts import ABSENT, Facts, ReadOptions, Schema, Source, expecting, number, read_facts
+from ..files import check_output, write_text
 from ..models import (
     Blend,
     Calibrated,
@@ -24,13 +26,18 @@ from ..models import (
     SubgraphScorer,
 )
 from ..progress import counted, log
+from . import _explaining
 from ._answers import candidate_mask, list_answers
 from ._completing import Completing
 from ._deriving import Deriving
+from ._evaluation import Evaluation
 from ._queries import Queries, check_target
 from ._runtime import Options, runtime
+from ._sharding import spreading
 
 Engine = Completing | Deriving
+
+_MOST_EXPLAINED = 3
 
 
 @dataclass(eq=False, repr=False)
@@ -39,7 +46,8 @@ class Model:
 
     `facts` is a `Facts`, or anything that `factfill.read` takes. Read once and pass the same
     `Facts` to many calls, and its indexes are built only once. Every verb also takes the options
-    `threads`, `device`, `quiet` and `reading`.
+    `threads`, `device`, `quiet` and `reading`. `predict` and `infer` shard their work over Ray if
+    `cluster` is an address, or `local`.
     """
 
     network: Network | None  # None for `additive` and `rescal`
@@ -52,6 +60,12 @@ class Model:
     def __repr__(self) -> str:
         parts = " + ".join(self.parts)
         return f"<Model: {parts}, predicts {counted(len(self.targets), 'relation')}>"
+
+    def _repr_html_(self) -> str:
+        figures = {"parts": " + ".join(self.parts), "relations": len(self.targets)}
+        return figures_html(
+            "Model", {**figures, f"validation {self.summary['metric']}": self.summary["best"]}
+        )
 
     @property
     def parts(self) -> dict[str, Any]:
@@ -87,13 +101,16 @@ class Model:
         top: int = 10,
         candidates: str | os.PathLike[str] | Iterable[str] | None = None,
         keep_known: bool = False,
+        explain: bool = False,
+        cluster: str | None = None,
         **options: Unpack[Options],
     ) -> pl.DataFrame:
         """The best answers to `"uncle(ann, ?)"`, to a list of such queries, or to a table of them.
 
         Returns one row per answer: `query`, `rank`, `entity`, `score`, `probability`, `known`, and
         `index`, the place of the query in the input. `probability` is the chance that the answer
-        is right, given that the query has one missing, and `score` is its log-softmax.
+        is right, given that the query has one missing, and `score` is its log-softmax. `explain`
+        adds `basis`, `evidence` and `why`, as from `Explanations.to_frame`.
         """
         if top < 1:
             raise InputError(f"--top is {top}; it must be at least 1.")
@@ -101,7 +118,13 @@ class Model:
             asked = Queries.read(queries, self.reading(options.get("reading")))
             questions = asked.questions(engine.facts, self.targets)
             allowed = candidate_mask(candidates, engine.facts, self.reading(options.get("reading")))
-            answers = list_answers(engine, questions, top, allowed, keep_known)
+            with spreading(engine, cluster, options) as spread:
+                answers = list_answers(engine, questions, top, allowed, keep_known, spread)
+            if explain:
+                entity = number(answers["entity"], engine.facts.entities)
+                claims = questions.take(answers["index"].to_numpy()).answered(self.schema, entity)
+                reasons = _explaining.explain(engine, claims).to_frame()
+                answers = answers.hstack(reasons.select("basis", "evidence", "why"))
         return answers.select(asked.texts.gather(answers["index"]), pl.all())
 
     def score(
@@ -146,11 +169,14 @@ class Model:
         *,
         target: str | Sequence[str] | None = None,
         min_probability: float = 0.5,
+        cluster: str | None = None,
         **options: Unpack[Options],
     ) -> pl.DataFrame:
         """All derived or missing facts: `relation`, `arguments`, `probability`."""
         return pl.concat(
-            self.infer_batches(facts, target=target, min_probability=min_probability, **options)
+            self.infer_batches(
+                facts, target=target, min_probability=min_probability, cluster=cluster, **options
+            )
         )
 
     def infer_batches(
@@ -159,6 +185,7 @@ class Model:
         *,
         target: str | Sequence[str] | None = None,
         min_probability: float = 0.5,
+        cluster: str | None = None,
         **options: Unpack[Options],
     ) -> Iterator[pl.DataFrame]:
         """As `infer`, in pieces, so that the whole result is never in memory."""
@@ -171,12 +198,37 @@ class Model:
             read_facts(facts, self.reading(options.get("reading"))),
         )
         with self._on(facts, options) as engine:
-            batches = engine.infer(ids, min_probability)
-        batch: Any = engine.facts.claims(np.empty(0, int)), np.empty(0)
-        while batch is not None:
-            yield engine.facts.name(batch[0]).with_columns(probability=batch[1])
-            with self._on(facts, options):  # not around the yield, where the caller's code runs
-                batch = next(batches, None)
+            batch: Any = engine.facts.claims(np.empty(0, int)), np.empty(0)
+        with spreading(engine, cluster, options) as spread:
+            batches = engine.infer(ids, min_probability, spread)
+            while batch is not None:
+                yield engine.facts.name(batch[0]).with_columns(probability=batch[1])
+                with self._runtime(options):  # not around the yield, where the caller's code runs
+                    batch = next(batches, None)
+
+    def explain(self, facts: Source, claims: Source, **options: Unpack[Options]) -> Explanations:
+        """The evidence for `"uncle(ann, bob)"`, for a list of such claims, or for a table."""
+        with self._on(facts, options) as engine:
+            asked = Queries.read(claims, self.reading(options.get("reading")), blanks=False)
+            return _explaining.explain(engine, asked.claims(engine.facts, self.targets))
+
+    def rules(
+        self,
+        facts: Source,
+        *,
+        target: str | Sequence[str] | None = None,
+        **options: Unpack[Options],
+    ) -> pl.DataFrame:
+        """Datalog clauses: `relation`, `rule`, `support`, `confidence` and `coverage`.
+
+        `coverage` is the share of the model's output that a relation's rules so far derive.
+        """
+        ids, facts = (
+            self.target_ids(target),
+            read_facts(facts, self.reading(options.get("reading"))),
+        )
+        with self._on(facts, options) as engine:
+            return _explaining.rules(engine, ids, facts.only(self.targets).within(engine.facts))
 
     def evaluate(
         self,
@@ -186,21 +238,32 @@ class Model:
         known: Source = None,
         protocol: str | None = None,
         seed: int = 0,
+        report: str | os.PathLike[str] | None = None,
         **options: Unpack[Options],
-    ) -> dict[str, Any]:
+    ) -> Evaluation:
         """Measure the model on the `test` facts, reasoning over `facts`.
 
         `protocol` is `ranking` (the default), `auc-pr` or `auc-pr-spaloc`; for a model fitted to
         labels it is `labels`. `known` lists further true facts, to be filtered out of rankings.
         `seed` draws the negatives of AUC-PR. Returns `protocol`, `queries`, the protocol's figures
-        and `method`, which describes them.
+        and `method`, which describes them. `report` names an HTML page to write as well.
         """
         if seed < 0:
             raise InputError(f"--seed is {seed}; it must not be negative.")
+        if report is not None and protocol not in (None, "ranking", "labels"):
+            raise InputError(f"--report does not apply to --protocol {protocol}.")
+        if report is not None:
+            check_output(Path(report))
         with self._on(facts, options) as engine:
-            return engine.evaluate(
+            result = engine.evaluate(
                 test, known, protocol, seed, self.reading(options.get("reading"))
             )
+            if report is not None and result.mistaken:
+                reasons = _explaining.explain(engine, result.mistaken.take(slice(_MOST_EXPLAINED)))
+                write_text(
+                    Path(report), evaluation_page(result, self.summary, result.errors, reasons)
+                )
+        return result
 
     def density(self, facts: Source, **options: Unpack[Options]) -> pl.DataFrame:
         """Per `layer` and `arity` of SpaLoc: tuples `computed`, tuples `kept`, `density`."""
@@ -226,10 +289,13 @@ class Model:
                 raise InputError(f"--target: {problem}")
         return sorted({self.schema.ids[name] for name in names})
 
+    def _runtime(self, options: Options) -> AbstractContextManager[Any]:
+        return runtime(self.kind, self.parts[self.kind].settings, **options)
+
     @contextmanager
     def _on(self, source: Source, options: Options) -> Iterator[Engine]:
         """The model bound to these facts. The last binding is kept, with what it has cached."""
-        with runtime(self.kind, self.parts[self.kind].settings, **options) as device:
+        with self._runtime(options) as device:
             facts = read_facts(source, self.reading(options.get("reading")))
             if self.network:
                 self.network.to(device).eval()

@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from ..errors import InputError
-from ._options import Common, FactFiles, ModelFile, Seed, Targets, log
+from ..files import check_output
+from ._options import Cluster, Common, FactFiles, ModelFile, Seed, Targets, log
 from ._output import Output, table
 
 
@@ -28,6 +29,8 @@ def predict(
     keep_known: Annotated[
         bool, Option("--keep-known", help="Also list the answers that are among the facts.")
     ] = False,
+    explain: Annotated[bool, Option("--explain", help="Add the evidence for each answer.")] = False,
+    cluster: Cluster = None,
 ) -> None:
     """Rank the answers that are missing from a query."""
     if bool(query) == (queries is not None):
@@ -41,11 +44,25 @@ def predict(
     reading = loaded.reading(options["reading"])
     asked = api.Queries.parse(query) if query else api.Queries.read(queries, reading)
     answers = loaded.predict(
-        facts, asked, top=top, candidates=candidates, keep_known=keep_known, **options
+        facts,
+        asked,
+        top=top,
+        candidates=candidates,
+        keep_known=keep_known,
+        explain=explain,
+        cluster=cluster,
+        **options,
     )
-    fields = ["entity", "score", "probability", *["known"] * keep_known]
+    fields = [
+        "entity",
+        "score",
+        "probability",
+        *["known"] * keep_known,
+        *["basis", "why"] * explain,
+    ]
     if sink.format != "jsonl":
         return sink.write(answers.select("query", "rank", *fields))
+    fields += ["evidence"] * explain
     nested = answers.group_by("index").agg(answers=pl.struct(fields))
     every = asked.texts.to_frame().with_row_index().cast({"index": pl.Int64})
     lines = every.join(nested, on="index", how="left", maintain_order="left")
@@ -81,6 +98,7 @@ def infer(
     density: Annotated[
         bool, Option("--density", help="Also report how many tuples each SpaLoc layer keeps.")
     ] = False,
+    cluster: Cluster = None,
 ) -> None:
     """List all the facts that the model derives, or finds missing."""
     sink, options = out.sink([model, *facts]), common.start()
@@ -95,7 +113,9 @@ def infer(
             log.warning(
                 "Layer {}, arity {}: {:,} tuples computed, {:,} kept, density {:.2g}.".format(*row)
             )
-    batches = loaded.infer_batches(given, target=target, min_probability=min_probability, **options)
+    batches = loaded.infer_batches(
+        given, target=target, min_probability=min_probability, cluster=cluster, **options
+    )
     log.info(f"Facts listed: {sink.stream(batches, arities):,}.")
 
 
@@ -113,20 +133,32 @@ def evaluate(
     protocol: Annotated[
         str | None, Option(metavar="NAME", help="ranking, auc-pr, auc-pr-spaloc or labels.")
     ] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Also write a page of plots.")
+    ] = None,
     seed: Seed = 0,
 ) -> None:
     """Measure a model on test facts."""
-    sink, options = out.sink([model, *facts, *test, *(known or [])]), common.start()
+    inputs = [model, *facts, *test, *(known or [])]
+    if report:
+        check_output(report, inputs)
+        if out.output and report.resolve() == out.output.resolve():
+            raise InputError("--report and -o name the same file.")
+    sink, options = out.sink(inputs), common.start()
     import polars as pl
 
     from .. import api
 
     result = api.load(model).evaluate(
-        facts, test, known=known or None, protocol=protocol, seed=seed, **options
+        facts, test, known=known or None, protocol=protocol, seed=seed, report=report, **options
     )
     if sink.format == "jsonl":
         return sink.write_record(result)
-    method, rows = result.pop("method"), result.get("relations", [result])
+    method, whole = (
+        result.pop("method"),
+        {k: x for k, x in result.items() if not isinstance(x, list)},
+    )
+    rows = result["relations"] if result["protocol"] == "labels" else [whole]
     frame = pl.DataFrame([{"protocol": result["protocol"], **row} for row in rows])
     if sink.format == "table":
         return sink.write_text(f"{table(frame)}{method}\n")

@@ -7,7 +7,7 @@ from ._output import Sink
 
 
 def demo(threads: Threads = None, quiet: Quiet = False) -> None:
-    """Learn the rule for uncles from a small family, apply it to a large one, and fill gaps."""
+    """Learn the rule for uncles, apply it to a large family, fill gaps, and say why."""
     start(quiet)
     _derive(threads, quiet)
     _complete(threads, quiet)
@@ -45,7 +45,7 @@ def _complete(threads: int | None, quiet: bool) -> None:
     print(
         "\n3. With no labels, learn how six relations in a family of 300 hang together.", flush=True
     )
-    model = api.fit(relatives(300, seed=3), steps=200, threads=threads, quiet=quiet)
+    model = api.fit(relatives(300, seed=3), steps=200, inductive=True, threads=threads, quiet=quiet)
 
     complete, rng = relatives(2000, seed=4), np.random.default_rng(0)
     lost = hold_out(complete, np.arange(len(complete)), len(complete) // 10, rng)
@@ -61,3 +61,9 @@ def _complete(threads: int | None, quiet: bool) -> None:
         f"\n   Over both ends of all {len(missing):,} lost facts, the right person comes first "
         f"{result['hits@1']:.1%} of the time (filtered MRR {result['mrr']:.3f})."
     )
+
+    _, child, _ = next(iter(missing.only(["uncle"])))
+    query = format_query("uncle", [child, None])
+    best = model.predict(given, query, top=1, threads=threads)["entity"][0]
+    print(f"\n5. The answer to {query} is {best}. Here is why.\n")
+    print(model.explain(given, format_query("uncle", [child, best]), threads=threads))

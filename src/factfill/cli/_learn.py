@@ -1,12 +1,13 @@
 """`factfill fit`"""
 
+import logging
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Exit, Option
 
-from ..files import check_output
+from ..files import check_output, is_stream
 from ._options import Common, FactFiles, Seed, Targets, log, option
 
 
@@ -98,12 +99,21 @@ def fit(
         float | None,
         Option(metavar="S", help="The share of true facts that is missing; 0.1 if not given."),
     ] = None,
+    checkpoint_every: Annotated[
+        float, option("Running", "Seconds between writes of MODEL.checkpoint.", metavar="SECONDS")
+    ] = 5,
 ) -> None:
-    """Learn a model from facts. Ctrl-C stops early, and saves the best model so far."""
+    """Learn a model from facts. Ctrl-C saves the best so far; a killed fit resumes when rerun."""
     check_output(output, [*facts, *(labels or []), valid, start])
     options = common.start()
     from .. import api
+    from ..training import Team, discard_checkpoint
 
+    follower = Team.launched().rank > 0
+    if follower:
+        log.setLevel(logging.ERROR)
+        options["quiet"] = True
+    checkpoint = None if is_stream(output) else output.with_name(f"{output.name}.checkpoint")
     fitted = api.fit(
         facts,
         model=model,
@@ -116,10 +126,16 @@ def fit(
         seed=seed,
         inductive=inductive,
         missing_share=missing_share,
+        checkpoint=checkpoint,
+        checkpoint_every=checkpoint_every,
         **options,
         **asdict(settings),
     )
+    if follower:
+        return
     fitted.save(output)
+    if checkpoint:
+        discard_checkpoint(checkpoint)
     log.info(f"Saved {output}.")
     if fitted.blend:
         remedy = " --inductive leaves those parts out." * bool(fitted.network)

@@ -7,12 +7,13 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from ..errors import InputError
+from ..printing import printable
 from ._apply import evaluate, infer, predict, score
 from ._demo import demo
+from ._explain import explain, rules
 from ._generate import generate
 from ._learn import fit
 from ._options import with_groups
-from ._output import printable
 from ._prepare import inspect, split
 
 app = Typer(
@@ -21,7 +22,7 @@ app = Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-for command in (demo, inspect, split, fit, predict, score, infer, evaluate):
+for command in (demo, inspect, split, fit, predict, score, infer, explain, rules, evaluate):
     app.command()(with_groups(command))
 app.add_typer(generate, name="generate")
 

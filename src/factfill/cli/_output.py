@@ -1,7 +1,6 @@
 """Results as an aligned table, delimited text or JSON lines."""
 
 import json
-import re
 import sys
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from ..errors import InputError
 from ..files import check_output, replacing
+from ..printing import printable
 from ._options import option
 
 if TYPE_CHECKING:
@@ -25,13 +25,6 @@ _ENDINGS = {
     ".txt": "tsv",
     ".parquet": "parquet",
 }
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_SPACING = str.maketrans({"\t": "\\t", "\n": "\\n"})
-
-
-def printable(text: str) -> str:
-    """`text` with the characters that would steer a terminal spelled out."""
-    return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 @dataclass
@@ -44,20 +37,23 @@ class Output:
         Path | None, option("Output", "Write to this file.", "--output", "-o", metavar="FILE")
     ] = None
 
-    def sink(self, inputs: Iterable[Path | None]) -> "Sink":
-        """Refuses a path that cannot be written, or that is one of the `inputs`."""
-        path = self.output
+    def sink(self, inputs: Iterable[Path | None], more: dict[str, str] | None = None) -> "Sink":
+        """Refuses a path that cannot be written, or that is one of the `inputs`.
+
+        `more` has the formats of further endings.
+        """
+        path, endings = self.output, _ENDINGS | (more or {})
         if path is None or str(path) == "-":
             if self.format == "parquet":
                 raise InputError("--format parquet needs -o FILE.")
             return Sink(None, self.format or "table")
         check_output(path, inputs)
-        if self.format is None and path.suffix.lower() not in _ENDINGS:
+        if self.format is None and path.suffix.lower() not in endings:
             raise InputError(
                 f"Cannot tell the format of {path} from its ending. "
-                f"Use one of {', '.join(_ENDINGS)}, or pass --format."
+                f"Use one of {', '.join(endings)}, or pass --format."
             )
-        return Sink(path, self.format or _ENDINGS[path.suffix.lower()])
+        return Sink(path, self.format or endings[path.suffix.lower()])
 
 
 @dataclass(frozen=True)
@@ -149,4 +145,4 @@ def _cell(value: object) -> str:
         return "yes" if value else "no"
     if isinstance(value, float):
         return f"{value:.1e}" if 0 < value < 5e-4 else f"{value:.4f}"
-    return "" if value is None else printable(str(value)).translate(_SPACING)
+    return "" if value is None else printable(str(value), one_line=True)

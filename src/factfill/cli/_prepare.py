@@ -8,8 +8,9 @@ from typing import Annotated, Any
 from typer import Option
 
 from ..files import check_output, replacing
+from ..printing import printable
 from ._options import FactFiles, Quiet, Reading, Seed, log, start
-from ._output import Output, Sink, printable, table
+from ._output import Output, Sink, table
 
 _MOST_LISTED = 30
 _PARTS = "train", "valid", "test", "inference", "unused"

@@ -2,7 +2,7 @@
 
 from ._auc import AUC_PROTOCOLS, auc_pr
 from ._labelled import LABELS, Confusion, best_f1, judge
-from ._ranking import RANKING, HeldOut, Ranked, calibration_error, ranking_metrics
+from ._ranking import RANKING, HeldOut, Ranked, calibration_error, ranking_metrics, reliability
 
 __all__ = [
     "AUC_PROTOCOLS",
@@ -16,4 +16,5 @@ __all__ = [
     "calibration_error",
     "judge",
     "ranking_metrics",
+    "reliability",
 ]

@@ -9,7 +9,8 @@ from ..facts import ABSENT, Claims, Labels
 LABELS = (
     "A tuple is taken to hold if its probability is at least 0.5. Unless the test file marks its "
     "own negatives, every tuple that it does not list is false. Accuracy is the mean of the "
-    "accuracies on the true and on the false tuples."
+    "accuracies on the true and on the false tuples. Calibration error is over the tuples with a "
+    "probability of at least 0.1, in ten bins."
 )
 
 

@@ -23,10 +23,26 @@ def ranking_metrics(ranks: np.ndarray) -> dict[str, float]:
     return {"mrr": float(np.mean(1 / ranks)), **hits}
 
 
-def calibration_error(probability: np.ndarray, right: np.ndarray, bins: int = 10) -> float:
+def reliability(probability: np.ndarray, right: np.ndarray) -> list[dict[str, float]]:
+    """For each tenth of the range that is used: its mean probability, share right, and count."""
+    which = np.minimum((probability * 10).astype(int), 9)
+    masks = (which == each for each in np.unique(which))
+    return [
+        {
+            "probability": float(probability[m].mean()),
+            "right": float(right[m].mean()),
+            "count": int(m.sum()),
+        }
+        for m in masks
+    ]
+
+
+def calibration_error(probability: np.ndarray, right: np.ndarray) -> float:
     """The gap between mean probability and share right, averaged over bins of equal width."""
-    which = np.minimum((probability * bins).astype(int), bins - 1)
-    return float(np.abs(np.bincount(which, probability - right)).sum() / max(1, len(right)))
+    gaps = (
+        x["count"] * abs(x["probability"] - x["right"]) for x in reliability(probability, right)
+    )
+    return sum(gaps) / max(1, len(right))
 
 
 class Ranked(NamedTuple):

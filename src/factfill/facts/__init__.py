@@ -2,7 +2,7 @@
 
 from . import survey
 from ._fingerprint import Fingerprint
-from ._index import Graph, Lookup, query_keys
+from ._index import Graph, Lookup, find_groups, query_keys
 from ._labels import Labels
 from ._neighbours import Neighbours
 from ._numbering import ABSENT, number
@@ -35,6 +35,7 @@ __all__ = [
     "delimited",
     "divide",
     "expecting",
+    "find_groups",
     "flatten",
     "format_query",
     "hold_out",

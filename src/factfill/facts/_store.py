@@ -47,7 +47,7 @@ class Claims(NamedTuple):
     relation: np.ndarray
     arguments: np.ndarray
 
-    def take(self, which: np.ndarray | slice) -> "Claims":
+    def take(self, which: np.ndarray | slice | list[int]) -> "Claims":
         return Claims(self.relation[which], self.arguments[which])
 
     @staticmethod
@@ -168,6 +168,11 @@ class Facts:
         """The facts where the mask `keep` is true, over the same entities and relations."""
         arguments = self.arguments[np.repeat(keep, np.diff(self.pointers))]
         return Facts(self.schema, self.entities, self.relation[keep], arguments)
+
+    def without(self, ids: Iterable[int]) -> "Facts":
+        keep = np.ones(len(self), bool)
+        keep[list(ids)] = False
+        return self.subset(keep)
 
     def trimmed(self) -> "Facts":
         """These facts without the entities and relations that they do not mention."""

@@ -1,7 +1,7 @@
 """Hot loops, array in and array out.
 
-`cpu` (Numba) and `reference` (PyTorch, any device) each offer `score` and `loss` with the same
-signatures and the same results.
+`cpu` (Numba), `gpu` (Triton) and `reference` (PyTorch, any device) each offer `score` and `loss`
+with the same signatures and the same results.
 """
 
 from ._paths import collect_paths

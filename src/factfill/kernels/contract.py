@@ -79,6 +79,9 @@ class Batch(NamedTuple):
     fact_dropout: np.ndarray  # [queries]; the share of facts that are not followed
     profile_dropout: np.ndarray  # [queries]; the share of groups left out of profiles
 
+    def take(self, which: slice) -> "Batch":
+        return Batch._make(x.take(which) if isinstance(x, Lists) else x[which] for x in self)
+
 
 class Contrast(NamedTuple):
     """What the answer competes with in the loss."""

@@ -36,7 +36,7 @@ class _Job:
     """One batch, in the form that the kernel takes."""
 
     def __init__(self, graph: Graph, tables: Tables, batch: Batch, budget: Budget) -> None:
-        self.graph, self.batch, self.budget = graph, batch, budget
+        self.graph, self.batch, self.budget = Graph._make(map(_frozen, graph)), batch, budget
         self.arrays = Tables(*(table.detach().contiguous().numpy() for table in tables))
         self.tables = _as_rows(self.arrays)
         depth, arity = len(tables.relation), batch.anchors.shape[1]
@@ -103,8 +103,17 @@ class _Job:
     def _run(
         self, mode: int, first: int, last: int, unmix: Any, contrast: Contrast, out: Any, d: Any
     ) -> int:
+        excluded = contrast.excluded._replace(values=_frozen(contrast.excluded.values))
+        contrast = contrast._replace(excluded=excluded)
         shared = self.graph, self.tables, unmix, self.batch, contrast, self.budget
         return run(mode, first, last, *shared, self.tape(), out, d)
+
+
+def _frozen(array: np.ndarray) -> np.ndarray:
+    """A graph in shared memory is read-only. Numba would compile a second time for that type."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 def _per_query(count: int) -> list[np.ndarray]:

@@ -1,7 +1,6 @@
 """Evidence by analogy, for facts of three or more arguments."""
 
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -27,10 +26,11 @@ class Analogies:
     ) -> None:
         self.schema, self.settings, self.arrays = schema, dict(settings), dict(arrays)
         self._graph: Facts | None = None
+        self._slots: dict[int, Any] = {}
 
     def logits(self, graph: Facts, questions: Questions) -> np.ndarray:
         if graph is not self._graph:
-            self._graph, self._answered = graph, cache(lambda slot: _answered(graph, slot))
+            self._graph, self._slots = graph, {}
         schema, logit = (
             self.schema,
             np.zeros((len(questions.slot), len(graph.entities)), np.float32),
@@ -41,15 +41,20 @@ class Analogies:
             which = np.flatnonzero(questions.slot == slot)
             asked, position = questions.take(which), int(schema.slot_position[slot])
             bound = (each for each in range(arity) if each != position)
-            swapped = sum(self._by_anchor(graph, asked, slot - position + p, p) for p in bound)
+            swapped: Any = sum(self._by_anchor(graph, asked, slot - position + p, p) for p in bound)
             for counts in (self._by_answer(graph, asked, slot), swapped):
                 row, entity = (counts := counts.tocoo()).coords
                 logit[which[row], entity] += np.log1p(counts.data / _UNIT)
         return logit
 
+    def _answered(self, graph: Facts, slot: int) -> Any:
+        if slot not in self._slots:
+            self._slots[slot] = _answered(graph, slot)
+        return self._slots[slot]
+
     def _by_answer(self, graph: Facts, asked: Questions, slot: int) -> Any:
         """The peers of each query's known answers. A query that has several of them counts more."""
-        queries, entities, share, rarity = self._answered(slot)
+        queries, entities, share, rarity = self._answered(graph, slot)
         row, known = graph.answers(asked).pairs()
         overlap = _matrix(rarity[known], row, known, (len(asked.slot), len(rarity))) @ entities
         overlap.data = overlap.data**2 * share[overlap.indices]
@@ -57,7 +62,7 @@ class Analogies:
 
     def _by_anchor(self, graph: Facts, asked: Questions, slot: int, position: int) -> Any:
         """The answers that each query would have with a peer in place of one anchor."""
-        queries, entities, share, rarity = self._answered(slot)
+        queries, entities, share, rarity = self._answered(graph, slot)
         anchor = asked.arguments[:, position]
         own = entities[np.maximum(anchor, 0)]
         own.data = share[own.indices]

@@ -1,6 +1,8 @@
 """The anchored network: reasoning outward from a query's known arguments."""
 
 from dataclasses import asdict, dataclass
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, Literal
 
 import numpy as np
@@ -84,9 +86,19 @@ class AnchoredNetwork(nn.Module):
         """The logits of the entities that each query reaches or lists."""
         return self._kernels().score(graph, self.tables(batch), batch, budget or self.budget)
 
-    def loss(self, graph: Graph, batch: Batch, contrast: Contrast) -> Float[Tensor, ""]:
-        """The mean softmax cross-entropy of the batch's answers."""
-        return self._kernels().loss(graph, self.tables(batch), batch, self.budget, contrast)
+    def loss(
+        self, graph: Graph, batch: Batch, contrast: Contrast, share: slice = slice(None)
+    ) -> Float[Tensor, ""]:
+        """The mean softmax cross-entropy of the batch's answers, or a `share` of its terms."""
+        tables, own = self.tables(batch), batch.take(share)
+        tables = tables._replace(context=tables.context[share], start=tables.start[share])
+        contrast = contrast._replace(excluded=contrast.excluded.take(share))
+        loss = self._kernels().loss(graph, tables, own, self.budget, contrast)
+        return loss * (len(own.slot) / len(batch.slot))
+
+    def trace(self, graph: Graph, batch: Batch) -> reference.Trace:
+        """The messages of each query, and their effects on the logit of its answer."""
+        return reference.trace(graph, self.tables(batch), batch, self.budget)
 
     def tables(self, batch: Batch) -> Tables:
         depth, width = self.shape.depth, self.shape.width
@@ -140,5 +152,8 @@ class AnchoredNetwork(nn.Module):
         return factor
 
     def _kernels(self) -> Any:
-        fused = self.mix.device.type == "cpu" and self.mix.dtype == torch.float32
-        return cpu if fused and self.backend == "auto" else reference
+        if self.backend == "reference" or self.mix.dtype != torch.float32:
+            return reference
+        if self.mix.device.type == "cuda" and find_spec("triton"):
+            return import_module("..kernels.gpu", __package__)
+        return cpu if self.mix.device.type == "cpu" else reference

@@ -128,6 +128,19 @@ class BlendRanker:
         logit[:, columns] = mixed + shift[:, None]
         return logit
 
+    def lifts(self, questions: Questions, answers: np.ndarray) -> dict[str, np.ndarray]:
+        """By kind of part: how far it raises each answer's logit above the mean."""
+        applies, rows = (
+            self.tied(questions) & (self._theirs[answers] != ABSENT),
+            np.arange(len(answers)),
+        )
+        theirs, lifts = questions._replace(arguments=self._theirs[questions.arguments]), {}
+        for part in self.blend.parts:
+            logit = part.logits(self._graph, theirs)
+            lift = logit[rows, self._theirs[answers]] - logit.mean(axis=1)
+            lifts[part.kind] = applies * self._weights[part.kind][questions.slot] * lift
+        return lifts
+
     def check_affordable(self, queries: int) -> None:
         """Any number is, as the parts are fitted only to graphs that they can afford."""
 

@@ -61,11 +61,21 @@ class Factors(nn.Module):
         return torch.view_as_real(vector).flatten(1), cubes
 
     def loss(
-        self, questions: Questions, negatives: np.ndarray, log_weight: np.ndarray, penalty: float
+        self,
+        questions: Questions,
+        negatives: np.ndarray,
+        log_weight: np.ndarray,
+        penalty: float,
+        share: slice,
     ) -> Float[Tensor, ""]:
-        """Sampled softmax cross-entropy, with the N3 penalty of Lacroix et al. (2018)."""
+        """Sampled softmax cross-entropy, with the N3 penalty of Lacroix et al. (2018).
+
+        It is the mean over the queries, of which only a `share` of the terms is computed.
+        """
+        count, questions = len(questions.slot), questions.take(share)
+        kept = torch.rand(count, self.entity.shape[1], device=self.entity.device)[share] > _DROPOUT
         vector, cubes = self(questions)
-        vector = vector * (torch.rand_like(vector) > _DROPOUT) / (1 - _DROPOUT)
+        vector = vector * kept / (1 - _DROPOUT)
         answer = questions.answers(self.schema)
         right = embedding(self._tensor(answer), self.entity)
         logit = torch.addmm(
@@ -76,9 +86,8 @@ class Factors(nn.Module):
         logit[self._tensor(drawn), self._tensor(at[drawn])] = -torch.inf
         logit = torch.column_stack([(vector * right).sum(1), logit])
         cubes = cubes + _cubes(torch.view_as_complex(right.view(len(answer), -1, 2)))
-        return cross_entropy(logit, self._tensor(np.zeros(len(answer), np.int64))) + (
-            penalty * cubes / len(answer)
-        )
+        first = self._tensor(np.zeros(len(answer), np.int64))
+        return (cross_entropy(logit, first, reduction="sum") + penalty * cubes) / count
 
     @staticmethod
     def restore(

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class Background:
         self.logit = logit
         self.parts: dict[int, Background] = {}  # those of shared rows, by group
 
-    def reaching(self, level: np.ndarray) -> np.ndarray:
+    def reaching(self, level: Any) -> Any:
         """How many logits are at least each level."""
         return len(self.logit) - self.ascending.searchsorted(level)
 

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..facts import ABSENT, Claims, Lists, Questions
+from ..facts import Claims, Lists, Questions
 from ._dense_logits import Logits
 from ._ranker import Ranker, answer
 
@@ -65,7 +65,7 @@ class Summary(NamedTuple):
 
     @staticmethod
     def of(ranker: Ranker, questions: Questions, logits: Logits, hidden: Any = 0) -> "Summary":
-        """`hidden` is 1 for a query whose own answer is a fact, and has been hidden from it."""
+        """`hidden` counts each query's answers that are facts, and have been hidden from it."""
         facts = ranker.facts
         normaliser = logits.log_normaliser()
         anyone = np.isfinite(normaliser)  # else every entity is an answer already
@@ -73,7 +73,7 @@ class Summary(NamedTuple):
         lift = np.maximum(normaliser - logits.usual - math.log(len(facts.entities)), 0)
         spread = np.where(anyone, 2 * normaliser - logits.log_normaliser(2), 0)
         answers = facts.answers(questions).sizes - hidden
-        crowding = np.log(facts.crowding.rate(questions, answers, hidden))
+        crowding = np.log(facts.crowding.rate(questions, answers, np.equal(hidden, 1)))
         traits = np.log1p(lift), spread, np.log1p(answers), crowding, np.ones(len(answers))
         return Summary(normaliser, np.column_stack(traits))
 
@@ -88,17 +88,27 @@ def share_odds(share: np.ndarray) -> np.ndarray:
     return np.column_stack([share - np.log(1e-3 - np.expm1(share)), np.ones(len(share))])
 
 
-def directions(ranker: Ranker, claims: Claims) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def directions(
+    ranker: Ranker, claims: Claims, removed: Lists | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each argument of each claim: the claim, its `Summary.inputs`, and whether it is tied.
 
-    A claim that is among the facts is hidden from itself.
+    A claim that is among the facts is hidden from itself, and so are its `removed` facts.
     """
     facts = ranker.facts
     claim, questions = claims.questions(facts.schema)
-    fact, own = facts.find(claims)[claim], questions.answers(facts.schema)
-    inputs = np.empty((len(claim), 1 + TRAITS))
-    for batch, logits in answer(ranker, questions, hidden=Lists.at_most_one(fact), label="Scoring"):
-        summary = Summary.of(ranker, questions.take(batch), logits, fact[batch] != ABSENT)
+    hidden, own = Lists.at_most_one(facts.find(claims)[claim]), questions.answers(facts.schema)
+    lost, inputs = hidden.sizes, np.empty((len(claim), 1 + TRAITS))
+    if removed is not None:
+        query, fact = (hidden := hidden.joined(removed.take(claim))).pairs()
+        asked, other = questions.take(query), facts.claims(fact)
+        answering = asked.answered(
+            facts.schema, asked._replace(arguments=other.arguments).answers(facts.schema)
+        )
+        same = (np.column_stack(answering) == np.column_stack(other)).all(axis=1)
+        lost = np.bincount(query[same], minlength=len(claim))
+    for batch, logits in answer(ranker, questions, hidden=hidden, label="Scoring"):
+        summary = Summary.of(ranker, questions.take(batch), logits, lost[batch])
         inputs[batch] = summary.inputs(np.arange(len(batch)), logits.of(own[batch]))
     return claim, inputs, ranker.tied(questions)
 
@@ -120,9 +130,9 @@ class Calibrated:
     ranker: Ranker
     odds: list[QueryOdds]
 
-    def score(self, claims: Claims) -> np.ndarray:
-        """The log-odds that each claim holds."""
-        claim, inputs, tied = directions(self.ranker, claims)
+    def score(self, claims: Claims, removed: Lists | None = None) -> np.ndarray:
+        """The log-odds that each claim holds, if the facts with its `removed` ids are left out."""
+        claim, inputs, tied = directions(self.ranker, claims, removed)
         odds = torch.tensor((inputs * self._slopes("claim", tied)).sum(axis=1))
         return join_directions(odds, claim, len(claims.relation)).numpy()
 

@@ -16,7 +16,6 @@ from ..facts import ABSENT, Claims, Facts, Questions, Schema
 from ..kernels import Budget, Scored
 from ..logic import Domain, SparseRelation
 from ..memory import check_fits
-from ..progress import progress
 from ..sampling import make_batch
 from ._anchored import AnchoredNetwork, AnchoredShape
 from ._channels import Channels
@@ -87,16 +86,11 @@ class AnchoredRules(nn.Module):
         self, facts: Facts, targets: Sequence[int], first: np.ndarray, lowest: float
     ) -> Derived:
         """Batches of the tuples that start with one of `first`, and whose logit tops `lowest`."""
-        with progress("Deriving", len(first) * len(targets)) as bar:
-            for target in targets:
-                for start in range(0, len(first), _BATCH):
-                    entities = first[start : start + _BATCH]
-                    prefixes = np.full((len(entities), self.schema.max_arity), ABSENT, np.int32)
-                    prefixes[:, 0] = entities
-                    position = min(1, self.schema.arities[target] - 1)
-                    logit = np.full(len(entities), np.inf, np.float32)
-                    yield from self._extend(facts, target, position, prefixes, logit, lowest)
-                    bar.update(len(entities))
+        for target in targets:
+            prefixes = np.full((len(first), self.schema.max_arity), ABSENT, np.int32)
+            prefixes[:, 0], position = first, min(1, self.schema.arities[target] - 1)
+            logit = np.full(len(first), np.inf, np.float32)
+            yield from self._extend(facts, target, position, prefixes, logit, lowest)
 
     def _extend(
         self,

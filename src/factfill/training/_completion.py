@@ -42,6 +42,7 @@ from ._loop import Outcome, Recipe, train
 from ._recovery import BATCH, Recovery, measure_isolation
 from ._request import Fitted, Request
 from ._settings import Optimising, Sparsity
+from ._team import Team
 
 
 class PartFit(Protocol):
@@ -93,10 +94,13 @@ def fit_completion(request: Request, valid: Facts | None, missing_share: float) 
             graph.schema, AnchoredShape(**{**request.settings, "depth": depth})
         )
     network.to(request.device).eval().sharpness.fill_(1)
-    holding, closing = _plan_closing(request, holding, network, fits)
+    share, closing = limits.decide(
+        "closing", lambda: _plan_closing(request, holding, network, fits)
+    )
+    holding = holding.thinned(share)
     targets = request.targets(graph)
     isolation = measure_isolation(graph, targets, holding.true)
-    task = Recovery(graph, targets, holding.queries, isolation, request.rng)
+    task = Recovery(graph, targets, holding.queries, isolation, request.rng, limits.team)
     epoch = len(task) // BATCH + 1
     recipe = Recipe(
         interval=int(np.clip(epoch // 2, 50, 1000)),
@@ -106,6 +110,7 @@ def fit_completion(request: Request, valid: Facts | None, missing_share: float) 
     )
     with limits.narrowed(limits.deadline - closing, limits.steps) as own:
         outcome = train(network, task, recipe, own, trained=bool(request.start))
+    limits.team = Team()  # from here on each process works alone
     return _close(request, holding, network, fits, outcome)
 
 
@@ -114,15 +119,13 @@ def _fit_parts(request: Request, holding: Holding) -> list[PartFit]:
     graph, limits, fits = holding.graph, request.limits, list[PartFit]()
     if len(graph.entities) > MOST_FACTORED:
         return fits
-    seconds = limits.seconds_left
-    fits.append(
-        FactorFit(request, graph, holding.queries, time.monotonic() + _FACTOR_SHARE * seconds)
-    )
+    fits.append(FactorFit(request, graph, holding.queries, limits.after(_FACTOR_SHARE)))
     if (graph.schema.arity[request.relations] > 2).any():
         fits.append(_Counted(Analogies(graph.schema, {}, {})))
-    allowed = min(_MOST_ADDITIVE_SECONDS, _ADDITIVE_SHARE * seconds)
+    seconds = _ADDITIVE_SHARE * (limits.deadline - limits.began)
+    allowed = min(_MOST_ADDITIVE_SECONDS, seconds)
     if additive_seconds(request) <= allowed and not (limits.steps or limits.interrupted):
-        deadline = time.monotonic() + _ADDITIVE_SHARE * seconds
+        deadline = time.monotonic() + seconds
         fits.append(AdditiveFit(request, graph, {"trials": 1}, deadline))
     return fits
 
@@ -147,15 +150,16 @@ def _fit_alone(request: Request, holding: Holding) -> Fitted:
     outcome = Outcome(stop="interrupted" if limits.interrupted else "converged")
     if time.monotonic() > deadline:
         outcome.stop = "time"
-    return _close(request, _plan_closing(request, holding, None, [fit])[0], None, [fit], outcome)
+    holding = holding.thinned(_plan_closing(request, holding, None, [fit])[0])
+    return _close(request, holding, None, [fit], outcome)
 
 
 def _plan_closing(
     request: Request, holding: Holding, network: AnchoredNetwork | None, fits: list[PartFit]
-) -> tuple[Holding, float]:
-    """As much held-out data as calibration can afford, and the seconds to keep for `_close`."""
+) -> tuple[float, float]:
+    """The share of the held-out data that `_close` can afford, and the seconds to keep for it."""
     if request.limits.deadline == math.inf:
-        return holding, 0.0
+        return 1.0, 0.0
     graph, trial, queries = holding.graph, holding.queries.take(slice(32)), holding.queries
     graph.answers(trial.questions)  # builds an index, which is not what is being timed
     rankers: list[Ranker] = [PartRanker(each.part, graph) for each in fits]
@@ -169,7 +173,7 @@ def _plan_closing(
     refits = sum(each.refit_seconds for each in fits) * holding.missing.returned
     left = max(0, request.limits.seconds_left - refits)
     reserve = min(cost, left * (_CLOSING_SHARE if network else 1))
-    return holding.thinned(reserve / cost), reserve + refits + rounds * _FIT_SECONDS
+    return reserve / cost, reserve + refits + rounds * _FIT_SECONDS
 
 
 def _close(
@@ -220,8 +224,9 @@ def _fit_scorer(request: Request, holding: Holding) -> Fitted:
     count, targets = _MOST_SUBGRAPHS, request.targets(graph)
     if limits.deadline < math.inf:  # calibration scores four claims for each held-out fact
         trial = true.take(slice(16))
-        each = 4 * _seconds(lambda: ranker.score(trial)) / len(trial.relation)
-        count = int(np.clip(limits.seconds_left * _CLOSING_SHARE / each, 8, count))
+        each = 4 * limits.decide("claims", lambda: _seconds(lambda: ranker.score(trial)))
+        each /= len(trial.relation)
+        count = int(np.clip((limits.deadline - limits.began) * _CLOSING_SHARE / each, 8, count))
         limits.deadline -= count * each
     optimising, sparsity = Optimising.pick(settings), Sparsity.pick(settings)
     task = Discrimination(

@@ -1,5 +1,7 @@
 """Training `AnchoredRules`: given the first arguments of a true tuple, find the next."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -39,23 +41,24 @@ class Extension:
             others, self._false = _prefixes(labels.false, examples.training, every=False)
         self._questions = Questions(*map(np.concatenate, zip(true, others, strict=True)))
         self._answered, self._facts = len(true.slot), facts
-        self._hard = np.empty(0, np.int64)
         # On a large graph a sample validates. Some of it has true tuples, however rare they are.
         held, answered = np.flatnonzero(examples.validating), labels.true.claims().arguments[:, 0]
         answered = np.intersect1d(held, answered)[: _MOST_VALIDATED // 10]
         self._validating = np.zeros_like(examples.validating)
         self._validating[np.append(held[:: len(held) // _MOST_VALIDATED + 1], answered)] = True
-        self._pressure = self._rescue = 0.0
+        self.memory: dict[str, Any] = {"hard": [], "pressure": 0.0, "rescue": 0.0}
 
     def loss(self, network: AnchoredRules) -> Tensor:
-        hard = self.rng.permutation(self._hard)[: _BATCH // 3]
+        hard = self.rng.permutation(np.array(self.memory["hard"], np.int64))[: _BATCH // 3]
         count = len(self._questions.slot)
         others = self.rng.integers(self._answered % count, count, size=_BATCH // 4)
         answered = self.rng.integers(self._answered, size=_BATCH - len(hard) - len(others))
         chosen = np.concatenate([hard, answered, others])
         questions = self._questions.take(chosen)
         # Shifting all gates at random makes the needed ones open wide, and the others shut tight.
-        scored = network(self._facts, questions, self._rescue + self.rng.uniform(-_SHIFT, _SHIFT))
+        scored = network(
+            self._facts, questions, self.memory["rescue"] + self.rng.uniform(-_SHIFT, _SHIFT)
+        )
         query, counts = network.candidates(questions, scored)
         keys = _keys(self._facts.schema, questions)
 
@@ -71,7 +74,7 @@ class Extension:
         lost = np.bincount(query, true, len(chosen)) < self._true[keys].sizes
         worst = np.zeros(len(chosen), np.float32)
         np.maximum.at(worst, query[counts], losses.detach().cpu().numpy())
-        self._hard = np.unique(chosen[lost | (worst > 0.3)])
+        self.memory["hard"] = np.unique(chosen[lost | (worst > 0.3)]).tolist()
         wrong = (lost | (worst > 1.5))[len(hard) :].mean()
         weight = self._traffic_weight(wrong, bool(lost.any()))
         return losses.sum() / len(chosen) + weight * scored.traffic.mean()
@@ -79,14 +82,13 @@ class Extension:
     def _traffic_weight(self, wrong: float, lost: bool) -> float:
         """Press gates shut while the rule holds, and open while true answers are out of reach.
 
-        A shut gate has no gradient, so the second also takes a shift of all gates, `_rescue`.
+        A shut gate has no gradient, so the second also takes a shift of all gates, `rescue`.
         """
-        self._rescue = float(np.clip(self._rescue + (0.5 if lost else -0.1), 0, 8))
-        holds = wrong < 0.1 and not self._rescue
-        self._pressure = (
-            min(self._pressure + 0.03, _MOST_PRESSURE) if holds else 0.9 * self._pressure
-        )
-        return _TRAFFIC_WEIGHT * (self._pressure - 0.1 * max(0, self._rescue - 1))
+        rescue = float(np.clip(self.memory["rescue"] + (0.5 if lost else -0.1), 0, 8))
+        pressure, holds = self.memory["pressure"], wrong < 0.1 and not rescue
+        pressure = min(pressure + 0.03, _MOST_PRESSURE) if holds else 0.9 * pressure
+        self.memory.update(rescue=rescue, pressure=pressure)
+        return _TRAFFIC_WEIGHT * (pressure - 0.1 * max(0, rescue - 1))
 
     def verdicts(self, network: AnchoredRules) -> list[Verdicts]:
         examples, first = self.examples, np.flatnonzero(self._validating)

@@ -30,9 +30,10 @@ class Factorising:
 
     metric = "MRR"
 
-    def __init__(self, facts: Facts, held_out: HeldOut | None, rng: np.random.Generator) -> None:
-        self.facts, self.held_out, self.rng = facts, held_out, rng
+    def __init__(self, facts: Facts, held_out: HeldOut | None, request: Request) -> None:
+        self.facts, self.held_out, self.rng = facts, held_out, request.rng
         self.batch = int(np.clip(len(facts.entities) // 8, 512, 2048))
+        self._share = request.limits.team.share(self.batch)
         self._negatives = Negatives(facts, self.batch)
         # Entities with many facts need less of a penalty, and so do products of many factors.
         others = max(1, len(facts.arguments) / len(facts) - 1)
@@ -42,7 +43,7 @@ class Factorising:
         claims = self.facts.claims(self.rng.integers(len(self.facts), size=self.batch))
         position = self.rng.integers(self.facts.schema.arity[claims.relation])
         questions = claims.asking(self.facts.schema, position)
-        return factors.loss(questions, *self._negatives.draw(self.rng), self._penalty)
+        return factors.loss(questions, *self._negatives.draw(self.rng), self._penalty, self._share)
 
     def validate(self, factors: Factors) -> float:
         if self.held_out is None:
@@ -60,7 +61,7 @@ class FactorFit:
             request,
             Factors(graph.schema, {"entities": entities, "rank": rank}),
         )
-        task = Factorising(graph, held_out.take(slice(_MOST_VALIDATED)), request.rng)
+        task = Factorising(graph, held_out.take(slice(_MOST_VALIDATED)), request)
         epoch = len(graph.arguments) // task.batch + 1
         self._recipe = Recipe(
             interval=max(100, epoch),
@@ -76,7 +77,7 @@ class FactorFit:
         self.refit_seconds = (time.monotonic() - began) * self._further / outcome.steps
 
     def refit(self) -> Factors:
-        task = Factorising(self.request.facts, None, self.request.rng)
+        task = Factorising(self.request.facts, None, self.request)
         self._train(task, self._further, self.request.limits.deadline)
         return self.part
 

@@ -55,7 +55,7 @@ class AdditiveFit:
         self._settings.takes_all_cells(len(graph.entities))
         self._subspaces = Subspaces(graph, self._targets, self._settings.names_of_components)
         self._solutions: dict[int, Solution] = {}
-        self.refit_seconds = 0.0
+        self.refit_seconds, self._seed = 0.0, int(request.rng.integers(1 << 31))
         self.part = self._fit(graph, deadline)
 
     def refit(self) -> Additive:
@@ -74,7 +74,7 @@ class AdditiveFit:
                     context,
                     relation,
                     *shared,
-                    request.rng,
+                    np.random.default_rng([self._seed, relation]),
                     tuning=earlier[relation].tuning if earlier else None,
                     deadline=began + (deadline - began) / (len(todo) - done) / 3,
                 )

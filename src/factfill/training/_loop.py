@@ -2,29 +2,31 @@
 
 import copy
 import math
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Protocol
 
 import torch
 from torch import Tensor, nn
 
 from ..progress import progress, silence
+from ._limits import Limits
 
 Stop = Literal["converged", "time", "steps", "interrupted"]
 
 
 class Task(Protocol):
-    """What to learn, and how to tell that it has been learned."""
+    """What to learn, and how to tell that it has been learned.
+
+    A task that carries anything from step to step keeps it in a dictionary `memory`, fit for JSON.
+    """
 
     metric: str
 
     def loss(self, network: Any) -> Tensor:
-        """The loss on the next batch."""
+        """The loss on the next batch or, in a team, this process's part of it."""
 
     def validate(self, network: Any) -> float:
         """The metric on held-out data. Higher is better."""
@@ -45,52 +47,20 @@ class Recipe:
 
 
 @dataclass
-class Limits:
-    """The user's bounds on training. `deadline` is on the `time.monotonic` clock."""
-
-    deadline: float = math.inf
-    steps: int | None = None
-    interrupted: bool = False
-
-    @property
-    def seconds_left(self) -> float:
-        return self.deadline - time.monotonic()
-
-    @contextmanager
-    def narrowed(self, deadline: float, steps: int | None) -> Iterator["Limits"]:
-        """Other bounds for one stage of a fit. An interrupt still reaches it."""
-        before, self.deadline, self.steps = (self.deadline, self.steps), deadline, steps
-        try:
-            yield self
-        finally:
-            self.deadline, self.steps = before
-
-    @contextmanager
-    def catching_interrupt(self) -> Iterator[None]:
-        """Make a first Ctrl-C set `interrupted`, so that training ends between two steps."""
-        previous = signal.getsignal(signal.SIGINT)
-        if threading.current_thread() is not threading.main_thread() or not callable(previous):
-            yield
-            return
-
-        def note(*_: object) -> None:
-            self.interrupted = True
-            signal.signal(signal.SIGINT, previous)
-
-        signal.signal(signal.SIGINT, note)
-        try:
-            yield
-        finally:
-            signal.signal(signal.SIGINT, previous)
-
-
-@dataclass
 class Outcome:
     steps: int = 0
     best_step: int = 0
     best: float = -math.inf
     stop: Stop = "converged"
     curve: list[tuple[int, float]] = field(default_factory=list)
+
+
+@dataclass
+class _Marks:
+    last_gain: int = 0  # the step of the last rise that renewed patience
+    least_cost: float = math.inf
+    validation_seconds: float = 0.0
+    finished: bool = False
 
 
 def train(
@@ -107,63 +77,135 @@ def train(
     If it is `trained` already, its present weights compete too. Of weights that validate
     equally well, those of the lowest `cost` win, and then the latest.
     """
-    began, outcome = time.monotonic(), Outcome()
-    averaged = copy.deepcopy(network).eval()
-    weights: list[Tensor] = list(network.train().parameters())
-    means: list[Tensor] = list(averaged.parameters())
-    optimiser = torch.optim.AdamW(
-        weights, recipe.learning_rate, (0.9, 0.99), weight_decay=recipe.weight_decay, fused=True
-    )
-    best_weights, last_gain, validation_seconds = copy.deepcopy(network.state_dict()), 0, 0.0
-    least_cost = math.inf
-
-    def validate() -> None:
-        nonlocal best_weights, least_cost, last_gain, validation_seconds
-        started = time.monotonic()
-        with silence():
-            value = task.validate(averaged)
-        validation_seconds = time.monotonic() - started
-        outcome.curve.append((outcome.steps, value))
-        if value > outcome.best + recipe.gain:
-            last_gain = outcome.steps
-        own = cost(averaged)
-        if (value, -own) >= (outcome.best, -least_cost):
-            outcome.best, outcome.best_step, least_cost = value, outcome.steps, own
-            best_weights = copy.deepcopy(averaged.state_dict())
-
-    def planned_steps() -> int:
-        """The step at which training will end, unless the metric rises again."""
-        patience = max(recipe.patience * recipe.interval, last_gain // 2)
-        return limits.steps or min(last_gain + patience, recipe.most_steps)
-
-    if trained:
-        validate()
+    began, run = time.monotonic(), _Run(network, task, recipe, limits, cost)
+    if not run.resume() and trained:
+        run.validate()
+    outcome = run.outcome
     with progress(recipe.label, 1) as bar:
-        while True:
-            optimiser.zero_grad()
-            task.loss(network).backward()
-            if torch.isfinite(nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)):
-                optimiser.step()
-            outcome.steps += 1
-            with torch.no_grad():
-                torch._foreach_lerp_(means, weights, min(1, 1 / (recipe.averaged * outcome.steps)))
-
+        while not run.marks.finished:
+            run.step()
             if outcome.steps % recipe.interval == 0:
-                validate()
+                run.validate()
                 bar.set_postfix_str(f"validation {task.metric} {outcome.best:.3f}", refresh=False)
             spent = (time.monotonic() - began) / (limits.deadline - began or 1e-9)
-            bar.update(min(1, max(spent, outcome.steps / planned_steps())) - bar.n)
-            if limits.interrupted:
-                outcome.stop = "interrupted"
-            elif limits.seconds_left <= 2 * validation_seconds:  # a last one, and calibration
-                outcome.stop = "time"
-            elif outcome.steps == limits.steps:
-                outcome.stop = "steps"
-            elif limits.steps or outcome.steps < planned_steps():
-                continue
-            break
-    if outcome.steps % recipe.interval:
-        validate()
-    network.load_state_dict(best_weights)
+            bar.update(min(1, max(spent, outcome.steps / run.planned_steps())) - bar.n)
+            if stop := limits.team.agree(run.reason_to_stop()):
+                if outcome.steps % recipe.interval:
+                    run.validate()
+                outcome.stop, limits.interrupted = stop, limits.interrupted or stop == "interrupted"
+                run.marks.finished = True
+            if (stop or limits.checkpoint.due) and not limits.interrupted:
+                run.save()
+    network.load_state_dict(run.best)
     network.eval()
     return outcome
+
+
+class _Run:
+    """The state of one training loop."""
+
+    def __init__(
+        self,
+        network: nn.Module,
+        task: Task,
+        recipe: Recipe,
+        limits: Limits,
+        cost: Callable[[Any], float],
+    ) -> None:
+        self.network, self.task, self.recipe, self.limits, self.cost = (
+            network,
+            task,
+            recipe,
+            limits,
+            cost,
+        )
+        self.outcome, self.marks = Outcome(), _Marks()
+        self.averaged, self.best = (
+            copy.deepcopy(network).eval(),
+            copy.deepcopy(network.state_dict()),
+        )
+        self.weights: list[Tensor] = list(network.train().parameters())
+        self.means: list[Tensor] = list(self.averaged.parameters())
+        self.optimiser = torch.optim.AdamW(
+            self.weights,
+            recipe.learning_rate,
+            (0.9, 0.99),
+            weight_decay=recipe.weight_decay,
+            fused=True,
+        )
+        limits.stages += 1
+        self.stage = f"stage {limits.stages}"
+
+    def step(self) -> None:
+        self.optimiser.zero_grad()
+        self.task.loss(self.network).backward()
+        self.limits.team.add_gradients(self.weights)
+        if torch.isfinite(nn.utils.clip_grad_norm_(self.weights, 1.0, foreach=True)):
+            self.optimiser.step()
+        self.outcome.steps += 1
+        share = min(1, 1 / (self.recipe.averaged * self.outcome.steps))
+        with torch.no_grad():
+            torch._foreach_lerp_(self.means, self.weights, share)
+
+    def validate(self) -> None:
+        started, outcome, marks = time.monotonic(), self.outcome, self.marks
+        with silence():
+            value = self.task.validate(self.averaged)
+        marks.validation_seconds = time.monotonic() - started
+        outcome.curve.append((outcome.steps, value))
+        if value > outcome.best + self.recipe.gain:
+            marks.last_gain = outcome.steps
+        own = self.cost(self.averaged)
+        if (value, -own) >= (outcome.best, -marks.least_cost):
+            outcome.best, outcome.best_step, marks.least_cost = value, outcome.steps, own
+            self.best = copy.deepcopy(self.averaged.state_dict())
+
+    def planned_steps(self) -> int:
+        """The step at which training will end, unless the metric rises again."""
+        recipe, last_gain = self.recipe, self.marks.last_gain
+        patience = max(recipe.patience * recipe.interval, last_gain // 2)
+        return self.limits.steps or min(last_gain + patience, recipe.most_steps)
+
+    def reason_to_stop(self) -> Stop | None:
+        if self.limits.interrupted:
+            return "interrupted"
+        if self.limits.seconds_left <= 2 * self.marks.validation_seconds:  # one is still to come
+            return "time"
+        if self.outcome.steps < self.planned_steps():
+            return None
+        return "steps" if self.limits.steps else "converged"
+
+    def save(self) -> None:
+        groups = {"best": self.best, "random": {"torch": torch.get_rng_state()}}
+        if not self.marks.finished:
+            groups |= {"now": self.network.state_dict(), "averaged": self.averaged.state_dict()}
+            groups |= {str(i): state for i, state in self.optimiser.state_dict()["state"].items()}
+        values = {
+            "outcome": asdict(self.outcome),
+            "marks": asdict(self.marks),
+            "memory": getattr(self.task, "memory", {}),
+            "rng": self.limits.rng and self.limits.rng.bit_generator.state,
+        }
+        tensors = {f"{group}/{k}": x for group, state in groups.items() for k, x in state.items()}
+        self.limits.checkpoint.put(self.stage, values, tensors)
+
+    def resume(self) -> bool:
+        if (saved := self.limits.checkpoint.get(self.stage)) is None:
+            return False
+        values, groups = saved[0], defaultdict[str, dict[str, Tensor]](dict)
+        for name, tensor in saved[1].items():
+            group, _, key = name.partition("/")
+            groups[group][key] = tensor.clone()
+        self.outcome, self.marks = Outcome(**values["outcome"]), _Marks(**values["marks"])
+        self.outcome.curve = [(step, value) for step, value in self.outcome.curve]
+        self.best = groups["best"]
+        getattr(self.task, "memory", {}).update(values["memory"])
+        torch.set_rng_state(groups["random"]["torch"])
+        if self.limits.rng:
+            self.limits.rng.bit_generator.state = values["rng"]
+        if not self.marks.finished:
+            self.network.load_state_dict(groups["now"])
+            self.averaged.load_state_dict(groups["averaged"])
+            state = {int(group): each for group, each in groups.items() if group.isdecimal()}
+            self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": state})
+        return True

@@ -1,5 +1,7 @@
 """Learning from incomplete facts: hide one, and recover it from the others."""
 
+from functools import lru_cache
+
 import numpy as np
 from torch import Tensor
 
@@ -8,6 +10,7 @@ from ..facts import Claims, Facts, Lists
 from ..kernels import Contrast
 from ..models import AnchoredNetwork, NetworkRanker
 from ..sampling import Dropout, Negatives, make_batch
+from ._team import Team
 
 BATCH = 128
 _NEGATIVES = 256
@@ -30,6 +33,7 @@ class Recovery:
         held_out: HeldOut,
         isolation: float,
         rng: np.random.Generator,
+        team: Team | None = None,
     ) -> None:
         self.facts, self.held_out, self.isolation, self.rng = facts, held_out, isolation, rng
         claim, questions = facts.claims(targets).questions(facts.schema)
@@ -38,15 +42,22 @@ class Recovery:
         fair |= not fair.any()
         self._fact, self._questions = targets[claim[fair]], questions.take(fair)
         self._negatives = Negatives(facts, _NEGATIVES)
-        self._queue = np.empty(0, np.int64)
+        self._share = (team or Team()).share(BATCH)
+        # Each epoch has one order, which follows from its number. So a resumed fit finds its place.
+        self.memory = {"seed": int(rng.integers(1 << 62)), "served": 0}
+        self._order = lru_cache(1)(
+            lambda epoch: np.random.default_rng([self.memory["seed"], epoch]).permutation(len(self))
+        )
 
     def __len__(self) -> int:
         return len(self._fact)
 
     def loss(self, network: AnchoredNetwork) -> Tensor:
-        while len(self._queue) < BATCH:
-            self._queue = np.append(self._queue, self.rng.permutation(len(self)))
-        chosen, self._queue = self._queue[:BATCH], self._queue[BATCH:]
+        epoch, place = np.divmod(self.memory["served"] + np.arange(BATCH), len(self))
+        chosen = np.concatenate(
+            [self._order(e)[place[epoch == e]] for e in np.unique(epoch).tolist()]
+        )
+        self.memory["served"] += BATCH
         questions = self._questions.take(chosen)
         negatives, log_weight = self._negatives.draw(self.rng)
         batch = make_batch(
@@ -57,7 +68,7 @@ class Recovery:
             dropout=Dropout(_FACT_DROPOUT, _PROFILE_DROPOUT, self.rng),
         )
         contrast = Contrast(self.facts.answers(questions), log_weight)
-        return network.loss(self.facts.graph, batch, contrast)
+        return network.loss(self.facts.graph, batch, contrast, self._share)
 
     def validate(self, network: AnchoredNetwork) -> float:
         return ranking_metrics(self.held_out.ranks(NetworkRanker(network, self.facts)))["mrr"]

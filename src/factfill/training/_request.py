@@ -8,7 +8,8 @@ import torch
 
 from ..facts import Facts
 from ..models import Blend, ClaimOdds, Network, QueryOdds
-from ._loop import Limits, Outcome
+from ._limits import Limits
+from ._loop import Outcome
 
 
 @dataclass(frozen=True)

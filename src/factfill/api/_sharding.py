@@ -1,0 +1,101 @@
+"""Running the shards of a job in this process, or on a Ray cluster."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+from ..errors import InputError
+from ..kernels import kernel_threads
+from ..kernels.threads import thread_count
+from ..progress import log, silence
+from ._runtime import Options
+
+Spread = Callable[[str, Iterable[tuple[Any, ...]]], Iterator[Any]]
+"""Calls the engine's method of this name with each tuple of arguments, and yields in order.
+
+The shards are the same wherever they run, and so are the results.
+"""
+
+_RETRIES = 5
+
+
+def here(engine: Any) -> Spread:
+    def spread(method: str, shards: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
+        for shard in shards:
+            with silence():
+                result = getattr(engine, method)(*shard)
+            yield result
+
+    return spread
+
+
+@contextmanager
+def spreading(engine: Any, cluster: str | None, options: Options) -> Iterator[Spread]:
+    """`cluster` is a Ray address, or `local` to start workers on this machine for the job."""
+    if cluster is None:
+        yield here(engine)
+        return
+    try:
+        import ray
+    except ImportError as error:
+        raise InputError(
+            "--cluster needs Ray. Install factfill with its extra [cluster]."
+        ) from error
+    own = not ray.is_initialized()
+    try:
+        if own:
+            _connect(ray, cluster, options.get("threads") or thread_count())
+        # Built here, the indexes are arrays in Ray's store, which a node's workers all map.
+        engine.build_indexes()
+        shared, gpus = [ray.put(engine)], int(options.get("device") == "cuda")
+        resource = "GPU" if gpus else "CPU"
+        task = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=_RETRIES)(_run)
+
+        def spread(method: str, shards: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
+            ahead, running = 3 * int(ray.cluster_resources().get(resource, 1)), deque[Any]()
+            for shard in shards:
+                running.append(task.remote(shared, method, shard))
+                if len(running) > ahead:
+                    yield ray.get(running.popleft())
+            yield from map(ray.get, running)
+
+        yield spread
+    except ray.exceptions.RayTaskError as error:
+        raise error.cause from None
+    except ray.exceptions.RayError as error:
+        raise InputError(f"--cluster: a shard failed {_RETRIES + 1} times. {error}") from error
+    finally:
+        if own:
+            ray.shutdown()
+
+
+def _connect(ray: Any, cluster: str, workers: int) -> None:
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    options: dict[str, Any] = {"logging_level": "ERROR", "log_to_driver": False}
+    if cluster == "local":  # on the loopback interface, where no other machine can join
+        options |= {
+            "num_cpus": workers,
+            "include_dashboard": False,
+            "_node_ip_address": "127.0.0.1",
+        }
+    try:
+        ray.init(cluster, **options)
+    except (ConnectionError, ValueError) as error:
+        raise InputError(f"--cluster: cannot reach Ray at {cluster!r}: {error}") from error
+    log.info(f"Sharding over {ray.cluster_resources().get('CPU', 0):.0f} workers.")
+
+
+@lru_cache(maxsize=1)
+def _engine(reference: Any) -> Any:
+    """A worker keeps its engine from shard to shard, and with it the priors that it has cached."""
+    import ray
+
+    return ray.get(reference)
+
+
+def _run(shared: list[Any], method: str, shard: tuple[Any, ...]) -> Any:
+    with kernel_threads(1):
+        return next(here(_engine(shared[0]))(method, [shard]))

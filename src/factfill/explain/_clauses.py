@@ -1,0 +1,162 @@
+"""Datalog clauses over numbered relations and variables, and their solutions in a graph."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..facts import ABSENT, Claims, Facts, find_groups, spread
+from ..kernels.relational import number_rows
+
+ANY = -1
+"""A variable that occurs once: `_`."""
+DIFFERENT = -1
+"""The relation that holds of two entities that are not the same."""
+
+_MOST_ROWS = 1 << 20
+_STARTS = 4096
+
+
+class Atom(NamedTuple):
+    relation: int
+    variables: tuple[int, ...]
+    negated: bool = False
+
+
+class Clause(NamedTuple):
+    """Each atom of `body` shares a variable with those before it. `tests` add no variable."""
+
+    head: Atom
+    body: tuple[Atom, ...]
+    tests: tuple[Atom, ...] = ()
+
+    @staticmethod
+    def lifted(
+        facts: Facts, relation: int, arguments: Sequence[int], proof: Sequence[int]
+    ) -> "Clause | None":
+        """With a variable for each entity. None if the facts do not join all the arguments."""
+        ids, rows = facts.claims(np.array(proof, int))
+        todo = [
+            (r, [e for e in row if e != ABSENT])
+            for r, row in zip(ids.tolist(), rows.tolist(), strict=True)
+        ]
+        variable = {entity: i for i, entity in enumerate(dict.fromkeys(arguments))}
+        seen, body = {arguments[0]}, []
+        while step := next((each for each in todo if seen.intersection(each[1])), None):
+            todo.remove(step)
+            seen.update(step[1])
+            body.append(
+                Atom(step[0], tuple(variable.setdefault(e, len(variable)) for e in step[1]))
+            )
+        head = Atom(relation, tuple(variable[entity] for entity in arguments))
+        return Clause(head, tuple(body)) if body and seen.issuperset(arguments) else None
+
+    @property
+    def variables(self) -> int:
+        return 1 + max(max(atom.variables) for atom in self.body)
+
+
+def ground(facts: Facts, atom: Atom, rows: np.ndarray) -> Claims:
+    """The atom under each row of values for the variables."""
+    arguments = np.full((len(rows), facts.schema.max_arity), ABSENT, np.int32)
+    arguments[:, : len(atom.variables)] = rows[:, atom.variables]
+    return Claims(np.full(len(rows), atom.relation, np.int32), arguments)
+
+
+def holds(facts: Facts, atom: Atom, rows: np.ndarray) -> np.ndarray:
+    """A test either binds all its arguments, or just one."""
+    if atom.relation == DIFFERENT:
+        return rows[:, atom.variables[0]] != rows[:, atom.variables[1]]
+    if ANY in atom.variables or len(atom.variables) == 1:
+        position = int(np.argmax(atom.variables))
+        found = _groups(facts, atom, position, rows) != ABSENT
+    else:
+        found = facts.find(ground(facts, atom, rows)) != ABSENT
+    return found != atom.negated
+
+
+def matches(facts: Facts, atom: Atom, row: np.ndarray) -> list[int]:
+    """The id of a fact that the atom stands for under this row, if there is one."""
+    if ANY not in atom.variables:
+        found = facts.find(ground(facts, atom, row[None]))
+        return found[found != ABSENT].tolist()
+    (group,) = _groups(facts, atom, int(np.argmax(atom.variables)), row[None])
+    return [] if group == ABSENT else [int(facts.graph.link_fact[facts.graph.group_links[group]])]
+
+
+def _groups(facts: Facts, atom: Atom, position: int, rows: np.ndarray) -> np.ndarray:
+    slot = np.full(len(rows), facts.schema.first_slot[atom.relation] + position)
+    return find_groups(facts.graph, rows[:, atom.variables[position]], slot)
+
+
+def solve(facts: Facts, clause: Clause, starts: np.ndarray) -> Iterator[np.ndarray]:
+    """Rows of values that satisfy the clause, with the first variable among `starts`.
+
+    All rows of one start come together. One that has more than about a million is cut short.
+    """
+    for first in range(0, len(starts), _STARTS):
+        rows = np.full((len(starts[first : first + _STARTS]), clause.variables), ABSENT, np.int32)
+        rows[:, 0] = starts[first : first + _STARTS]
+        for solved in _join(facts, clause.body, rows, {0}):
+            for test in clause.tests:
+                solved = solved[holds(facts, test, solved)]
+            yield solved
+
+
+def _join(
+    facts: Facts, body: Sequence[Atom], rows: np.ndarray, bound: set[int]
+) -> Iterator[np.ndarray]:
+    if not body or not len(rows):
+        yield rows
+        return
+    atom, graph = body[0], facts.graph
+    if bound.issuperset(atom.variables):
+        yield from _join(facts, body[1:], rows[holds(facts, atom, rows)], bound)
+        return
+    group = _groups(facts, atom, next(i for i, v in enumerate(atom.variables) if v in bound), rows)
+    rows, group = rows[group != ABSENT], group[group != ABSENT]
+    sizes = graph.group_size[group].astype(np.int64)
+    if sizes.sum() > _MOST_ROWS and rows[0, 0] != rows[-1, 0]:
+        lower = rows[:, 0] <= (int(rows[:, 0].min()) + int(rows[:, 0].max())) // 2
+        for half in (lower, ~lower):
+            yield from _join(facts, body, rows[half], bound)
+        return
+    row, nth = spread(0 * sizes, sizes * (np.cumsum(sizes) - sizes < _MOST_ROWS))
+    fact = graph.link_fact[graph.group_links[group[row]] + nth * (len(atom.variables) - 1)]
+    rows, arguments, known = rows[row], facts.claims(fact).arguments, set(bound)
+    agrees = np.ones(len(rows), bool)
+    for variable, column in zip(atom.variables, arguments.T, strict=False):
+        if variable in known:
+            agrees &= rows[:, variable] == column
+        rows[:, variable] = column
+        known.add(variable)
+    yield from _join(facts, body[1:], rows[agrees], known)
+
+
+def solve_for(facts: Facts, clause: Clause, arguments: Sequence[int]) -> np.ndarray:
+    """The rows that satisfy the body with the head bound to these arguments. Tests are not made."""
+    row = np.full((1, clause.variables), ABSENT, np.int32)
+    row[0, list(clause.head.variables)] = arguments
+    if row[0, list(clause.head.variables)].tolist() != list(arguments):
+        return row[:0]
+    return next(_join(facts, clause.body, row, set(clause.head.variables)))
+
+
+def heads(facts: Facts, clause: Clause, rows: np.ndarray) -> tuple[Claims, np.ndarray]:
+    """The distinct tuples that these rows derive, and the index of each row's."""
+    claims = ground(facts, clause.head, rows)
+    distinct, index = number_rows(claims.arguments)
+    return Claims(claims.relation[: len(distinct)], distinct.astype(np.int32)), index
+
+
+def count_clause(
+    facts: Facts, clause: Clause, sets: Sequence[Facts], starts: np.ndarray
+) -> tuple[list[np.ndarray], int]:
+    """The ids of the facts of each set that the clause derives, and how many tuples it derives."""
+    tuples = (heads(facts, clause, rows)[0] for rows in solve(facts, clause, starts))
+    ids, count = [[np.empty(0, np.int32)] for _ in sets], 0
+    for claims in tuples:
+        count += len(claims.relation)
+        for each, found in zip(sets, ids, strict=True):
+            found.append((at := each.find(claims))[at != ABSENT])
+    return list(map(np.concatenate, ids)), count

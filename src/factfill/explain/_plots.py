@@ -1,0 +1,156 @@
+"""The pictures of the pages, as SVG elements."""
+
+import io
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import wraps
+from itertools import pairwise
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from ..printing import printable
+from ._explanation import Explanation
+
+_INK, _BLUE, _ORANGE, _GREY = "#1f2933", "#2563a8", "#c2570c", "#9aa5b1"
+_STYLE: Any = {
+    "svg.fonttype": "none",  # text stays text, in the browser's fonts
+    "svg.hashsalt": "factfill",
+    "text.parse_math": False,
+    "text.usetex": False,
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "figure.constrained_layout.use": True,
+}
+
+
+def _as_svg(draw: Callable[..., Figure]) -> Callable[..., str]:
+    @wraps(draw)
+    def svg(*arguments: Any) -> str:
+        text = io.StringIO()
+        with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            unsigned = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+            draw(*arguments).savefig(text, format="svg", metadata=unsigned, bbox_inches="tight")
+        return text.getvalue()[text.getvalue().index("<svg") :]
+
+    return svg
+
+
+def _short(name: str, width: int = 26) -> str:
+    """The end of a long name, which in a path or an IRI is the part that tells."""
+    name = printable(name, one_line=True)
+    return name if len(name) <= width else "…" + name[1 - width :]
+
+
+@_as_svg
+def learning_curve(curve: Sequence[Sequence[float]], metric: str) -> Figure:
+    axes = Figure((4.6, 3.4)).subplots()
+    axes.plot(*zip(*curve, strict=True), "o-", color=_BLUE, markersize=3)
+    axes.set(xlabel="Training step", ylabel=f"Validation {metric}", xlim=(0, None))
+    return axes.figure
+
+
+@_as_svg
+def reliability(bins: Sequence[dict[str, float]]) -> Figure:
+    axes, most = Figure((4.6, 3.4)).subplots(), max(each["count"] for each in bins)
+    x, y, count = ([each[key] for each in bins] for key in ("probability", "right", "count"))
+    axes.plot([0, 1], [0, 1], "--", color=_GREY, linewidth=1)
+    axes.plot(x, y, color=_BLUE, linewidth=1)
+    axes.scatter(x, y, [12 + 160 * n / most for n in count], color=_BLUE, clip_on=False)
+    axes.set(xlabel="Stated probability", ylabel="Share that is right", xlim=(0, 1), ylim=(0, 1))
+    return axes.figure
+
+
+@_as_svg
+def by_relation(rows: Sequence[dict[str, Any]], figure: str) -> Figure:
+    axes = Figure((9, 0.7 + 0.25 * len(rows))).subplots()
+    bars = axes.barh(range(len(rows)), [row[figure] for row in rows], color=_BLUE)
+    axes.bar_label(bars, fmt="%.2f", padding=3)
+    axes.set_yticks(range(len(rows)), [_short(row["relation"], 48) for row in rows])
+    axes.set(
+        xlabel=figure.upper() if figure == "mrr" else figure,
+        xlim=(0, 1.06),
+        ylim=(len(rows) - 0.4, -0.6),
+    )
+    return axes.figure
+
+
+def _places(explanation: Explanation) -> dict[str, tuple[float, float]]:
+    """The claim's arguments in a row, and each chain's other entities in a row below them."""
+    ends = list(dict.fromkeys(explanation.claim[1:]))
+    places = {name: (i / max(1, len(ends) - 1), 0.0) for i, name in enumerate(ends)}
+    for row in [*explanation.chains, explanation.evidence + explanation.against]:
+        new = list(dict.fromkeys(name for fact in row for name in fact[1:] if name not in places))
+        height = min(y for _, y in places.values()) - 1
+        places |= {name: ((i + 1) / (len(new) + 1), height) for i, name in enumerate(new)}
+    return places
+
+
+@_as_svg
+def evidence_graph(explanation: Explanation) -> Figure:
+    places, arrows = _places(explanation), defaultdict(list)
+    lowest = min(y for _, y in places.values())
+    axes = Figure((9, 1.6 - 1.25 * lowest)).subplots()
+    axes.set(xlim=(-0.12, 1.12), ylim=(lowest - 0.45, 0.75))
+    axes.axis("off")
+    styled = [
+        (explanation.claim, _BLUE),
+        *((f, _INK) for f in explanation.evidence),
+        *((f, _ORANGE) for f in explanation.against),
+    ]
+    labels = {name: [_short(name)] for name in places}
+    for (relation, *names), colour in styled:
+        if len(set(names)) == 1:
+            labels[names[0]].append(f"[{_short(relation)}{'?' * (colour == _BLUE)}]")
+        for i, (head, tail) in enumerate(pairwise(names), 1):
+            label = (
+                _short(relation)
+                + (f" ({i} to {i + 1})" if len(names) > 2 else "")
+                + "?" * (colour == _BLUE)
+            )
+            if head != tail:
+                arrows[frozenset((head, tail))].append((head, tail, label, colour))
+    boxes = {}
+    for name, place in places.items():
+        own = name in explanation.claim[1:]
+        box = {
+            "boxstyle": "round,pad=0.4",
+            "fc": "#dcebfa" if own else "#f1f3f5",
+            "ec": _BLUE if own else _GREY,
+        }
+        boxes[name] = axes.text(
+            *place, "\n".join(labels[name]), ha="center", va="center", bbox=box, zorder=3
+        )
+    axes.figure.draw_without_rendering()
+    for parallel in arrows.values():
+        for nth, arrow in enumerate(parallel):
+            _draw_arrow(axes, boxes, *arrow, nth)
+    return axes.figure
+
+
+def _draw_arrow(
+    axes: Any, boxes: dict[str, Any], head: str, tail: str, label: str, colour: str, nth: int
+) -> None:
+    """The nth arrow between two entities bends, in turn to either side."""
+    (x0, y0), (x1, y1) = axes.transData.transform(
+        [boxes[each].get_position() for each in (head, tail)]
+    )
+    pixels = (nth + 1) // 2 * (-1) ** nth * (1 if x0 < x1 else -1) * 0.55 * axes.figure.dpi
+    bend = pixels / ((x1 - x0) ** 2 + (y1 - y0) ** 2) ** 0.5
+    style = {
+        "arrowstyle": "-|>",
+        "color": colour,
+        "linestyle": "--" if colour == _BLUE else "-",
+        "connectionstyle": f"arc3,rad={bend}",
+        "patchA": boxes[head].get_bbox_patch(),
+        "patchB": boxes[tail].get_bbox_patch(),
+    }
+    axes.annotate("", boxes[tail].get_position(), boxes[head].get_position(), arrowprops=style)
+    middle = (x0 + x1 + bend * (y1 - y0)) / 2, (y0 + y1 - bend * (x1 - x0)) / 2
+    blank = {"boxstyle": "square,pad=0.15", "fc": "white", "ec": "none"}
+    place = axes.transData.inverted().transform(middle)
+    axes.text(*place, label, color=colour, size=9, ha="center", va="center", bbox=blank, zorder=4)

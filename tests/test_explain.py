@@ -1,0 +1,195 @@
+"""Evidence and rules, against the family's definitions and against clingo."""
+
+import itertools
+from functools import cache
+from pathlib import Path
+
+import clingo
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import clubs, command, facts_of, random_rows
+from test_reading import names
+
+import factfill
+from factfill.datasets import family
+from factfill.explain import Clause, clause_text, count_clause, fact_text
+from factfill.explain._clauses import ANY, DIFFERENT, Atom
+from factfill.facts import format_query
+
+NEW = family(1000, seed=9)
+
+
+def run_clingo(program):
+    """The atoms of the program's one model, as (relation, *arguments)."""
+    control = clingo.Control(["--warn=none"])
+    control.add("base", [], program)
+    control.ground([("base", [])])
+    with control.solve(yield_=True) as models:
+        atoms = [
+            (s.name, *(a.string for a in s.arguments))
+            for s in next(iter(models)).symbols(atoms=True)
+        ]
+    return {atom[1:] if atom[0] == "fact" else atom for atom in atoms}
+
+
+def with_facts(rules, facts):
+    return "\n".join([*rules, *(fact_text(relation, rest) for relation, *rest in facts)])
+
+
+@cache
+def learned(target):
+    small = family(600, seed=1)
+    return factfill.fit(small.facts(), labels=small.labels(target), quiet=True)
+
+
+def proves(target, claim, evidence):
+    """Whether these facts alone hold the generations that the target's definition asks for."""
+    up = {(x, y) if r in ("father", "mother") else (y, x) for r, x, y in evidence}
+    male = {y for r, _, y in evidence if r in ("father", "son")}
+    above = [{claim[0]}]
+    for _ in range(3):
+        above.append({y for x, y in up if x in above[-1]})
+    if target == "grandparent":
+        return claim[1] in above[2]
+    return claim[1] in male and any((claim[1], each) in up for each in above[2])
+
+
+@pytest.mark.parametrize("target", ["grandparent", "uncle"])
+def test_clingo_derives_exactly_the_true_facts_from_the_rules(target):
+    rules = learned(target).rules(family(600, seed=1).facts())
+    assert rules["coverage"][-1] == 1 and (rules["confidence"] == 1).all() and len(rules) <= 8
+    derived = run_clingo(with_facts(rules["rule"], NEW.facts()))
+    assert derived - set(NEW.facts()) == set(NEW.labels(target))
+
+
+@pytest.mark.parametrize("target", ["grandparent", "uncle"])
+def test_evidence_is_a_short_proof(target):
+    facts, true = NEW.facts(), list(NEW.labels(target))[::97]
+    for each in learned(target).explain(facts, facts_of(true)):
+        assert set(each.evidence) <= set(facts) and len(each.evidence) <= 4
+        assert each.probability > 0.5 and proves(target, each.claim[1:], each.evidence)
+
+
+def test_the_father_is_no_uncle_because_he_is_the_father():
+    facts = NEW.facts()
+    fathers = {x: y for _, x, y in facts.only(["father"])}
+    child, father = next((x, y) for x, y in fathers.items() if y in fathers)
+    (found,) = learned("uncle").explain(facts, f"uncle({child}, {father})")
+    assert found.probability < 0.1 and found.against == [("father", child, father)]
+    assert found.basis == "absence" and f"absence of father({child}, {father})" in str(found)
+    uncle = next(
+        y
+        for _, x, y in NEW.labels("uncle")
+        if (fathers[x], fathers.get(fathers[x]))
+        and fathers.get(fathers[x]) == fathers[y]
+        and (child := x)
+    )
+    assert learned("uncle").explain(facts, f"uncle({child}, {uncle})")[0].absent == [
+        ("father", child, uncle)
+    ]
+
+
+def test_chains_join_the_claim_and_removing_them_does_what_is_said(model, strangers):
+    facts, missing = strangers
+    found = model.explain(facts, missing)
+    chained = [each for each in found if each.basis == "chain"]
+    assert len(chained) > 0.85 * len(found)
+    for each in chained:
+        assert set(each.evidence) <= set(facts) and len(each.evidence) <= 10
+        assert each.probability_without < each.probability
+        for chain in each.chains:
+            assert each.claim[1] in chain[0][1:] and each.claim[2] in chain[-1][1:]
+            assert all(set(a[1:]) & set(b[1:]) for a, b in itertools.pairwise(chain))
+    for each in chained[::9]:
+        rest = facts_of([*(set(facts) - set(each.evidence)), *(("zz", e) for e in facts.entities)])
+        again = model.score(rest, facts_of([each.claim]))["probability"][0]
+        assert again == pytest.approx(each.probability_without, abs=0.05)
+
+
+def test_it_says_when_no_chain_carries_the_score():
+    given, missing = clubs(0)
+    factors = factfill.fit(given, model="rescal", trials=1, quiet=True).explain(given, missing)
+    assert {(each.basis, len(each.evidence)) for each in factors} == {("factors", 0)}
+    assert "latent factors" in str(factors)
+    rows = [
+        row
+        for i in range(200)
+        for row in [
+            ("pet", f"a{i}"),
+            ("has", f"b{i}", f"c{i}"),
+            ("has", f"a{i}", f"d{i}"),
+            ("tame", f"a{i}"),
+        ]
+    ]
+    facts = facts_of(rows[:-1])
+    (tame,) = factfill.fit(facts, target="tame", steps=30, inductive=True).explain(
+        facts, "tame(a199)"
+    )
+    assert tame.basis == "types" and "types of the entities" in str(tame)
+
+
+def test_a_wide_claim_is_explained():
+    rng = np.random.default_rng(0)
+    deals = [tuple(f"p{i}" for i in rng.choice(60, 3, replace=False)) for _ in range(200)]
+    facts = facts_of(
+        [row for a, b, c in deals for row in [("sold", a, b, c), ("paid", b, c, a)]][:-1]
+    )
+    model = factfill.fit(facts, target="paid", steps=80, depth=2, inductive=True, quiet=True)
+    a, b, c = deals[-1]
+    assert model.explain(facts, format_query("paid", [b, c, a]))[0].chains[0] == [("sold", a, b, c)]
+    assert model.rules(facts)["rule"][0] == "paid(X, Y, Z) :- sold(Z, X, Y)."
+
+
+def test_support_and_confidence_are_what_clingo_counts(model, strangers):
+    facts = strangers[0]
+    rules = model.rules(facts, target="grandparent")
+    assert rules["coverage"].is_sorted() and rules["coverage"][-1] > 0.9
+    for _, rule, support, confidence, _ in rules.iter_rows():
+        atoms = run_clingo(with_facts([rule.replace("grandparent", "derived", 1)], facts))
+        derived = {("grandparent", *atom[1:]) for atom in atoms if atom[0] == "derived"}
+        assert (len(derived & set(facts)), support / len(derived)) == (support, confidence)
+
+
+@given(seed=st.integers(0, 1000))
+def test_clauses_are_solved_as_clingo_solves_them(seed):
+    facts, rng = facts_of(random_rows(seed, (2, 3, 1, 2), 6, 50)), np.random.default_rng(seed)
+    x, y, z = rng.integers(3, size=3).tolist()
+    body = Atom(0, (0, 2)), Atom(1, (x, 1, 2)), Atom(2, (y,))
+    tests = Atom(DIFFERENT, (0, 1)), Atom(0, (z, 1), True), Atom(1, (ANY, z, ANY), seed % 2 == 0)
+    clause = Clause(Atom(3, (0, 1)), body[: 2 + seed % 2], tests[seed % 3 :])
+    text = clause_text(facts.schema, clause).replace("k3", "derived", 1)
+    derived = {("k3", *a[1:]) for a in run_clingo(with_facts([text], facts)) if a[0] == "derived"}
+    (right,), count = count_clause(facts, clause, [facts], np.arange(len(facts.entities)))
+    assert (len(right), count) == (len(derived & set(facts)), len(derived))
+
+
+HOSTILE = st.sampled_from(['"); x(', "<script>", "not", "fact", "a\nb", "%* c", "Ann", "a\n", "\\"])
+
+
+@given(head=names | HOSTILE, body=names | HOSTILE, entity=names | HOSTILE)
+def test_any_name_stays_text_in_a_rule(head, body, entity):
+    facts = facts_of([(head, "a", "b"), (body, entity, "c")])
+    ids = facts.schema.ids
+    rule = clause_text(facts.schema, Clause(Atom(ids[head], (0, 1)), (Atom(ids[body], (1, 0)),)))
+    expected = {(head, y, x) for r, x, y in facts if r == body}
+    assert run_clingo(with_facts([rule], facts)) == set(facts) | expected
+
+
+def test_commands(folder, strangers):
+    apply, (relation, x, y) = ("family.model", "facts.tsv"), list(strangers[1])[-1]
+    claim = format_query(relation, [x, y])
+    (line,) = command("explain", *apply, "-q", claim, "--format", "jsonl").records
+    evidence = {(each["relation"], *each["arguments"]) for each in line["evidence"]}
+    assert line["arguments"] == [x, y] and evidence and evidence <= set(strangers[0])
+    assert "Chain: " in command("explain", *apply, "-q", claim).out
+    assert "cannot have a ?" in command("explain", *apply, "-q", f"{relation}({x}, ?)").err
+    ask = "predict", *apply, "-q", f"{relation}({x}, ?)", "--explain", "--top", 4
+    answers = command(*ask, "--format", "jsonl").records[0]["answers"]
+    assert next(a for a in answers if a["entity"] == y)["evidence"] == line["evidence"]
+    assert "Chain: " in command(*ask).out
+    assert (
+        command("rules", *apply, "--target", relation, "--with-facts", "-o", "all.lp").status == 0
+    )
+    assert (relation, x, y) in run_clingo(Path("all.lp").read_text())

@@ -1,0 +1,195 @@
+"""Hubs, checkpoints, and work that is shared among processes on this machine."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+import torch
+from support import clubs, command, facts_of, relatives, write_triples
+
+import factfill
+from factfill import InputError
+from factfill.api import _completing, _deriving
+from factfill.datasets import family
+from factfill.training import _checkpoint
+
+
+def towns(count, size, prefix=""):
+    """People speak the language of their town. Half of that is missing, and is returned apart."""
+    rows, lost = [("language", f"{prefix}t{t}", f"{prefix}l{t}") for t in range(count)], []
+    for t, i in np.ndindex(count, size):
+        rows.append(("lives", f"{prefix}p{t}_{i}", f"{prefix}t{t}"))
+        (lost if i % 2 else rows).append(("speaks", f"{prefix}p{t}_{i}", f"{prefix}l{t}"))
+    return facts_of(rows), lost
+
+
+def test_a_hub_beyond_the_budget_is_reasoned_through_both_ways():
+    model = factfill.fit(towns(8, 40)[0], links=16, steps=150, inductive=True, quiet=True)
+    facts, lost = towns(3, 20_000, "new")
+    sample = facts_of(lost[::1000])
+    assert model.evaluate(facts, sample, known=facts_of(lost))["hits@1"] == 1
+    best = model.predict(facts, "speaks(?, newl1)", top=10_000)["entity"]
+    assert set(best) == {x for _, x, y in lost if y == "newl1"}
+
+
+class Killed(Exception):
+    pass
+
+
+FITS = {
+    "blend": lambda: {"facts": clubs(0)[0], "steps": 60, "depth": 1},
+    "labels": lambda: {
+        "facts": family(80).facts(),
+        "labels": family(80).labels("uncle"),
+        "steps": 25,
+    },
+    "spaloc": lambda: {
+        "facts": clubs(0)[0],
+        "model": "spaloc",
+        "steps": 12,
+        "width": 4,
+        "batch": 4,
+        "subgraph": 3,
+    },
+}
+
+
+@pytest.mark.parametrize("options", FITS.values(), ids=FITS)
+def test_a_fit_that_dies_again_and_again_ends_as_one_that_did_not(options, tmp_path, monkeypatch):
+    options, rng, put = options(), np.random.default_rng(0), _checkpoint.Checkpoint.put
+    factfill.fit(**options, quiet=True).save(tmp_path / "whole")
+
+    def put_and_perhaps_die(*arguments):
+        put(*arguments)
+        if rng.random() < 5 / options["steps"]:
+            raise Killed
+
+    monkeypatch.setattr(_checkpoint.Checkpoint, "put", put_and_perhaps_die)
+    monkeypatch.setattr(_checkpoint, "_MOST_OVERHEAD", np.inf)
+    deaths = 0
+    while not (tmp_path / "resumed").exists():
+        try:
+            model = factfill.fit(
+                **options, checkpoint=tmp_path / "state", checkpoint_every=0, quiet=True
+            )
+            model.save(tmp_path / "resumed")
+        except Killed:
+            deaths += 1
+    assert deaths > 1 and (tmp_path / "resumed").read_bytes() == (tmp_path / "whole").read_bytes()
+
+
+def test_a_checkpoint_of_another_fit_is_not_resumed_and_another_file_is_not_touched(
+    tmp_path, caplog
+):
+    state, options = tmp_path / "state", {"steps": 2, "checkpoint_every": 0, "inductive": True}
+    factfill.fit(clubs(0)[0], checkpoint=state, **options)
+    factfill.fit(clubs(1)[0], checkpoint=state, **options)
+    assert "starts afresh" in caplog.text
+    state.write_text("mine")
+    with pytest.raises(InputError, match="is in the way"):
+        factfill.fit(clubs(0)[0], checkpoint=state, **options)
+    assert state.read_text() == "mine"
+
+
+def test_a_killed_command_resumes_and_spares_the_old_model(folder):
+    fit = (
+        "fit",
+        "facts.tsv",
+        "--steps",
+        "120",
+        "--inductive",
+        "--threads",
+        "1",
+        "--checkpoint-every",
+        "0",
+    )
+    old, state = Path("family.model").read_bytes(), Path("family.model.checkpoint")
+    with subprocess.Popen(
+        [sys.executable, "-m", "factfill", *fit, "-o", "family.model"]
+    ) as process:
+        while not state.exists() and process.poll() is None:
+            time.sleep(0.01)
+        time.sleep(0.2)
+        process.kill()
+    assert Path("family.model").read_bytes() == old
+    assert "Resuming" in command(*fit, "-o", "family.model").err
+    assert command(*fit, "-o", "whole.model").status == 0
+    assert Path("family.model").read_bytes() == Path("whole.model").read_bytes()
+    assert not list(folder.glob("*checkpoint"))
+
+
+def test_two_processes_train_as_one(tmp_path):
+    write_triples(tmp_path / "facts.tsv", clubs(0)[0])
+    fit = "fit", str(tmp_path / "facts.tsv"), "--steps", "40", "--depth", "1", "--threads", "1"
+    launch = "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"
+    loopback = "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"
+    run = subprocess.run(
+        [sys.executable, *launch, *loopback, "-m", "factfill", *fit, "-o", tmp_path / "two"],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"},
+    )
+    assert run.returncode == 0 and run.stderr.count("Saved") == 1, run.stderr
+    assert command(*fit, "-o", tmp_path / "one").status == 0
+    one, two = (factfill.load(tmp_path / name).parts for name in ("one", "two"))
+    assert list(one) == list(two) == ["anchored", "factors"]
+    for kind in one:
+        torch.testing.assert_close(
+            one[kind].state_dict(), two[kind].state_dict(), atol=2e-3, rtol=0
+        )
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """Two workers on the loopback interface."""
+    ray = pytest.importorskip("ray")
+    from factfill.api._sharding import _connect
+
+    _connect(ray, "local", 2)
+    yield "local"
+    ray.shutdown()
+
+
+def test_sharded_results_are_those_of_one_process(cluster, model, strangers, monkeypatch):
+    monkeypatch.setattr(_completing, "_SHARD", 50)
+    monkeypatch.setattr(_deriving, "_SHARD", 30)
+    given, missing = strangers
+    queries, (members, _) = [(x, r, "?") for r, x, _ in missing], clubs(0)
+    rule = factfill.fit(
+        family(80).facts(), labels=family(80).labels("grandparent"), steps=100, quiet=True
+    )
+    blend = factfill.fit(members, steps=60, depth=1, quiet=True)
+    for verb in (
+        lambda **how: model.infer(given, **how),
+        lambda **how: model.predict(given, queries, **how),
+        lambda **how: rule.infer(family(100, seed=3).facts(), **how),
+        lambda **how: blend.infer(members, min_probability=0.1, **how),
+    ):
+        assert len(alone := verb()) > 10 and verb(cluster=cluster).equals(alone)
+
+
+def test_a_worker_may_be_killed_midway(cluster, model):
+    facts, killed, done = relatives(1500, seed=7), [], threading.Event()
+
+    def kill_a_busy_worker():
+        while not (killed or done.wait(0.01)):
+            for child in psutil.Process().children(recursive=True):
+                if child.is_running() and child.cmdline()[:1] == ["ray::_run"]:
+                    child.kill()
+                    killed.append(child)
+                    break
+
+    killer = threading.Thread(target=kill_a_busy_worker)
+    killer.start()
+    try:
+        sharded = model.infer(facts, min_probability=0.02, cluster=cluster)
+    finally:
+        done.set()
+        killer.join()
+    assert killed and len(sharded) and sharded.equals(model.infer(facts, min_probability=0.02))
