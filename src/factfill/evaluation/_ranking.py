@@ -13,7 +13,7 @@ from ..models import Logits, Ranker, Scorer, answer, shortlist
 RANKING = (
     "Each argument of each test fact is ranked against all entities. Other known answers are "
     "filtered out, ties count against the model, and a fact that cannot be ranked counts as a "
-    "miss. Calibration error is that of the top answer of `predict`, over ten bins."
+    "miss. Calibration error is that of the top answer of predict, over ten bins."
 )
 
 

@@ -107,6 +107,9 @@ def _propose(ranker: Ranker, claims: Claims) -> Iterator[tuple[list[Chain], list
     """For each claim: chains, best first, and facts that seem to speak against it."""
     facts, inner = ranker.facts, _network_of(ranker)
     own = facts.find(claims)
+    if isinstance(ranker, BlendRanker) and ranker.blend.parts[0].kind == "rescal":
+        yield from [([], [])] * len(own)  # it never looks at the graph
+        return
     if inner is None or not isinstance(inner.network, AnchoredNetwork):
         for row, hidden in zip(claims.arguments.tolist(), own.tolist(), strict=True):
             proofs = short_proofs(facts, [e for e in row if e != ABSENT], 3, hidden)

@@ -59,7 +59,6 @@ def reliability(bins: Sequence[dict[str, float]]) -> Figure:
     axes, most = Figure((4.6, 3.4)).subplots(), max(each["count"] for each in bins)
     x, y, count = ([each[key] for each in bins] for key in ("probability", "right", "count"))
     axes.plot([0, 1], [0, 1], "--", color=_GREY, linewidth=1)
-    axes.plot(x, y, color=_BLUE, linewidth=1)
     axes.scatter(x, y, [12 + 160 * n / most for n in count], color=_BLUE, clip_on=False)
     axes.set(xlabel="Stated probability", ylabel="Share that is right", xlim=(0, 1), ylim=(0, 1))
     return axes.figure
@@ -80,12 +79,13 @@ def by_relation(rows: Sequence[dict[str, Any]], figure: str) -> Figure:
 
 
 def _places(explanation: Explanation) -> dict[str, tuple[float, float]]:
-    """The claim's arguments in a row, and each chain's other entities in a row below them."""
+    """The claim's arguments in a row, and each chain's other entities in a row below or above."""
     ends = list(dict.fromkeys(explanation.claim[1:]))
     places = {name: (i / max(1, len(ends) - 1), 0.0) for i, name in enumerate(ends)}
     for row in [*explanation.chains, explanation.evidence + explanation.against]:
         new = list(dict.fromkeys(name for fact in row for name in fact[1:] if name not in places))
-        height = min(y for _, y in places.values()) - 1
+        heights = [y for _, y in places.values()]
+        height = min(heights) - 1 if -min(heights) <= max(heights) else max(heights) + 1
         places |= {name: ((i + 1) / (len(new) + 1), height) for i, name in enumerate(new)}
     return places
 
@@ -93,9 +93,9 @@ def _places(explanation: Explanation) -> dict[str, tuple[float, float]]:
 @_as_svg
 def evidence_graph(explanation: Explanation) -> Figure:
     places, arrows = _places(explanation), defaultdict(list)
-    lowest = min(y for _, y in places.values())
-    axes = Figure((9, 1.6 - 1.25 * lowest)).subplots()
-    axes.set(xlim=(-0.12, 1.12), ylim=(lowest - 0.45, 0.75))
+    lowest, highest = (pick(y for _, y in places.values()) for pick in (min, max))
+    axes = Figure((9, 1.2 * (highest - lowest + 0.9))).subplots()
+    axes.set(xlim=(-0.12, 1.12), ylim=(lowest - 0.45, highest + 0.45))
     axes.axis("off")
     styled = [
         (explanation.claim, _BLUE),

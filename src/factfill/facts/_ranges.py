@@ -68,6 +68,12 @@ class Lists(NamedTuple):
         owner, member = self.pairs()
         return np.isin((which.astype(np.int64) << 32) + values, (owner << 32) + member)
 
+    def minus(self, other: "Lists") -> "Lists":
+        """Each list, without the members of the same list of `other`."""
+        owner, values = self.pairs()
+        kept = ~other.contains(owner, values)
+        return Lists.grouped(len(self.start), owner[kept], values[kept])
+
     def joined(self, other: "Lists") -> "Lists":
         """Each list, followed by the same list of `other`."""
         owner, values = (np.concatenate(p) for p in zip(self.pairs(), other.pairs(), strict=True))

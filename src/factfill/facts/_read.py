@@ -95,7 +95,7 @@ def _read(source: Source, options: ReadOptions) -> Iterator[pl.DataFrame]:
             raise InputError("These PyKEEN triples have no labels. Pass a TriplesFactory.")
         frame = pl.DataFrame(source.triples, ["head", "relation", "tail"], orient="row")
         yield arrange(of_frame("<triples>", frame), ReadOptions())
-    elif hasattr(source, "columns"):
+    elif _is_frame(source):
         frame = source.collect() if isinstance(source, pl.LazyFrame) else source
         yield arrange(of_frame("<frame>", frame), options)
     elif not isinstance(source, Iterable):
@@ -134,13 +134,13 @@ def _tables(path: Path, options: ReadOptions) -> Iterable[Table]:
     return [read_parquet(path) if ending in _PARQUET else read_delimited(path, options.encoding)]
 
 
+def _is_frame(item: Any) -> bool:
+    return hasattr(type(item), "columns")
+
+
 def _is_row(item: Any) -> bool:
     """Whether `item` is one row of cells, as opposed to a source of rows."""
-    if (
-        isinstance(item, str | Facts | dict)
-        or hasattr(item, "columns")
-        or not hasattr(item, "__len__")
-    ):
+    if isinstance(item, str | Facts | dict) or _is_frame(item) or not hasattr(item, "__len__"):
         return False
     return len(item) > 0 and all(isinstance(x, str) or not isinstance(x, Iterable) for x in item)
 

@@ -108,7 +108,7 @@ def read_workbook(path: Path, sheet: str | None) -> Iterator[Table]:
 
     try:
         with opened(path) as file:
-            book = CalamineWorkbook.from_filelike(file)
+            book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(
                 f"--sheet: {path} has no sheet {sheet!r}.{suggest(sheet, book.sheet_names)}"

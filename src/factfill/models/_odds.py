@@ -98,16 +98,15 @@ def directions(
     facts = ranker.facts
     claim, questions = claims.questions(facts.schema)
     hidden, own = Lists.at_most_one(facts.find(claims)[claim]), questions.answers(facts.schema)
-    lost, inputs = hidden.sizes, np.empty((len(claim), 1 + TRAITS))
-    if removed is not None:
+    inputs, freed = np.empty((len(claim), 1 + TRAITS)), None
+    if removed is not None:  # a removed fact may be another answer to the same query
         query, fact = (hidden := hidden.joined(removed.take(claim))).pairs()
         asked, other = questions.take(query), facts.claims(fact)
-        answering = asked.answered(
-            facts.schema, asked._replace(arguments=other.arguments).answers(facts.schema)
-        )
-        same = (np.column_stack(answering) == np.column_stack(other)).all(axis=1)
-        lost = np.bincount(query[same], minlength=len(claim))
-    for batch, logits in answer(ranker, questions, hidden=hidden, label="Scoring"):
+        entity = asked._replace(arguments=other.arguments).answers(facts.schema)
+        same = np.column_stack(asked.answered(facts.schema, entity)) == np.column_stack(other)
+        freed = Lists.grouped(len(claim), query[same.all(axis=1)], entity[same.all(axis=1)])
+    lost = (freed or hidden).sizes
+    for batch, logits in answer(ranker, questions, hidden=hidden, freed=freed, label="Scoring"):
         summary = Summary.of(ranker, questions.take(batch), logits, lost[batch])
         inputs[batch] = summary.inputs(np.arange(len(batch)), logits.of(own[batch]))
     return claim, inputs, ranker.tied(questions)

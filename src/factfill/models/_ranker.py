@@ -106,11 +106,13 @@ def answer(
     *,
     hidden: Lists | None = None,
     known: Lists | None = None,
+    freed: Lists | None = None,
     label: str = "Ranking",
 ) -> Iterator[tuple[np.ndarray, Logits]]:
     """Yield (indexes into `questions`, their logits), in batches of bounded size.
 
-    Answers that are among the facts or in `known` are out of the running, except a query's own.
+    Answers that are among the facts or in `known` are out of the running, except a query's own
+    and those that are `freed`.
     """
     facts, count = ranker.facts, len(questions.slot)
     ranker.check_affordable(count)
@@ -126,6 +128,7 @@ def answer(
             last = min(first + _BATCH_QUERIES, int(cells.searchsorted(cells[first] + _BATCH_CELLS)))
             batch = order[first:last]
             logits = ranker.logits(questions.take(batch), hidden.take(batch))
-            yield batch, logits.without(given.take(batch).joined(known.take(batch)), own[batch])
+            out = given.take(batch).joined(known.take(batch))
+            yield batch, logits.without(out.minus(freed.take(batch)) if freed else out, own[batch])
             bar.update(last - first)
             first = last
