@@ -6,7 +6,7 @@ demo: .venv/installed
 	.venv/bin/factfill demo
 
 test: .venv/installed
-	.venv/bin/pytest
+	.venv/bin/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed
 	.venv/bin/ruff check .

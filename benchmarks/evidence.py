@@ -22,8 +22,10 @@ from factfill.models import Calibrated, NetworkRanker
 
 # The definitions, on the evidence alone. Couples are for life, so siblings share both parents.
 PROOFS = """
-up(X, Y) :- father(X, Y).  up(X, Y) :- mother(X, Y).  up(X, Y) :- son(Y, X).  up(X, Y) :- daughter(Y, X).
-male(Y) :- father(_, Y).  male(Y) :- son(_, Y).  female(Y) :- mother(_, Y).  female(Y) :- daughter(_, Y).
+up(X, Y) :- father(X, Y).  up(X, Y) :- mother(X, Y).
+up(X, Y) :- son(Y, X).  up(X, Y) :- daughter(Y, X).
+male(Y) :- father(_, Y).  male(Y) :- son(_, Y).
+female(Y) :- mother(_, Y).  female(Y) :- daughter(_, Y).
 has_father(X) :- up(X, _).
 has_sister(X) :- up(X, P), up(S, P), female(S), S != X.
 grandparent(X, Y) :- up(X, P), up(P, Y).

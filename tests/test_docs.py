@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -20,18 +21,34 @@ def scratch(tmp_path, monkeypatch):
 
 
 def test_python_examples(capsys):
-    first, second = blocks("docs/python.md", "python")
+    first, second, third = blocks("docs/python.md", "python")
     exec(first, {})
     assert capsys.readouterr().out.splitlines()[-1] == "1.0"
     exec(second, scope := {})
     assert scope["head"].weight.grad.abs().sum() > 0
+    exec(third, scope := {})
+    assert scope["folds"]["average_precision"].mean() > 0.9
 
 
-def test_readme_commands():
-    lines = [line for block in blocks("README.md", "sh") for line in block.splitlines()]
+def run_commands(page):
+    lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
     runs = [
         command(*shlex.split(line, comments=True)[1:])
         for line in lines
         if line.startswith("factfill ")
     ]
     assert len(runs) > 4 and [run.err for run in runs if run.status] == []
+    return "".join(run.out for run in runs)
+
+
+def test_readme_commands():
+    assert "uncle(X, Y) :- " in run_commands("README.md")
+
+
+def test_tutorial(capsys):
+    shutil.copy(ROOT / "docs/staff.csv", ".")
+    shown = run_commands("docs/tutorial.md")
+    assert re.search(r"lives_in\(Ada Okafor, \?\) +1 +Lisbon", shown)
+    assert "lives_in(X, Y) :- works_in(X, A), based_in(A, Y)." in shown
+    exec(*blocks("docs/tutorial.md", "python"), {})
+    assert "based_in(Payments, Lisbon)" in capsys.readouterr().out

@@ -1,6 +1,7 @@
 """Learning: what it achieves, and how its options behave."""
 
 import numpy as np
+import polars as pl
 import pytest
 import torch
 from support import facts_of, random_rows, relatives
@@ -26,7 +27,7 @@ def test_rules_carry_over_to_unseen_entities(model, strangers):
 def test_probabilities_hold_on_a_graph_with_a_tenth_missing(model, strangers):
     given, missing = strangers
     answers = model.predict(given, [(x, r, "?") for r, x, _ in missing], top=1000)
-    totals = answers.select("index", "probability").group_by("index").sum()["probability"]
+    totals = answers.select("index", pl.col("score").exp()).group_by("index").sum()["score"]
     np.testing.assert_allclose(totals, 1, atol=1e-5)
 
     names = given.entities.to_list()
@@ -79,7 +80,7 @@ def sales(seed):
 
 
 def test_a_ternary_query_combines_its_anchors():
-    model = factfill.fit(facts_of(sales(0)), target="paid", steps=150, quiet=True)
+    model = factfill.fit(facts_of(sales(0)), target="paid", steps=150, inductive=True, quiet=True)
     rows = sales(1)
     missing = set(rows[1:90:3])
     given = facts_of([row for row in rows if row not in missing])

@@ -237,10 +237,10 @@ def test_a_folder_of_tables(tmp_path, headers):
 
 
 def test_a_doubtful_folder_gets_a_message(tmp_path):
-    with pytest.raises(InputError, match="line 1: .*--header or --no-header"):
+    with pytest.raises(InputError, match=r"line 1: .*--header or --no-header"):
         read(fill(tmp_path, parent_csv="child,elder,since\nann,bob,may\ncy,bob,june\n"))
-    assert list(read(tmp_path, columns=["elder", "child"]))[0] == ("parent", "bob", "ann")
-    with pytest.raises(InputError, match="train.txt does not look like one"):
+    assert ("parent", "bob", "ann") in set(read(tmp_path, columns=["elder", "child"]))
+    with pytest.raises(InputError, match=r"train.txt does not look like one"):
         read(fill(tmp_path, train_txt="a\tr\tb\n"))
 
 

@@ -7,6 +7,7 @@ from support import all_logits, facts_of, random_rows, rows_of, untrained
 
 from factfill.evaluation import HeldOut
 from factfill.facts import Lists
+from factfill.kernels.contract import ANCHOR_LINKS
 from factfill.models import NetworkRanker, directions
 from factfill.sampling import make_batch
 from factfill.training import Recovery
@@ -38,7 +39,7 @@ def test_training_hides_each_target_fact(isolation):
     )
 
     class Spy:
-        def loss(self, graph, batch, contrast):
+        def loss(self, graph, batch, contrast, share):
             return batch
 
     batch = task.loss(Spy())

@@ -1,7 +1,6 @@
 """`factfill.fit`"""
 
 import copy
-import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -121,16 +120,8 @@ def fit(
         log.info("Learning from {} over {}.".format(*size))
         if checkpoint is not None:
             weights = list(network.state_dict().values()) if network else None
-            options = (
-                version("factfill"),
-                kind,
-                sorted(settings.items()),
-                learned,
-                time,
-                steps,
-                seed,
-            )
-            identity = _digest([options, facts, data, weights])
+            options = version("factfill"), kind, sorted(settings.items()), time, steps, seed
+            identity = training.digest([options, learned, facts, data, weights])
             limits.checkpoint = training.Checkpoint(
                 Path(checkpoint), identity, checkpoint_every, writer=not team.rank
             )
@@ -144,27 +135,11 @@ def fit(
     summary = {**asdict(fitted.outcome), "metric": fitted.metric, "curve": curve}
     if not labelled:
         summary |= {"missing_share": data[1], "parts": fitted.alone}
-    targets, network = (
-        tuple(sorted({*learned, *inherited})),
-        fitted.network and fitted.network.cpu(),
-    )
+    targets = tuple(sorted({*learned, *inherited}))
+    network = fitted.network and fitted.network.cpu()
     result = Model(network, fitted.blend, targets, fitted.odds, summary)
     _report(result)
     return result
-
-
-def _digest(value: Any) -> str:
-    """A hash of everything that decides a fit."""
-    if isinstance(value, Facts):
-        value = [value.schema, len(value.entities), value.relation, value.arguments]
-    elif isinstance(value, Labels):
-        value = [value.true, value.false]
-    if isinstance(value, list | tuple):
-        value = list(map(_digest, value))
-    elif isinstance(value, torch.Tensor):
-        value = value.cpu().numpy()
-    content = value.tobytes() if isinstance(value, np.ndarray) else repr(value).encode()
-    return hashlib.sha256(content).hexdigest()
 
 
 def _report(model: Model) -> None:

@@ -7,6 +7,7 @@ numbers over blank lines. So lines are split here, with Polars string operations
 import re
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import polars as pl
@@ -25,12 +26,22 @@ _UNCLOSED = "a quote is not closed."
 
 def read_delimited(path: Path, encoding: str | None, *, split: bool = True) -> Table:
     """Without `split`, each line is one cell."""
-    return Table(source_name(path), _chunks(path, encoding, None if split else "\n"))
+    return Table(source_name(path), _ahead(_chunks(path, encoding, None if split else "\n")))
+
+
+def _ahead(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The same frames, each made in another thread while the one before is in use."""
+    with ThreadPoolExecutor(1) as pool:
+        frame = next(frames, None)
+        while frame is not None:
+            following = pool.submit(next, frames, None)
+            yield frame
+            frame = following.result()
 
 
 def _chunks(path: Path, encoding: str | None, separator: str | None) -> Iterator[pl.DataFrame]:
     text, waiting = pl.col("text"), None
-    for lines in read_lines(path, encoding):
+    for lines in _ahead(read_lines(path, encoding)):
         if separator is None:
             filled = lines.filter(text.str.strip_chars(SPACES) != "")
             if not len(filled):

@@ -90,7 +90,8 @@ class Facts:
     @staticmethod
     def from_rows(rows: pl.DataFrame) -> "Facts":
         """Number the columns `relation` (text) and `arguments` (list of text)."""
-        relations, relation = vocabulary_of(rows["relation"])
+        relations = rows["relation"].unique().sort()
+        relation = number(rows["relation"], relations)
         arities = np.zeros(len(relations), int)
         arities[relation] = rows["arguments"].list.len().to_numpy()
         schema = Schema(tuple(relations), tuple(arities.tolist()))

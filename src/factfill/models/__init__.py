@@ -2,7 +2,7 @@
 
 from ._analogies import Analogies
 from ._anchored import AnchoredNetwork, AnchoredShape
-from ._blend import Blend, BlendRanker, Part, PartRanker
+from ._blend import MOST_BLENDED, Blend, BlendRanker, Part, PartRanker
 from ._channels import Channels
 from ._dense_logits import DenseLogits, Logits, shortlist
 from ._factors import Factors
@@ -33,6 +33,7 @@ __all__ = [
     "FALSE",
     "LOWEST",
     "MAX_BREADTH",
+    "MOST_BLENDED",
     "NLM",
     "TRAITS",
     "Additive",

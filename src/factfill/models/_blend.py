@@ -13,6 +13,9 @@ from ._dense_logits import DenseLogits
 from ._logits import log_sum_exp
 from ._ranker import NetworkRanker, Ranker
 
+MOST_BLENDED = 100_000
+"""Entities, for `auto` to try parts. Those score every entity for every query."""
+
 
 @runtime_checkable
 class Part(Protocol):
@@ -40,8 +43,9 @@ class Blend:
     fingerprint: Fingerprint
 
     def ranker(self, facts: Facts, network: NetworkRanker | None) -> Ranker:
-        """On another graph only the network is left. Without one, that is an error."""
-        if self.fingerprint.matches(facts):
+        """On another graph, or a huge one, only the network is left. Without one it is an error."""
+        affordable = network is None or len(facts.entities) <= 2 * MOST_BLENDED
+        if affordable and self.fingerprint.matches(facts):
             return BlendRanker(self, facts, network)
         if network is None:
             raise InputError(

@@ -1,6 +1,6 @@
 """The training loop, its tasks, and calibration."""
 
-from ._checkpoint import Checkpoint, discard_checkpoint
+from ._checkpoint import Checkpoint, digest, discard_checkpoint
 from ._completion import fit_completion
 from ._derivation import fit_rules
 from ._examples import Examples
@@ -25,6 +25,7 @@ __all__ = [
     "SubgraphTraining",
     "Task",
     "Team",
+    "digest",
     "discard_checkpoint",
     "fit_completion",
     "fit_rules",

@@ -5,6 +5,7 @@ loop picks up its saved state instead of working for it.
 """
 
 import glob
+import hashlib
 import json
 import time
 import zlib
@@ -12,11 +13,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import safetensors
 import safetensors.torch
 from torch import Tensor
 
 from ..errors import InputError
+from ..facts import Facts, Labels
 from ..files import check_output, replacing
 from ..progress import log
 
@@ -109,3 +112,17 @@ def _checksum(tensors: dict[str, Tensor]) -> int:
     for name in sorted(tensors):
         checksum = zlib.crc32(tensors[name].numpy().tobytes(), checksum)
     return checksum
+
+
+def digest(value: Any) -> str:
+    """A hash of everything that decides a fit."""
+    if isinstance(value, Facts):
+        value = [value.schema, len(value.entities), value.relation, value.arguments]
+    elif isinstance(value, Labels):
+        value = [value.true, value.false]
+    if isinstance(value, list | tuple):
+        value = list(map(digest, value))
+    elif isinstance(value, Tensor):
+        value = value.cpu().numpy()
+    content = value.tobytes() if isinstance(value, np.ndarray) else repr(value).encode()
+    return hashlib.sha256(content).hexdigest()

@@ -1,5 +1,7 @@
 """Training a subgraph scorer to tell facts from corrupted copies of them."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -7,9 +9,17 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ..evaluation import AUC_PROTOCOLS, auc_pr
 from ..facts import Claims, Facts
-from ..models import SubgraphRanker, SubgraphScorer
+from ..models import Channels, SubgraphRanker, SubgraphScorer
+from ..progress import silence
 from ..sampling import corrupt
-from ._settings import Sparsity
+from ._calibration import fit_claim_odds
+from ._closing import CLOSING_SHARE, seconds_for
+from ._holding import Holding
+from ._loop import MOST_EPOCHS, Recipe, train
+from ._request import Fitted, Request
+from ._settings import Optimising, Sparsity
+
+_MOST_SUBGRAPHS = 1000
 
 
 class Discrimination:
@@ -42,3 +52,32 @@ class Discrimination:
     def validate(self, network: SubgraphScorer) -> float:
         ranker, same = SubgraphRanker(network, self.facts), np.random.default_rng(0)
         return auc_pr(ranker, self.held_out, AUC_PROTOCOLS["auc-pr"], same)
+
+
+def fit_scorer(request: Request, holding: Holding) -> Fitted:
+    graph, true, limits = holding.graph, holding.true, request.limits
+    settings = {**request.settings, "inputs": Channels.of(graph.claims()).patterns}
+    network = request.start or SubgraphScorer(graph.schema, request.kind, settings)
+    ranker = SubgraphRanker(network.to(request.device).eval(), graph)
+    count, targets = _MOST_SUBGRAPHS, request.targets(graph)
+    if limits.deadline < math.inf:  # calibration scores four claims for each held-out fact
+        trial = true.take(slice(16))
+        each = 4 * limits.decide("claims", lambda: seconds_for(lambda: ranker.score(trial)))
+        each /= len(trial.relation)
+        count = int(np.clip((limits.deadline - limits.began) * CLOSING_SHARE / each, 8, count))
+        limits.deadline -= count * each
+    optimising, sparsity = Optimising.pick(settings), Sparsity.pick(settings)
+    task = Discrimination(
+        graph, targets, true.take(slice(count)), optimising.batch, sparsity, request.rng
+    )
+    epoch = 2 * len(targets) // optimising.batch + 1
+    recipe = Recipe(
+        int(np.clip(epoch // 2, 50, 500)),
+        max(2000, MOST_EPOCHS * epoch),
+        optimising.learning_rate,
+        optimising.weight_decay,
+    )
+    outcome = train(network, task, recipe, limits, trained=bool(request.start))
+    with silence():
+        odds = fit_claim_odds(ranker, holding.targets, true, count, holding.missing, request.rng)
+    return Fitted(network, [odds], task.metric, outcome)

@@ -14,8 +14,6 @@ from ..sampling import Negatives
 from ._loop import Outcome, Recipe, train
 from ._request import Request
 
-MOST_FACTORED = 100_000
-"""Entities. Every query scores them all, and every step updates them all."""
 _RANKS = 16, 64
 _MOST_NUMBERS = 1 << 21
 _FEWEST_THREADED = 1 << 19

@@ -16,6 +16,8 @@ from ._limits import Limits
 
 Stop = Literal["converged", "time", "steps", "interrupted"]
 
+MOST_EPOCHS = 40
+
 
 class Task(Protocol):
     """What to learn, and how to tell that it has been learned.

@@ -1,0 +1,111 @@
+"""The end of a fit to incomplete facts: the blend, the calibration, and the time they need."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Protocol
+
+from ..evaluation import ranking_metrics
+from ..facts import Fingerprint
+from ..models import (
+    AnchoredNetwork,
+    Blend,
+    BlendRanker,
+    NetworkRanker,
+    Part,
+    PartRanker,
+    QueryOdds,
+    Ranker,
+)
+from ..progress import silence
+from ._blending import Contest
+from ._calibration import CLAIMS_PER_PROBE, fit_query_odds
+from ._holding import Holding
+from ._loop import Outcome
+from ._request import Fitted, Request
+
+CLOSING_SHARE = 1 / 7
+"""The most of a time limit that goes to calibration."""
+_FIT_SECONDS = 0.1
+"""About what the regressions of one calibration take, whatever their size."""
+
+
+class PartFit(Protocol):
+    """A part that was fitted without the held-out facts."""
+
+    refit_seconds: float
+
+    @property
+    def part(self) -> Part: ...
+
+    def refit(self) -> Part:
+        """The part for all of the facts."""
+
+
+def plan_closing(
+    request: Request, holding: Holding, network: AnchoredNetwork | None, fits: list[PartFit]
+) -> tuple[float, float]:
+    """The share of the held-out data that `close` can afford, and the seconds to keep for it."""
+    if request.limits.deadline == math.inf:
+        return 1.0, 0.0
+    graph, trial, queries = holding.graph, holding.queries.take(slice(32)), holding.queries
+    graph.answers(trial.questions)  # builds an index, which is not what is being timed
+    rankers: list[Ranker] = [PartRanker(each.part, graph) for each in fits]
+    rankers += [NetworkRanker(network, graph)] if network else []
+    # Only the first pass has to compute backgrounds.
+    seconds = [seconds_for(lambda: [trial.ranks(each) for each in rankers]) for _ in range(2)]
+    per_slot = max(0, seconds[0] - seconds[1]) / len(set(trial.questions.slot))
+    rounds = bool(network) + bool(fits)
+    passes = 4 * len(queries) + holding.probes * (1 + CLAIMS_PER_PROBE * graph.schema.max_arity)
+    cost = rounds * (seconds[1] / len(trial) * passes + per_slot * len(set(queries.questions.slot)))
+    refits = sum(each.refit_seconds for each in fits) * holding.missing.returned
+    left = max(0, request.limits.seconds_left - refits)
+    reserve = min(cost, left * (CLOSING_SHARE if network else 1))
+    return reserve / cost, reserve + refits + rounds * _FIT_SECONDS
+
+
+def close(
+    request: Request,
+    holding: Holding,
+    network: AnchoredNetwork | None,
+    fits: list[PartFit],
+    outcome: Outcome,
+) -> Fitted:
+    """Weight the parts, calibrate, and give the held-out facts back to the parts that are kept."""
+    graph, rng = holding.graph, request.rng
+    kinds = ["anchored"] * bool(network) + [each.part.kind for each in fits]
+    rankers: list[Ranker] = [NetworkRanker(network, graph)] if network else []
+    rankers += [PartRanker(each.part, graph) for each in fits]
+
+    def calibrate(ranker: Ranker) -> QueryOdds:
+        held = holding.queries, holding.targets, holding.true, holding.missing
+        return fit_query_odds(ranker, *held, holding.probes, rng)
+
+    with silence():
+        contest = Contest.hold(rankers, holding.queries, rng)
+        kept, figures = contest.select(), dict(zip(kinds, contest.alone, strict=True))
+        fits = [each for each in fits if kinds.index(each.part.kind) in kept]
+        odds, free, sharpness = [], None, 1.0
+        if network:
+            network.sharpness.fill_(sharpness := contest.fit([0])[0][0])
+            odds.append(calibrate(free := NetworkRanker(network, graph)))
+        if not fits:
+            return Fitted(network, odds, "MRR", outcome, None, figures)
+        weights = {
+            kinds[column]: (each / (1 if column else sharpness)).tolist()
+            for column, each in contest.by_slot(kept, graph.schema.slots).items()
+        }
+        fingerprint = Fingerprint.of(request.facts if holding.missing.returned else graph)
+        blend = Blend([each.part for each in fits], weights, graph.entities, fingerprint)
+        odds.append(calibrate(ranker := BlendRanker(blend, graph, free)))
+        outcome.best = ranking_metrics(holding.queries.ranks(ranker))["mrr"]
+    if holding.missing.returned and holding.apart and not request.limits.interrupted:
+        blend = replace(blend, parts=[each.refit() for each in fits])
+    return Fitted(network, odds, "MRR", outcome, blend, figures)
+
+
+def seconds_for(work: Callable[[], object]) -> float:
+    began = time.monotonic()
+    work()
+    return time.monotonic() - began
