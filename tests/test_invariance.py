@@ -122,4 +122,4 @@ def test_a_query_stays_within_its_budget_beside_a_hub():
     _, questions = facts.claims(np.arange(0, len(facts), 50)).questions(facts.schema)
     with torch.no_grad():
         scored = untrained(facts.schema, **TIGHT)(facts.graph, make_batch(facts.schema, questions))
-    assert 20 < np.diff(scored.pointers).max() <= 2 + 3 * TIGHT["links"]
+    assert 20 < np.diff(scored.pointers).max() <= 2 + (ANCHOR_LINKS + 2) * TIGHT["links"]

@@ -1,5 +1,7 @@
 """Ranks and metrics, against a case worked out by hand and against dense matrices."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,7 +11,7 @@ from support import all_logits, facts_of, random_rows, untrained
 
 from factfill.evaluation import AUC_PROTOCOLS, HeldOut, auc_pr, ranking_metrics
 from factfill.facts import Lists, offsets
-from factfill.models import Background, DenseLogits, NetworkRanker, SharedRow, SparseLogits
+from factfill.models import Background, DenseLogits, NetworkRanker, SharedRow, SparseLogits, _logits
 
 
 class FixedRanker:
@@ -69,25 +71,27 @@ def test_unseen_anchors_filter_only_their_own_answers():
     assert ranks[1::2].tolist() == [1, 1, 2]
 
 
-@pytest.mark.parametrize("dense", [False, True])
+@pytest.mark.parametrize("kind", ["sparse", "narrowed", "dense"])
 @given(seed=st.integers(0, 10_000), spread=st.sampled_from([0.5, 30, 500]))
-def test_logits_behave_like_their_matrix(dense, seed, spread):
+def test_logits_behave_like_their_matrix(kind, seed, spread):
     rng, queries, entities = np.random.default_rng(seed), 6, 9
-    base = (rng.integers(4, size=(2, entities)) * spread).astype(np.float32)
+    base = (rng.integers(-2, 2, size=(2, entities)) * spread).astype(np.float32)
     which = np.sort(np.append([0, 1], rng.integers(2, size=queries - 2)))
     listed, excluded = rng.random((2, queries, entities)) < rng.random((2, queries, 1))
     unlisted, shared = base[which], {}
     for query in range(0, queries, 2):
         members = np.sort(rng.choice(entities, 5, replace=False)).astype(np.int32)
         bonus = np.float32(rng.integers(3) * spread)
-        shared[query] = SharedRow(members, Background(unlisted[query, members]), bonus)
+        shared[query] = SharedRow(members, Background(unlisted[query, members]), bonus, query)
         unlisted[query, members] += bonus
     matrix = np.where(listed, rng.integers(4, size=listed.shape) * spread, unlisted).astype("f4")
     sparse = offsets(listed.sum(1)), listed.nonzero()[1].astype(np.int32), matrix[listed]
     answer, allowed = rng.integers(entities, size=queries), rng.random(entities) < 0.7
     logits = SparseLogits(*sparse, list(map(Background, base)), which, shared)
-    logits = DenseLogits.over(logits.matrix()) if dense else logits
-    logits = logits.without(Lists.grouped(queries, *excluded.nonzero()), answer)
+    logits = DenseLogits.over(logits.matrix()) if kind == "dense" else logits
+    with mock.patch.object(_logits, "MANY_EXCLUDED", 0 if kind == "narrowed" else 99):
+        for part in (excluded & allowed, excluded):
+            logits = logits.without(Lists.grouped(queries, *part.nonzero()), answer)
 
     excluded[np.arange(queries), answer] = False
     matrix[excluded] = -np.inf

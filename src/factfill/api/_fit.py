@@ -23,6 +23,7 @@ from ._runtime import Device, runtime
 Kind = Literal["auto", "anchored", "spaloc", "nlm", "additive", "rescal"]
 
 _MISSING_SHARE = 0.1
+_MANY_RELATIONS = 20
 _ENDINGS = {
     "converged": "when validation stopped improving",
     "time": "at the time limit",
@@ -118,6 +119,11 @@ def fit(
             data = _validation(valid, learned, schema, reading), missing_share or _MISSING_SHARE
         size = counted(len(facts), "fact"), counted(len(facts.entities), "entity")
         log.info("Learning from {} over {}.".format(*size))
+        if len(schema.names) > max(_MANY_RELATIONS, len(facts) / 3):
+            log.warning(
+                f"There are {len(schema.names):,} relations, of only a few facts each. If the "
+                "relation is not in the middle column, pass --columns, such as 1,3,2."
+            )
         if checkpoint is not None:
             weights = list(network.state_dict().values()) if network else None
             options = version("factfill"), kind, sorted(settings.items()), time, steps, seed

@@ -5,7 +5,7 @@ from ._fingerprint import Fingerprint
 from ._index import Graph, Lookup, find_groups, query_keys
 from ._labels import Labels
 from ._neighbours import Neighbours
-from ._numbering import ABSENT, number
+from ._numbering import ABSENT, number, stable_sort
 from ._ranges import Lists, offsets, spread
 from ._read import Source, read, read_facts, read_names, read_rows, read_true_rows
 from ._rows import Layout, ReadOptions, expecting, place, refuse
@@ -51,5 +51,6 @@ __all__ = [
     "read_true_rows",
     "refuse",
     "spread",
+    "stable_sort",
     "survey",
 ]

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._numbering import ABSENT, run_starts, stable_sort
-from ._ranges import Lists, offsets, spread
+from ._numbering import run_starts, stable_sort
+from ._ranges import Lists, locate, offsets, spread
 from ._schema import Schema
 
 
@@ -72,16 +72,10 @@ def build_graph(
 
 
 def find_groups(graph: Graph, entity: np.ndarray, slot: np.ndarray) -> np.ndarray:
-    """The group of each entity in its slot, or ABSENT. It bisects all at once."""
-    if not len(graph.group_slot):
-        return np.full(len(entity), ABSENT)
-    low, stop = graph.entity_groups[entity], graph.entity_groups[entity + 1]
-    for step in reversed(range(int((stop - low).max(initial=0)).bit_length())):
-        ahead = low + (1 << step)
-        low = np.where(
-            (ahead < stop) & (graph.group_slot.take(ahead, mode="clip") <= slot), ahead, low
-        )
-    return np.where((low < stop) & (graph.group_slot.take(low, mode="clip") == slot), low, ABSENT)
+    """The group of each entity in its slot, or ABSENT."""
+    return locate(
+        graph.group_slot, graph.entity_groups[entity], graph.entity_groups[entity + 1], slot
+    )
 
 
 def scramble(key: np.ndarray) -> np.ndarray:

@@ -19,6 +19,18 @@ def spread(start: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return owner, np.arange(len(owner)) + (start - offsets(sizes)[:-1])[owner]
 
 
+def locate(
+    values: np.ndarray, start: np.ndarray, stop: np.ndarray, wanted: np.ndarray
+) -> np.ndarray:
+    """The index of each wanted value in its ascending `values[start:stop]`, or -1."""
+    if not len(values):
+        return np.full(len(wanted), -1)
+    for step in reversed(range(int((stop - start).max(initial=0)).bit_length())):
+        ahead = start + (1 << step)
+        start = np.where((ahead < stop) & (values.take(ahead, mode="clip") <= wanted), ahead, start)
+    return np.where((start < stop) & (values.take(start, mode="clip") == wanted), start, -1)
+
+
 class Lists(NamedTuple):
     """List `i` is `values[start[i]:stop[i]]`. Ranges may overlap, so sharing a list is free."""
 
@@ -64,12 +76,11 @@ class Lists(NamedTuple):
         return owner, self.values[index]
 
     def contains(self, which: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Whether each of the lists `which` holds its value."""
-        owner, member = self.pairs()
-        return np.isin((which.astype(np.int64) << 32) + values, (owner << 32) + member)
+        """Whether each of the lists `which`, which must be ascending, holds its value."""
+        return locate(self.values, self.start[which], self.stop[which], values) >= 0
 
     def minus(self, other: "Lists") -> "Lists":
-        """Each list, without the members of the same list of `other`."""
+        """Each list, without the members of the same, ascending list of `other`."""
         owner, values = self.pairs()
         kept = ~other.contains(owner, values)
         return Lists.grouped(len(self.start), owner[kept], values[kept])

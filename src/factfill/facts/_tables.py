@@ -108,7 +108,7 @@ def read_workbook(path: Path, sheet: str | None) -> Iterator[Table]:
 
     try:
         with opened(path) as file:
-            book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+            book = CalamineWorkbook.from_filelike(file)
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(
                 f"--sheet: {path} has no sheet {sheet!r}.{suggest(sheet, book.sheet_names)}"
@@ -117,9 +117,8 @@ def read_workbook(path: Path, sheet: str | None) -> Iterator[Table]:
             each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible
         ]
         names = visible if sheet is None else [sheet]
-        sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names
-        }
+        loaded = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+        sheets = {name: each.to_python(skip_empty_area=False) for name, each in loaded.items()}
     except (CalamineError, OverflowError) as error:
         raise InputError(
             f"{path} is not a workbook, or it is damaged or has a password."

@@ -2,12 +2,13 @@
 
 from ._analogies import Analogies
 from ._anchored import AnchoredNetwork, AnchoredShape
+from ._background import Background, SharedRow
 from ._blend import MOST_BLENDED, Blend, BlendRanker, Part, PartRanker
 from ._channels import Channels
 from ._dense_logits import DenseLogits, Logits, shortlist
 from ._factors import Factors
 from ._latent import Additive, Rescal
-from ._logits import Background, SharedRow, SparseLogits
+from ._logits import SparseLogits
 from ._machines import MAX_BREADTH, NLM, Grounding, MachineShape, SpaLoc, SpaLocShape
 from ._odds import (
     TRAITS,

@@ -9,8 +9,8 @@ import polars as pl
 
 from ..errors import InputError
 from ..facts import ABSENT, Claims, Facts, Fingerprint, Lists, Questions, Schema
+from ._background import log_sum_exp
 from ._dense_logits import DenseLogits
-from ._logits import log_sum_exp
 from ._ranker import NetworkRanker, Ranker
 
 MOST_BLENDED = 100_000

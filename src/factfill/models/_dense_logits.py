@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..facts import ABSENT, Lists
-from ._logits import SparseLogits, log_sum_exp, top_of
+from ._background import log_sum_exp
+from ._logits import SparseLogits, top_of
 
 
 @dataclass(frozen=True)

@@ -1,55 +1,21 @@
 """A logit for every entity and every query, without a pass over the entities per query."""
 
-from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from itertools import compress, pairwise
 
 import numpy as np
 
 from ..facts import ABSENT, Lists, Lookup, spread
+from ._background import Background, SharedRow, log_sum_exp
 
+MANY_EXCLUDED = 1024
+_EXCLUSION_COST = 6
+"""Listing one excluded entity costs about as much as a pass over this many."""
 _MARKS = 1 << 18
 _STRIDE = 40_503
-
-
-class Background:
-    """The logit of each entity for one slot, where no path reaches it. Its sums are kept."""
-
-    def __init__(self, logit: np.ndarray) -> None:
-        self.logit = logit
-        self.parts: dict[int, Background] = {}  # those of shared rows, by group
-
-    def reaching(self, level: Any) -> Any:
-        """How many logits are at least each level."""
-        return len(self.logit) - self.ascending.searchsorted(level)
-
-    @cached_property
-    def mean(self) -> float:
-        return float(self.logit.mean(dtype=np.float64))
-
-    @cached_property
-    def ascending(self) -> np.ndarray:
-        return np.sort(self.logit)
-
-    @cached_property
-    def best_first(self) -> np.ndarray:
-        return np.argsort(-self.logit, kind="stable").astype(np.int32)
-
-    @cached_property
-    def log_totals(self) -> dict[int, float]:
-        return {power: float(log_sum_exp(self.logit.astype(float), power)) for power in (1, 2)}
-
-
-def log_sum_exp(logit: np.ndarray, power: int = 1) -> np.ndarray | np.floating:
-    """The log of the sum of exp(power * logit) along the last axis; -inf if all are."""
-    highest = np.maximum(logit.max(axis=-1), np.finfo(np.float32).min / 4)
-    shifted = logit - highest[..., None]
-    shifted *= power
-    total = np.exp(shifted, out=shifted).sum(axis=-1, dtype=np.float64)
-    with np.errstate(divide="ignore"):
-        return power * highest.astype(np.float64) + np.log(total)
 
 
 def top_of(entity: np.ndarray, logit: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -60,25 +26,6 @@ def top_of(entity: np.ndarray, logit: np.ndarray, count: int) -> tuple[np.ndarra
     entity, logit = entity[keep], logit[keep]
     top = np.lexsort((entity, -logit))[:count]
     return entity[top], logit[top]
-
-
-class SharedRow(NamedTuple):
-    """The far ends of one huge group. For one query, they all stand above their background."""
-
-    members: np.ndarray  # ascending
-    background: Background  # theirs alone
-    bonus: np.float32
-
-    def holds(self, entity: np.ndarray) -> np.ndarray:
-        entity = entity.astype(self.members.dtype)  # or NumPy would convert all the members
-        return self.members.take(self.members.searchsorted(entity), mode="clip") == entity
-
-    def reaching(self, level: np.floating) -> int:
-        ascending = self.background.ascending
-        return len(ascending) - bisect_left(ascending, level, key=lambda x: x + self.bonus)
-
-    def best(self, count: int) -> np.ndarray:
-        return self.members[self.background.best_first[:count]]
 
 
 @dataclass(frozen=True)
@@ -129,6 +76,39 @@ class SparseLogits:
 
     def without(self, excluded: Lists, spared: np.ndarray) -> "SparseLogits":
         """Take each query's excluded entities, other than `spared`, out of the running."""
+        if (many := np.flatnonzero(excluded.sizes > MANY_EXCLUDED)).size:
+            narrowed, excluded = self._narrowed(many, excluded, spared)
+            return narrowed._unlisting(excluded, spared)
+        return self._unlisting(excluded, spared)
+
+    def _narrowed(
+        self, many: np.ndarray, excluded: Lists, spared: np.ndarray
+    ) -> tuple["SparseLogits", Lists]:
+        """A hub's queries get a background without its answers. Returns the lists that are left."""
+        own = [self.backgrounds[each] for each in self.which.tolist()]
+        logit, shared, (start, stop, values) = self.logit.copy(), dict(self.shared), excluded
+        repeats, stop = Counter(start[many].tolist()), stop.copy()
+        for query in many.tolist():
+            out, span = values[start[query] : stop[query]], slice(*self.pointers[query : query + 2])
+            listed = spared[query] == ABSENT or spared[query] in self.entity[span]
+            if not listed or _EXCLUSION_COST * repeats[start[query]] * len(out) < len(
+                own[query].logit
+            ):
+                continue
+            key = id(values), start[query], stop[query]
+            own[query] = own[query].derived(key, partial(own[query].without, out), values)
+            gone = np.isneginf(own[query].logit[self.entity[span]])
+            logit[span][gone & (self.entity[span] != spared[query])] = -np.inf
+            if row := shared.get(query):
+                shared[query] = SharedRow.over(own[query], row.group, row.members, row.bonus)
+            stop[query] = start[query]
+        new = np.array([True, *(a is not b for a, b in pairwise(own))])
+        backgrounds, which = list(compress(own, new)), np.cumsum(new) - 1
+        return SparseLogits(self.pointers, self.entity, logit, backgrounds, which, shared), Lists(
+            start, stop, values
+        )
+
+    def _unlisting(self, excluded: Lists, spared: np.ndarray) -> "SparseLogits":
         query, entity = excluded.pairs()
         out = entity != spared[query]
         keys = np.sort(query[out] << 32 | entity[out])
@@ -190,7 +170,7 @@ class SparseLogits:
             gain += np.log(max(-np.expm1(-gain), 1e-300)) + row.background.log_totals[power]
             base[query] = np.logaddexp(base[query], gain)
         shift = base[self._query]
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             change = np.exp(power * self.logit - shift) - np.exp(power * self._covered - shift)
         total = 1 + self._sum(change)
         # Where the listed entities held nearly all of the background, the difference is noise.
@@ -223,7 +203,7 @@ class SparseLogits:
 
     def reaching(self, level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """All (query, entity) whose logit is at least the query's level."""
-        listed = self._query << 32 | self.entity
+        listed, level = self._query << 32 | self.entity, np.maximum(level, np.finfo("f4").min)
         keys = [
             query << 32 | row.best(row.reaching(level[query])).astype(np.int64)
             for query, row in self.shared.items()
@@ -235,7 +215,7 @@ class SparseLogits:
                 (query + run.start) << 32 | (each.best_first[place] if len(place) else place)
             )
         unlisted = np.unique(np.concatenate(keys))
-        found = listed[self.logit >= np.maximum(level, np.finfo(np.float32).min)[self._query]]
+        found = listed[self.logit >= level[self._query]]
         return np.divmod(np.append(found, unlisted[~np.isin(unlisted, listed)]), 1 << 32)
 
     def best(
@@ -250,7 +230,7 @@ class SparseLogits:
                 entity, logit = self._listed(query)
                 rest, row = order[: count + len(entity)], self.shared.get(query)
                 if row and allowed is None:
-                    rest = np.union1d(rest, row.best(count + len(entity)))
+                    rest = np.append(rest[~row.holds(rest)], row.best(count + len(entity)))
                 elif row:
                     rest = order
                 listed[entity] = True

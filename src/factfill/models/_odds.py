@@ -104,7 +104,9 @@ def directions(
         asked, other = questions.take(query), facts.claims(fact)
         entity = asked._replace(arguments=other.arguments).answers(facts.schema)
         same = np.column_stack(asked.answered(facts.schema, entity)) == np.column_stack(other)
-        freed = Lists.grouped(len(claim), query[same.all(axis=1)], entity[same.all(axis=1)])
+        own_query = np.flatnonzero(same.all(axis=1))
+        own_query = own_query[np.argsort(entity[own_query])]
+        freed = Lists.grouped(len(claim), query[own_query], entity[own_query])
     lost = (freed or hidden).sizes
     for batch, logits in answer(ranker, questions, hidden=hidden, freed=freed, label="Scoring"):
         summary = Summary.of(ranker, questions.take(batch), logits, lost[batch])

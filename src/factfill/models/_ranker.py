@@ -11,14 +11,15 @@ from ..facts import ABSENT, Facts, Graph, Lists, Questions
 from ..kernels import Batch, Scored
 from ..progress import progress
 from ..sampling import make_batch
+from ._background import Background, SharedRow
 from ._dense_logits import Logits
-from ._logits import Background, SharedRow, SparseLogits
+from ._logits import MANY_EXCLUDED, SparseLogits
 
 _BATCH_QUERIES = 512
 _BATCH_CELLS = 1 << 23
 """The most background logits, and the most excluded answers, that one batch brings in."""
 _DENSE_COST = 4
-_CACHED_CELLS = 1 << 24
+_CACHED_CELLS, _CACHED_SLOTS = 1 << 24, 16
 _SWEEP = 2048
 """Backgrounds are scored as queries without anchors, which list this many entities each."""
 
@@ -54,13 +55,11 @@ class NetworkRanker:
         scored = self._run(make_batch(self.facts.schema, questions, hidden=hidden))
         backgrounds, graph, shared = self._recall(slots.tolist()), self.facts.graph, {}
         for query in np.flatnonzero(scored.shared != ABSENT).tolist():
-            group, whole = int(scored.shared[query]), backgrounds[which[query]]
+            group = int(scored.shared[query])
             members = graph.link_entity[graph.group_links[group] : graph.group_links[group + 1]]
-            if group not in whole.parts:
-                if sum(len(each.logit) for each in whole.parts.values()) > 2 * len(whole.logit):
-                    whole.parts.clear()
-                whole.parts[group] = Background(whole.logit[members])
-            shared[query] = SharedRow(members, whole.parts[group], scored.bonus[query])
+            shared[query] = SharedRow.over(
+                backgrounds[which[query]], group, members, scored.bonus[query]
+            )
         return SparseLogits(
             scored.pointers, scored.entity, scored.logit, backgrounds, which, shared
         )
@@ -84,7 +83,7 @@ class NetworkRanker:
         found = [cache[slot] for slot in slots]
         for slot in slots:
             cache.move_to_end(slot)
-        while len(cache) > max(1, _CACHED_CELLS // entities):
+        while len(cache) > max(_CACHED_SLOTS, _CACHED_CELLS // entities):
             cache.popitem(last=False)
         return found
 
@@ -118,9 +117,13 @@ def answer(
     ranker.check_affordable(count)
     hidden, known = hidden or Lists.shared(count), known or Lists.shared(count)
     given, own = facts.answers(questions), questions.answers(facts.schema)
-    order = np.argsort(questions.slot, kind="stable")
+    order = np.lexsort((given.start, questions.slot))  # so that a hub's queries come together
     new_slot = np.diff(questions.slot[order], prepend=-1) > 0
-    cells = (given.sizes + known.sizes)[order] + _DENSE_COST * ranker.cells
+    cells, repeated = (
+        (given.sizes + known.sizes)[order],
+        np.diff(given.start[order], prepend=-1) == 0,
+    )
+    cells = np.where(repeated, np.minimum(cells, MANY_EXCLUDED), cells) + _DENSE_COST * ranker.cells
     cells = np.cumsum(cells + new_slot * len(facts.entities))
     first = 0
     with progress(label, count) as bar:
@@ -128,7 +131,9 @@ def answer(
             last = min(first + _BATCH_QUERIES, int(cells.searchsorted(cells[first] + _BATCH_CELLS)))
             batch = order[first:last]
             logits = ranker.logits(questions.take(batch), hidden.take(batch))
-            out = given.take(batch).joined(known.take(batch))
-            yield batch, logits.without(out.minus(freed.take(batch)) if freed else out, own[batch])
+            out = given.take(batch)
+            if freed and freed.sizes[batch].any():
+                out = out.minus(freed.take(batch))
+            yield batch, logits.without(out, own[batch]).without(known.take(batch), own[batch])
             bar.update(last - first)
             first = last

@@ -35,9 +35,12 @@ class Contest(NamedTuple):
         reciprocals = np.zeros(len(rankers))
         for batch, leading, answers in held_out.logits(rankers[-1]):
             some = held_out.take(batch)
-            out = rankers[0].facts.answers(some.questions).joined(some.known)
+            given = rankers[0].facts.answers(some.questions)
             others = (each.logits(some.questions, some.hidden) for each in rankers[:-1])
-            every: list[Logits] = [*(each.without(out, answers) for each in others), leading]
+            every: list[Logits] = [
+                x.without(given, answers).without(some.known, answers) for x in others
+            ]
+            every.append(leading)
             lists = [shortlist(logits, _BEST) for logits in every]
             best = np.unique(
                 np.concatenate([query * entities + entity for query, entity, _ in lists])

@@ -1,0 +1,98 @@
+"""The logits that many queries share, with their sums and their order kept."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..facts import stable_sort
+
+_LEAST_KEPT = 1 << 22
+"""The logits that a background keeps of those derived from it: this many, or four times its own."""
+
+
+class Background:
+    """The logit of each entity for one slot, where no path reaches it. Its sums are kept."""
+
+    def __init__(self, logit: np.ndarray) -> None:
+        self.logit = logit
+        self._derived: dict[Hashable, tuple[Background, Any]] = {}
+
+    def derived(
+        self, key: Hashable, make: Callable[[], "Background"], owner: Any = None
+    ) -> "Background":
+        """A background that is made from this one. `owner` is kept alive as long as it is."""
+        if key not in self._derived:
+            held = sum(len(each.logit) for each, _ in self._derived.values())
+            if held > max(_LEAST_KEPT, 4 * len(self.logit)):
+                del self._derived[next(iter(self._derived))]
+        self._derived[key] = self._derived.pop(key, None) or (make(), owner)
+        return self._derived[key][0]
+
+    def without(self, entities: np.ndarray) -> "Background":
+        other = Background(self.logit.copy())
+        other.logit[entities], other.mean = -np.inf, self.mean
+        return other
+
+    def reaching(self, level: Any) -> Any:
+        """How many logits are at least each level."""
+        return len(self.logit) - self.ascending.searchsorted(level)
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.logit.mean(dtype=np.float64))
+
+    @cached_property
+    def ascending(self) -> np.ndarray:
+        return np.sort(self.logit)
+
+    @cached_property
+    def best_first(self) -> np.ndarray:
+        return stable_sort(_descending(self.logit))[1].astype(np.int32)
+
+    @cached_property
+    def log_totals(self) -> dict[int, float]:
+        return {power: float(log_sum_exp(self.logit.astype(float), power)) for power in (1, 2)}
+
+
+def _descending(logit: np.ndarray) -> np.ndarray:
+    """Integers that rise as the logits fall. Those sort much faster."""
+    bits = (logit + np.float32(0)).view(np.uint32)  # adding zero turns -0.0 into 0.0
+    return np.where(bits >> 31, bits, ~bits & 0x7FFFFFFF)
+
+
+def log_sum_exp(logit: np.ndarray, power: int = 1) -> np.ndarray | np.floating:
+    """The log of the sum of exp(power * logit) along the last axis; -inf if all are."""
+    highest = np.maximum(logit.max(axis=-1), np.finfo(np.float32).min / 4)
+    shifted = logit - highest[..., None]
+    shifted *= power
+    total = np.exp(shifted, out=shifted).sum(axis=-1, dtype=np.float64)
+    with np.errstate(divide="ignore"):
+        return power * highest.astype(np.float64) + np.log(total)
+
+
+class SharedRow(NamedTuple):
+    """The far ends of one huge group. For one query, they all stand above their background."""
+
+    members: np.ndarray  # ascending
+    background: Background  # theirs alone
+    bonus: np.float32
+    group: int
+
+    @staticmethod
+    def over(whole: Background, group: int, members: np.ndarray, bonus: np.float32) -> "SharedRow":
+        own = whole.derived(group, lambda: Background(whole.logit[members]))
+        return SharedRow(members, own, bonus, group)
+
+    def holds(self, entity: np.ndarray) -> np.ndarray:
+        entity = entity.astype(self.members.dtype)  # or NumPy would convert all the members
+        return self.members.take(self.members.searchsorted(entity), mode="clip") == entity
+
+    def reaching(self, level: np.floating) -> int:
+        ascending = self.background.ascending
+        return len(ascending) - bisect_left(ascending, level, key=lambda x: x + self.bonus)
+
+    def best(self, count: int) -> np.ndarray:
+        return self.members[self.background.best_first[:count]]
