@@ -27,7 +27,7 @@ _SEARCH_CELLS = 300_000
 _MOST_TRIALS = 4
 _INNER_FOLDS = 4
 _FEWEST_TRUE = 20
-"""With fewer true cells, a search would only fit their noise."""
+"""With fewer true cells, a search would only fit their noise, and all candidates are averaged."""
 _SWEEPS = 10
 _STOPS = (2, 4, 8, 16, 32)
 _USUAL = [Penalties(0.3, 0.3, 1, 1), Penalties(1, 1, 10, 1), Penalties(0.03, 0.1, 1, 0.1)]
@@ -228,11 +228,16 @@ def _search(
     from sklearn.metrics import average_precision_score  # slow to import
 
     sizes = [len(block.ends()[0]) for block in blocks]
-    trials = settings.trials or int(np.clip(_SEARCH_CELLS // sum(sizes), 1, _MOST_TRIALS))
+    trials = settings.trials or (_MOST_TRIALS if _MOST_TRIALS * sum(sizes) <= _SEARCH_CELLS else 1)
     candidates = list(dict.fromkeys(islice(_candidates(settings, rng), trials)))
     true = sum(block.labels()[0].sum() for block in blocks)
-    if len(candidates) == 1 or true < _FEWEST_TRUE or time.monotonic() > deadline:
-        return [(candidates[0], len(_STOPS) // 2 if settings.form == "two-step" else 0)]
+    late = time.monotonic() > deadline
+    if len(candidates) == 1 or true < _FEWEST_TRUE or late:
+        stop = len(_STOPS) // 2 if settings.form == "two-step" else 0
+        return [
+            (each, stop)
+            for each in candidates[: 1 if late or settings.form != "logistic" else None]
+        ]
 
     folds = [_deal(block.labels()[0], rng) for block in blocks]
     budget = _SEARCH_CELLS // (1 if settings.form == "logistic" else 4)  # backfitting is slower

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator
 from typing import Literal
 
 import numpy as np
-import torch
 
+from ._lbfgs import lbfgs
 from ._problem import Parameters, Penalties, Problem, logistic, squared
 
-_HISTORY = 6
 _TWO_STEP_RATE = 4.0
 
 
@@ -26,16 +25,15 @@ def minimise(
     roots = [((h + r) ** -0.5).astype(problem.dtype) for h, r in zip(curvature, ridge, strict=True)]
     scales = Parameters(*roots)._replace(features=np.ones_like(start.features))
     ridge = Parameters(*(each.astype(problem.dtype) for each in ridge))
-    point = torch.from_numpy(np.zeros(sum(each.size for each in start), problem.dtype))
     bounds = np.cumsum([each.size for each in start])[:-1]
 
-    def parameters() -> Parameters:
-        pieces = zip(np.split(point.numpy(), bounds), scales, strict=True)
+    def parameters(point: np.ndarray) -> Parameters:
+        pieces = zip(np.split(point, bounds), scales, strict=True)
         step = Parameters(*(piece.reshape(scale.shape) * scale for piece, scale in pieces))
         return step._replace(features=whiten @ step.features, bias=start.bias + step.bias)
 
-    def objective() -> float:
-        now = parameters()
+    def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+        now = parameters(point)
         value, gradient = problem.gradient(now, logistic)
         for slope, each, penalty, scale in zip(gradient, now, ridge, scales, strict=True):
             pull = penalty * each
@@ -43,13 +41,10 @@ def minimise(
             slope += pull
             slope *= scale
         gradient = gradient._replace(features=gradient.features @ whiten)
-        point.grad = torch.from_numpy(np.concatenate([each.ravel() for each in gradient]))
-        return value
+        return value, np.concatenate([each.ravel() for each in gradient])
 
-    torch.optim.LBFGS(
-        [point], 1, evaluations, evaluations, 0, tolerance, _HISTORY, "strong_wolfe"
-    ).step(objective)
-    return parameters()
+    origin = np.zeros(sum(each.size for each in start), problem.dtype)
+    return parameters(lbfgs(objective, origin, evaluations, tolerance))
 
 
 def backfit(

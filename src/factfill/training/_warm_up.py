@@ -16,7 +16,8 @@ def warm_up(request: Request) -> None:
     """Import what the request needs, and run its kernels on a graph of one fact."""
     ids = np.arange(2, dtype=np.int32)
     pair = Facts(Schema(("r",), (2,)), pl.Series(["a", "b"]), ids[:1], ids)
-    torch.optim.AdamW([torch.zeros(1)]).step()  # its first use imports much of PyTorch
+    if request.kind not in ("additive", "rescal"):
+        torch.optim.AdamW([torch.zeros(1)]).step()  # its first use imports much of PyTorch
     if request.kind in ("auto", "additive", "rescal"):
         import sklearn.metrics  # noqa: F401
 

@@ -1,0 +1,46 @@
+"""L-BFGS for a convex, well-scaled function, in the precision of its start.
+
+SciPy's keeps its history in doubles, and PyTorch's copies each vector several times. With millions
+of parameters, either needs more memory than all the rest of a fit.
+"""
+
+from collections import deque
+from collections.abc import Callable
+
+import numpy as np
+
+_HISTORY = 5
+
+
+def lbfgs(
+    objective: Callable[[np.ndarray], tuple[float, np.ndarray]],
+    point: np.ndarray,
+    evaluations: int,
+    tolerance: float,
+) -> np.ndarray:
+    """Stops early once a step lowers the value by less than `tolerance`."""
+    (value, gradient), history = (
+        objective(point),
+        deque[tuple[np.ndarray, np.ndarray, float]](maxlen=_HISTORY),
+    )
+    step, length = -gradient, min(1.0, 10 / max(float(np.linalg.norm(gradient)), 1e-30))
+    for _ in range(evaluations - 1):
+        trial = point + length * step
+        lower, slope = objective(trial)
+        if not lower <= value + 1e-4 * length * float(gradient @ step):
+            length /= 4
+            continue
+        moved, change = trial - point, slope - gradient
+        if (curvature := float(moved @ change)) > 0:
+            history.append((moved, change, curvature))
+        point, gradient, gain, value = trial, slope, value - lower, lower
+        if gain < tolerance or not history:
+            break
+        step, length, shares = -gradient, 1.0, []
+        for moved, change, curvature in reversed(history):
+            shares.append(float(moved @ step) / curvature)
+            step -= shares[-1] * change
+        step *= history[-1][2] / float(history[-1][1] @ history[-1][1])
+        for (moved, change, curvature), share in zip(history, reversed(shares), strict=True):
+            step += (share - float(change @ step) / curvature) * moved
+    return point
