@@ -30,7 +30,7 @@ def commands(path: Path) -> dict[str, tuple[float, float]]:
 
 
 def fit(options: Namespace, path: Path, model: Path) -> tuple[float, float]:
-    return run("-m", "factfill", "fit", path, "-o", model, "--time", options.time)
+    return run("-m", "factfill", "fit", path, "-o", model, "--time", options.time, "--threads", 1)
 
 
 def inner_loops(options: Namespace, path: Path, model_path: Path) -> dict[str, float]:
@@ -76,7 +76,9 @@ def main() -> None:
     rows = [
         [name, *("{:.1f} s, {:,.0f} MB".format(*each[name]) for each in timed)] for name in timed[0]
     ]
-    rows.append([f"`fit --time {options.time:.0f}`", "", "{:.0f} s, {:,.0f} MB".format(*cost)])
+    rows.append(
+        [f"`fit --time {options.time:.0f} --threads 1`", "", "{:.0f} s, {:,.0f} MB".format(*cost)]
+    )
     rows.append(["A query of `predict`", *(f"{each['query']:.2f} ms" for each in loops)])
     rows.append(["A training step", *(f"{each['step']:.1f} ms" for each in loops)])
     rows.append(["The largest hub", *(f"{each['hub']:,} facts" for each in loops)])

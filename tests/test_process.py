@@ -31,25 +31,24 @@ from factfill.kernels._driver import run
 answers = factfill.load("family.model").predict("facts.tsv", "uncle(p50', ?)")
 stats = run.stats
 print(len(answers), len(stats.cache_hits), len(stats.cache_misses), stats.cache_path is None)
+print(*answers["score"])
 """
 
 
-def test_a_second_process_reuses_the_compiled_kernels(folder):
-    assert python(PREDICT).split() == ["10", "1", "0", "False"]
-
-
-def test_works_with_nowhere_to_cache(folder):
+def test_kernels_are_cached_and_work_the_same_with_nowhere_to_cache(folder):
     """Numba finds out whether it may write to a folder by opening a temporary file there."""
     read_only = (
         "import tempfile\n"
         "def refuse(*_, **__): raise PermissionError('read-only')\n"
         "tempfile.TemporaryFile = refuse\n"
     )
-    assert python(read_only + PREDICT).split() == ["10", "0", "1", "True"]
+    cached, compiled = (python(code).splitlines() for code in (PREDICT, read_only + PREDICT))
+    assert (cached[0], compiled[0]) == ("10 1 0 False", "10 0 1 True")
+    assert cached[1] == compiled[1]
 
 
 def test_ctrl_c_saves_the_best_model_so_far(folder, strangers):
-    arguments = "fit", "facts.tsv", "-o", "stopped.model", "--steps", "1000000"
+    arguments = "fit", "facts.tsv", "-o", "stopped.model", "--steps", "1000000", "--inductive"
     with subprocess.Popen(
         [sys.executable, "-m", "factfill", *arguments],
         stderr=subprocess.PIPE,

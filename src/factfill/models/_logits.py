@@ -91,9 +91,8 @@ class SparseLogits:
         for query in many.tolist():
             out, span = values[start[query] : stop[query]], slice(*self.pointers[query : query + 2])
             listed = spared[query] == ABSENT or spared[query] in self.entity[span]
-            if not listed or _EXCLUSION_COST * repeats[start[query]] * len(out) < len(
-                own[query].logit
-            ):
+            cost = _EXCLUSION_COST * repeats[start[query]] * len(out)
+            if not listed or cost < len(own[query].logit):
                 continue
             key = id(values), start[query], stop[query]
             own[query] = own[query].derived(key, partial(own[query].without, out), values)
@@ -104,9 +103,8 @@ class SparseLogits:
             stop[query] = start[query]
         new = np.array([True, *(a is not b for a, b in pairwise(own))])
         backgrounds, which = list(compress(own, new)), np.cumsum(new) - 1
-        return SparseLogits(self.pointers, self.entity, logit, backgrounds, which, shared), Lists(
-            start, stop, values
-        )
+        narrowed = SparseLogits(self.pointers, self.entity, logit, backgrounds, which, shared)
+        return narrowed, Lists(start, stop, values)
 
     def _unlisting(self, excluded: Lists, spared: np.ndarray) -> "SparseLogits":
         query, entity = excluded.pairs()
