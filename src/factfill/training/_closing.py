@@ -4,9 +4,12 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
-from ..evaluation import ranking_metrics
+import numpy as np
+
+from ..evaluation import HeldOut, ranking_metrics
 from ..facts import Fingerprint
 from ..models import (
     AnchoredNetwork,
@@ -27,8 +30,8 @@ from ._request import Fitted, Request
 
 CLOSING_SHARE = 1 / 7
 """The most of a time limit that goes to calibration."""
-_FIT_SECONDS = 0.1
-"""About what the regressions of one calibration take, whatever their size."""
+_FIT_SECONDS, _REGRESSION_SECONDS = 0.1, 3e-5
+"""About what the regressions of one calibration take at the least, and for each query."""
 
 
 class PartFit(Protocol):
@@ -53,16 +56,25 @@ def plan_closing(
     graph.answers(trial.questions)  # builds an index, which is not what is being timed
     rankers: list[Ranker] = [PartRanker(each.part, graph) for each in fits]
     rankers += [NetworkRanker(network, graph)] if network else []
-    # Only the first pass has to compute backgrounds.
-    seconds = [seconds_for(lambda: [trial.ranks(each) for each in rankers]) for _ in range(2)]
-    per_slot = max(0, seconds[0] - seconds[1]) / len(set(trial.questions.slot))
+    # The first pass computes backgrounds. The last has more queries of the same slots.
+    passes = trial, trial, trial.take(np.tile(np.arange(len(trial)), 3))
+    cold, warm, long = (seconds_for(partial(_rank, each, rankers)) for each in passes)
+    per_query = max(long - warm, warm / 8) / (2 * len(trial))
+    per_query += _REGRESSION_SECONDS
+    per_slot = max(0, cold - per_query * len(trial)) / len(set(trial.questions.slot))
     rounds = bool(network) + bool(fits)
-    passes = 4 * len(queries) + holding.probes * (1 + CLAIMS_PER_PROBE * graph.schema.max_arity)
-    cost = rounds * (seconds[1] / len(trial) * passes + per_slot * len(set(queries.questions.slot)))
+    count = 4 * len(queries) + holding.probes * (1 + CLAIMS_PER_PROBE * graph.schema.max_arity)
+    cost = rounds * (per_query * count + 2 * per_slot * len(set(queries.questions.slot)))
     refits = sum(each.refit_seconds for each in fits) * holding.missing.returned
     left = max(0, request.limits.seconds_left - refits)
     reserve = min(cost, left * (CLOSING_SHARE if network else 1))
     return reserve / cost, reserve + refits + rounds * _FIT_SECONDS
+
+
+def _rank(trial: HeldOut, rankers: list[Ranker]) -> None:
+    with silence():
+        for ranker in rankers:
+            trial.ranks(ranker)
 
 
 def close(
