@@ -130,7 +130,7 @@ def _counted(facts: Facts) -> np.ndarray:
 
 def rules(engine: Completing | Deriving, targets: Sequence[int], given: Facts) -> pl.DataFrame:
     """`given` has the facts of the targets, in the engine's numbering, if the user has any."""
-    facts, rows, starts = engine.facts, [], _counted(engine.facts)
+    facts, rows, starts = engine.facts, list[tuple[Any, ...]](), _counted(engine.facts)
     each = int(np.clip(_MOST_SAMPLED // len(targets), *_SAMPLED_PER_TARGET))
     with progress("Lifting rules", len(targets)) as bar, silence():
         for target in targets:

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..printing import printable
@@ -27,14 +28,16 @@ _STYLE: Any = {
 }
 
 
-def _as_svg(draw: Callable[..., Figure]) -> Callable[..., str]:
+def _as_svg(draw: Callable[..., Any]) -> Callable[..., str]:
     @wraps(draw)
     def svg(*arguments: Any) -> str:
         text = io.StringIO()
         with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")
             unsigned = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-            draw(*arguments).savefig(text, format="svg", metadata=unsigned, bbox_inches="tight")
+            draw(*arguments).figure.savefig(
+                text, format="svg", metadata=unsigned, bbox_inches="tight"
+            )
         return text.getvalue()[text.getvalue().index("<svg") :]
 
     return svg
@@ -47,25 +50,25 @@ def _short(name: str, width: int = 26) -> str:
 
 
 @_as_svg
-def learning_curve(curve: Sequence[Sequence[float]], metric: str) -> Figure:
+def learning_curve(curve: Sequence[Sequence[float]], metric: str) -> Axes:
     axes = Figure((4.6, 3.4)).subplots()
     axes.plot(*zip(*curve, strict=True), "o-", color=_BLUE, markersize=3)
     axes.set(xlabel="Training step", ylabel=f"Validation {metric}", xlim=(0, None))
-    return axes.figure
+    return axes
 
 
 @_as_svg
-def reliability(bins: Sequence[dict[str, float]]) -> Figure:
+def reliability(bins: Sequence[dict[str, float]]) -> Axes:
     axes, most = Figure((4.6, 3.4)).subplots(), max(each["count"] for each in bins)
     x, y, count = ([each[key] for each in bins] for key in ("probability", "right", "count"))
     axes.plot([0, 1], [0, 1], "--", color=_GREY, linewidth=1)
     axes.scatter(x, y, [12 + 160 * n / most for n in count], color=_BLUE, clip_on=False)
     axes.set(xlabel="Stated probability", ylabel="Share that is right", xlim=(0, 1), ylim=(0, 1))
-    return axes.figure
+    return axes
 
 
 @_as_svg
-def by_relation(rows: Sequence[dict[str, Any]], figure: str) -> Figure:
+def by_relation(rows: Sequence[dict[str, Any]], figure: str) -> Axes:
     axes = Figure((9, 0.7 + 0.25 * len(rows))).subplots()
     bars = axes.barh(range(len(rows)), [row[figure] for row in rows], color=_BLUE)
     axes.bar_label(bars, fmt="%.2f", padding=3)
@@ -75,7 +78,7 @@ def by_relation(rows: Sequence[dict[str, Any]], figure: str) -> Figure:
         xlim=(0, 1.06),
         ylim=(len(rows) - 0.4, -0.6),
     )
-    return axes.figure
+    return axes
 
 
 def _places(explanation: Explanation) -> dict[str, tuple[float, float]]:
@@ -91,10 +94,11 @@ def _places(explanation: Explanation) -> dict[str, tuple[float, float]]:
 
 
 @_as_svg
-def evidence_graph(explanation: Explanation) -> Figure:
+def evidence_graph(explanation: Explanation) -> Axes:
     places, arrows = _places(explanation), defaultdict(list)
     lowest, highest = (pick(y for _, y in places.values()) for pick in (min, max))
-    axes = Figure((9, 1.2 * (highest - lowest + 0.9))).subplots()
+    figure = Figure((9, 1.2 * (highest - lowest + 0.9)))
+    axes = figure.subplots()
     axes.set(xlim=(-0.12, 1.12), ylim=(lowest - 0.45, highest + 0.45))
     axes.axis("off")
     styled = [
@@ -125,11 +129,11 @@ def evidence_graph(explanation: Explanation) -> Figure:
         boxes[name] = axes.text(
             *place, "\n".join(labels[name]), ha="center", va="center", bbox=box, zorder=3
         )
-    axes.figure.draw_without_rendering()
+    figure.draw_without_rendering()
     for parallel in arrows.values():
         for nth, arrow in enumerate(parallel):
             _draw_arrow(axes, boxes, *arrow, nth)
-    return axes.figure
+    return axes
 
 
 def _draw_arrow(

@@ -35,7 +35,7 @@ class Theory:
         self._pool: dict[Clause, tuple[Clause, np.ndarray, float]] = {}
         self._reaches: dict[Clause, np.ndarray] = {}
         self.clauses: list[Clause] = []
-        covers, open_, failures = [], np.ones(len(derived), bool), 0
+        covers, open_, failures = list[np.ndarray](), np.ones(len(derived), bool), 0
         while open_.any() and len(covers) < _MOST_CLAUSES and failures < _MOST_FAILURES:
             seeds = np.flatnonzero(open_)
             seeds = seeds[:: len(seeds) // _SEEDS + 1]

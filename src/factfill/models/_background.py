@@ -28,7 +28,8 @@ class Background:
             held = sum(len(each.logit) for each, _ in self._derived.values())
             if held > max(_LEAST_KEPT, 4 * len(self.logit)):
                 del self._derived[next(iter(self._derived))]
-        self._derived[key] = self._derived.pop(key, None) or (make(), owner)
+            self._derived[key] = make(), owner
+        self._derived[key] = self._derived.pop(key)  # the latest used stands last
         return self._derived[key][0]
 
     def without(self, entities: np.ndarray) -> "Background":
