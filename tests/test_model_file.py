@@ -12,9 +12,10 @@ import factfill
 from factfill import InputError
 
 
-def test_a_loaded_model_is_the_saved_one(model, strangers, folder):
+def test_a_loaded_model_is_the_saved_one(model, folder):
     loaded = factfill.load("family.model")
-    assert loaded.score(*strangers).equals(model.score(*strangers))
+    files = "facts.tsv", "test.tsv"  # read anew, so that no earlier call has left priors in a cache
+    assert loaded.score(*files).equals(model.score(*files))
     assert (loaded.targets, loaded.summary) == (model.targets, model.summary)
 
 

@@ -80,7 +80,7 @@ def split(
 
     Every entity and relation of a held-out fact is also in `train`, so a sparse graph yields fewer.
     With `inductive`, the test facts come from a second graph, `inference`, of other entities. The
-    facts that join the two graphs are in `unused`.
+    facts that join the two graphs, or whose relation only the second has, are in `unused`.
     """
     if not (valid >= 0 and test >= 0 and 0 < valid + test < 1):
         raise InputError(
@@ -111,13 +111,14 @@ def split(
         }
     else:
         first, second = divide(facts, _NEW_SHARE, rng)
+        second &= np.isin(facts.relation, facts.relation[first])  # or no model would know them
         if not (first.any() and second.any()):
             raise InputError(
                 "--inductive: these facts do not divide into two graphs with no entity in common."
             )
         old, new = facts.subset(first), facts.subset(second)
         held = hold(old, np.arange(len(old)), valid)
-        tested = hold(new, np.flatnonzero(np.isin(new.relation, old.relation)), test)
+        tested = hold(new, np.arange(len(new)), test)
         parts = {
             "train": old.subset(~held),
             "valid": old.subset(held),
