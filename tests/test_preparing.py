@@ -82,7 +82,7 @@ def test_inspect_finds_what_was_planted(tmp_path):
     assert "Shared facts inflate scores" in shown and "'parent' of 'child'" in shown
 
 
-@given(seed=st.integers(0, 1000), size=st.integers(5, 300), inductive=st.booleans())
+@given(seed=st.integers(0, 1000), size=st.integers(20, 300), inductive=st.booleans())
 def test_a_split_loses_nothing_and_tests_only_what_it_shows(seed, size, inductive):
     facts = facts_of([*random_rows(seed, (1, 2, 3), 2 * size, size), ("k1", "far", "away")])
     parts = factfill.split(facts, seed=seed, inductive=inductive)
@@ -93,6 +93,11 @@ def test_a_split_loses_nothing_and_tests_only_what_it_shows(seed, size, inductiv
         *parts["train"].schema.names
     }
     assert not inductive or not entities(parts["train"]) & entities(parts["inference"])
+
+
+def test_a_star_cannot_be_divided():
+    with pytest.raises(factfill.InputError, match="do not divide"):
+        factfill.split([("hub", "r", f"n{i}") for i in range(30)], inductive=True)
 
 
 def test_each_relation_gives_its_share_and_the_seed_decides():

@@ -114,7 +114,8 @@ def split(
         second &= np.isin(facts.relation, facts.relation[first])  # or no model would know them
         if not (first.any() and second.any()):
             raise InputError(
-                "--inductive: these facts do not divide into two graphs with no entity in common."
+                "--inductive: these facts do not divide into two graphs that share relations "
+                "but no entity."
             )
         old, new = facts.subset(first), facts.subset(second)
         held = hold(old, np.arange(len(old)), valid)
