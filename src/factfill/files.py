@@ -2,9 +2,11 @@
 
 import os
 import secrets
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from .errors import InputError
 
@@ -25,6 +27,14 @@ def check_output(path: Path, inputs: Iterable[Path | str | None] = ()) -> None:
 
 def is_stream(path: Path) -> bool:
     return path.exists() and not path.is_file()
+
+
+def checksum(arrays: Mapping[str, Any], preamble: bytes = b"") -> int:
+    """The CRC-32 of the preamble, and then of NumPy arrays in the order of their names."""
+    value = zlib.crc32(preamble)
+    for name in sorted(arrays):
+        value = zlib.crc32(arrays[name].tobytes(), value)
+    return value
 
 
 def write_text(path: Path, text: str) -> None:

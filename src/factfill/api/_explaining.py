@@ -119,8 +119,9 @@ def _theory(engine: Deriving, target: int) -> tuple[Theory, Facts]:
             rng.permutation(each)[:_THEORY_STARTS]
             for each in (starts, np.unique(claims.arguments[:, 0]))
         ]
-        sample = derived.subset(np.isin(claims.arguments[:, 0], np.union1d(*some)))
-        engine.theories[target] = Theory(facts, sample, np.union1d(*some)), derived
+        first = np.union1d(*some)
+        sample = derived.subset(np.isin(claims.arguments[:, 0], first))
+        engine.theories[target] = Theory(facts, sample, first), derived
     return engine.theories[target]
 
 

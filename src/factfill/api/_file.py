@@ -2,7 +2,6 @@
 
 import json
 import os
-import zlib
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ import torch
 
 from ..errors import InputError
 from ..facts import Fingerprint, Schema
-from ..files import replacing
+from ..files import checksum, replacing
 from ..models import (
     Additive,
     Analogies,
@@ -128,7 +127,4 @@ def _network(schema: Schema, kind: str, settings: dict[str, Any], labelled: bool
 
 
 def _checksum(description: dict[str, Any], weights: Arrays) -> int:
-    checksum = zlib.crc32(json.dumps(description).encode())
-    for name in sorted(weights):
-        checksum = zlib.crc32(weights[name].tobytes(), checksum)
-    return checksum
+    return checksum(weights, json.dumps(description).encode())

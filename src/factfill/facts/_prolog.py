@@ -8,7 +8,7 @@ import polars as pl
 
 from ..errors import InputError
 from ._rows import of_facts, place
-from ._text import read_lines, source_name
+from ._text import read_text, source_name
 
 _QUOTED = r"""'(?:[^'\\\n]|\\x[0-9a-fA-F]+\\|\\[0-7]+\\|\\.|'')*+'|"(?:[^"\\\n]|\\.|"")*+\""""
 _GAP = r"(?:\s+|%[^\n]*|/\*.*?\*/)*+"
@@ -34,7 +34,7 @@ def read_prolog(path: Path, encoding: str | None) -> pl.DataFrame:
     """Comments and directives are skipped. A list or another term, as an argument, is a name."""
     source, at, line, counted = source_name(path), 0, 1, 0
     rows: list[tuple[int | None, str, list[str], bool | None]] = []
-    text = "".join("\n".join(chunk["text"]) + "\n" for chunk in read_lines(path, encoding))
+    text = read_text(path, encoding)
     while True:
         simple = _SIMPLE.match(text, at)
         tokens = _TOKEN.finditer(text, at)

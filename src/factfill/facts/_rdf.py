@@ -8,7 +8,7 @@ import polars as pl
 
 from ..errors import InputError
 from ._rows import of_facts, place
-from ._text import read_lines, source_name
+from ._text import read_text, source_name
 
 _GENERATED = re.compile("[0-9a-f]{20,32}")
 """The random label that the parser gives to a blank node that has none."""
@@ -19,7 +19,7 @@ def read_rdf(path: Path, encoding: str | None) -> pl.DataFrame:
     import pyoxigraph as rdf
 
     source, unlabelled = source_name(path), dict[str, int]()
-    text = "".join("\n".join(chunk["text"]) + "\n" for chunk in read_lines(path, encoding))
+    text = read_text(path, encoding)
 
     def name(term: Any) -> str:
         if isinstance(term, rdf.NamedNode):

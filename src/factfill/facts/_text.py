@@ -68,3 +68,8 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[pl.DataFrame]:
         ) from error
     except LookupError as error:
         raise InputError(f"--encoding: {encoding!r} is not a text encoding.") from error
+
+
+def read_text(path: Path, encoding: str | None) -> str:
+    """The whole file, checked as `read_lines` checks it."""
+    return "".join("\n".join(chunk["text"]) + "\n" for chunk in read_lines(path, encoding))

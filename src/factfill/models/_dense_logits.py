@@ -26,6 +26,8 @@ class DenseLogits:
 
     def without(self, excluded: Lists, spared: np.ndarray) -> "DenseLogits":
         query, entity = excluded.pairs()
+        if not len(query):
+            return self
         out, logit = entity != spared[query], self.logit.copy()
         logit[query[out], entity[out]] = -np.inf
         return DenseLogits(logit, self.usual)
@@ -43,9 +45,6 @@ class DenseLogits:
 
     def log_normaliser(self, power: int = 1) -> np.ndarray:
         return np.asarray(log_sum_exp(self.logit, power))
-
-    def dense(self, query: int) -> np.ndarray:
-        return self.logit[query]
 
     def matrix(self) -> np.ndarray:
         return self.logit

@@ -8,7 +8,6 @@ import glob
 import hashlib
 import json
 import time
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,7 +19,7 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..facts import Facts, Labels
-from ..files import check_output, replacing
+from ..files import check_output, checksum, replacing
 from ..progress import log
 
 Value = TypeVar("Value")
@@ -108,10 +107,7 @@ def discard_checkpoint(path: Path) -> None:
 
 
 def _checksum(tensors: dict[str, Tensor]) -> int:
-    checksum = 0
-    for name in sorted(tensors):
-        checksum = zlib.crc32(tensors[name].numpy().tobytes(), checksum)
-    return checksum
+    return checksum({name: tensor.numpy() for name, tensor in tensors.items()})
 
 
 def digest(value: Any) -> str:

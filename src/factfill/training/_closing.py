@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from ..evaluation import HeldOut, ranking_metrics
-from ..facts import Fingerprint
+from ..facts import Facts, Fingerprint
 from ..models import (
     AnchoredNetwork,
     Blend,
@@ -54,8 +54,7 @@ def plan_closing(
         return 1.0, 0.0
     graph, trial, queries = holding.graph, holding.queries.take(slice(32)), holding.queries
     graph.answers(trial.questions)  # builds an index, which is not what is being timed
-    rankers: list[Ranker] = [PartRanker(each.part, graph) for each in fits]
-    rankers += [NetworkRanker(network, graph)] if network else []
+    rankers = _rankers(graph, network, fits)
     # The first pass computes backgrounds. The last has more queries of the same slots.
     passes = trial, trial, trial.take(np.tile(np.arange(len(trial)), 3))
     cold, warm, long = (seconds_for(partial(_rank, each, rankers)) for each in passes)
@@ -69,6 +68,12 @@ def plan_closing(
     left = max(0, request.limits.seconds_left - refits)
     reserve = min(cost, left * (CLOSING_SHARE if network else 1))
     return reserve / cost, reserve + refits + rounds * _FIT_SECONDS
+
+
+def _rankers(graph: Facts, network: AnchoredNetwork | None, fits: list[PartFit]) -> list[Ranker]:
+    """Each part alone, the network first."""
+    parts: list[Ranker] = [PartRanker(each.part, graph) for each in fits]
+    return [NetworkRanker(network, graph), *parts] if network else parts
 
 
 def _rank(trial: HeldOut, rankers: list[Ranker]) -> None:
@@ -87,8 +92,7 @@ def close(
     """Weight the parts, calibrate, and give the held-out facts back to the parts that are kept."""
     graph, rng = holding.graph, request.rng
     kinds = ["anchored"] * bool(network) + [each.part.kind for each in fits]
-    rankers: list[Ranker] = [NetworkRanker(network, graph)] if network else []
-    rankers += [PartRanker(each.part, graph) for each in fits]
+    rankers = _rankers(graph, network, fits)
 
     def calibrate(ranker: Ranker) -> QueryOdds:
         held = holding.queries, holding.targets, holding.true, holding.missing
