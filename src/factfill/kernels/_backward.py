@@ -6,7 +6,8 @@ import numpy as np
 
 from ..facts import Graph
 from ._compile import inline
-from ._forward import counted, message_of, prior_hidden, row_of, summarise
+from ._forward import message_of, prior_hidden, row_of
+from ._profiles import describe_backward
 from ._simd import add, load, store, total, where_positive, zero
 from ._steps import (
     ONE,
@@ -25,16 +26,13 @@ from ._steps import (
 from ._tape import Tape
 from .contract import (
     ARRIVAL,
-    ASKED,
     BIAS,
-    BOUND,
     FADE,
     GATE_PROFILE,
     GATE_STATE,
     KEY,
     KEY_QUERY,
     KEY_SIZE,
-    OTHER,
     PRIOR_BIAS,
     PRIOR_READOUT,
     PRIOR_SCALE,
@@ -88,7 +86,7 @@ def backward(
         if batch.anchors[b, position] >= 0:
             anchor = row_of(tape, batch.anchors[b, position])
             store(d.start[b], position, load(tape.d_received, anchor))
-    _describe(graph, d.profile, query, tape)
+    describe_backward(graph, d.profile, query, tape)
 
 
 @inline
@@ -299,17 +297,3 @@ def _gate_senders(
         add(d_context, GATE_PROFILE, load(tape.profile, i) * d_logit)
         add(tape.d_received, i, squash_backward(state, load(context, GATE_STATE) * d_logit))
         add(tape.d_profile, i, load(context, GATE_PROFILE) * d_logit)
-
-
-@inline
-def _describe(graph: Graph, d_table: np.ndarray, query: Query, tape: Tape) -> None:
-    slots = len(graph.slot_relation)
-    for i in range(tape.counts[0].rows):
-        entity = tape.rows[i].entity
-        norm, asked, bound, size = summarise(graph, query, entity)
-        d_profile = load(tape.d_profile, i)
-        add(d_table, slots + ASKED, d_profile * asked)
-        add(d_table, slots + BOUND, d_profile * bound)
-        add(d_table, slots + OTHER, d_profile * size)
-        for group in range(graph.entity_groups[entity], graph.entity_groups[entity + 1]):
-            add(d_table, graph.group_slot[group], d_profile * (norm * counted(graph, query, group)))

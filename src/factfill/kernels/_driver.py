@@ -8,6 +8,7 @@ from ..facts import Graph
 from ._backward import backward
 from ._compile import inline, kernel
 from ._forward import forward, row_of
+from ._profiles import forget
 from ._steps import ONE, ZERO, Query, locate
 from ._tape import Tape
 from .contract import CHANCES, Batch, Budget, Contrast, Scored, Tables
@@ -46,8 +47,9 @@ def _cross_entropy(batch: Batch, contrast: Contrast, b: int, tape: Tape) -> np.f
 
 
 @inline
-def _query(graph: Graph, batch: Batch, b: int, budget: Budget, tape: Tape) -> Query:
-    hidden = batch.hidden.values[batch.hidden.start[b] : batch.hidden.stop[b]]
+def _query(graph: Graph, batch: Batch, b: int, budget: Budget, hiding: bool, tape: Tape) -> Query:
+    start = batch.hidden.start[b]
+    hidden = batch.hidden.values[start : batch.hidden.stop[b] if hiding else start]
     lost = 0
     for fact in hidden:
         for incidence in range(graph.fact_incidences[fact], graph.fact_incidences[fact + 1]):
@@ -64,6 +66,25 @@ def _query(graph: Graph, batch: Batch, b: int, budget: Budget, tape: Tape) -> Qu
         np.float32(budget.floor),
         np.float32(budget.openness),
     )
+
+
+@inline
+def _drop_alike(batch: Batch, a: int, b: int) -> bool:
+    return batch.seed[a] == batch.seed[b] and batch.profile_dropout[a] == batch.profile_dropout[b]
+
+
+@inline
+def _write(scored: Scored, b: int, place: int, tape: Tape) -> bool:
+    """Copy query `b`'s results to this place in `scored`, if there is room."""
+    counts, at = tape.counts[0], scored.pointers[place]
+    if at + counts.rows > len(scored.entity):
+        return False
+    scored.pointers[place + 1] = at + counts.rows
+    scored.traffic[b], scored.complete[b] = counts.traffic, counts.cuts == 0
+    scored.shared[b], scored.bonus[b] = counts.shared, counts.bonus
+    for i in range(counts.rows):
+        scored.entity[at + i], scored.logit[at + i] = tape.rows[i].entity, tape.rows[i].logit
+    return True
 
 
 @kernel
@@ -87,27 +108,20 @@ def run(
     the tables' to `d`. LOSS writes one loss per query, and adds the gradient of their sum.
     """
     for b in range(first, last):
-        query = _query(graph, batch, b, budget, tape)
+        query = _query(graph, batch, b, budget, True, tape)
         forward(graph, tables, batch, b, query, budget, tape)
-        rows = tape.counts[0].rows
-        if mode == SCORE:
-            at = scored.pointers[b - first]
-            if at + rows > len(scored.entity):
-                return b
-            scored.pointers[b - first + 1] = at + rows
-            scored.traffic[b] = tape.counts[0].traffic
-            scored.complete[b] = tape.counts[0].cuts == 0
-            scored.shared[b], scored.bonus[b] = tape.counts[0].shared, tape.counts[0].bonus
-            for i in range(rows):
-                scored.entity[at + i] = tape.rows[i].entity
-                scored.logit[at + i] = tape.rows[i].logit
-            continue
-        d_traffic = ZERO
+        full = mode == SCORE and not _write(scored, b, b - first, tape)
         if mode == LOSS:
             scored.logit[b] = _cross_entropy(batch, contrast, b, tape)
-        else:
-            d_traffic = scored.traffic[b]
-            for i in range(rows):
+        elif mode == PULL_BACK:
+            for i in range(tape.counts[0].rows):
                 tape.rows[i].d_logit = scored.logit[scored.pointers[b] + i]
-        backward(graph, tables, unmix, batch, b, query, d_traffic, tape, d)
+        if mode != SCORE:
+            d_traffic = scored.traffic[b] if mode == PULL_BACK else ZERO
+            backward(graph, tables, unmix, batch, b, query, d_traffic, tape, d)
+        if full or b + 1 == last or not _drop_alike(batch, b, b + 1):
+            whole = _query(graph, batch, b, budget, False, tape)
+            forget(graph, d.profile, mode != SCORE, whole, tape)
+        if full:
+            return b
     return last

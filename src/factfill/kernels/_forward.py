@@ -1,12 +1,12 @@
 """The anchored network's forward pass for one query, plan and arithmetic fused."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from ..facts import MAX_ARITY, Graph
 from ._compile import inline
+from ._profiles import describe
 from ._simd import add, load, maximum, store, total, zero
 from ._steps import (
     ONE,
@@ -16,7 +16,6 @@ from ._steps import (
     fade,
     find_cut,
     followed,
-    hash_chance,
     layer_links,
     locate,
     multiply,
@@ -33,19 +32,15 @@ from ._steps import (
 from ._tape import Tape
 from .contract import (
     ARRIVAL,
-    ASKED,
     BIAS,
-    BOUND,
     GATE_PROFILE,
     GATE_STATE,
     KEY,
     KEY_QUERY,
     KEY_SIZE,
-    OTHER,
     PRIOR_BIAS,
     PRIOR_READOUT,
     PRIOR_SCALE,
-    PROFILE_SALT,
     PROFILE_SCALE,
     READOUT,
     RELATION_ROWS,
@@ -59,6 +54,9 @@ from .contract import (
     Tables,
 )
 
+_SEARCH_COST = 4
+"""Searching a group for a row takes as long as looking this many of its members up."""
+
 
 @inline
 def forward(
@@ -67,7 +65,7 @@ def forward(
     """Fill `tape.rows` with the entities that query `b` reaches or lists, and their logits."""
     counts = tape.counts[0]
     for i in range(counts.rows):
-        tape.row_keys[tape.rows[i].cell] = -1
+        tape.row_table[tape.rows[i].cell].key = -1
     counts.rows = counts.senders = counts.bundles = counts.links = counts.joints = 0
     counts.cuts, counts.traffic = 0, ZERO
     own = b % len(tables.context)
@@ -82,7 +80,7 @@ def forward(
     for index in range(depth):
         layer, context = tape.layers[index], tables.context[own, index]
         layer.senders, layer.bundles, layer.joints = counts.senders, counts.bundles, counts.joints
-        described = _describe(graph, tables.profile, query, tape, described)
+        described = describe(graph, tables.profile, query, tape, described)
         _choose_senders(context, query, budget, layer, tape)
         _update(tables.mix[index], context, tape, layer.senders)
         relation, links = tables.relation[index], layer_links(budget, index)
@@ -101,7 +99,7 @@ def forward(
         row_of(tape, batch.answer[b])
     for at in range(batch.candidates.start[b], batch.candidates.stop[b]):
         row_of(tape, batch.candidates.values[at])
-    _describe(graph, tables.profile, query, tape, described)
+    describe(graph, tables.profile, query, tape, described)
     _read_out(tables.mix[depth], tables.context[own, depth], query, tape)
     _share(graph, tables.relation[depth - 1], query, tape.layers[depth - 1].shared, tape)
 
@@ -109,51 +107,16 @@ def forward(
 @inline
 def row_of(tape: Tape, entity: int) -> int:
     """The entity's row, which is made if it has none."""
-    cell = probe(tape.row_keys, entity)
-    if tape.row_keys[cell] < 0:
+    cell = probe(tape.row_table, entity)
+    entry = tape.row_table[cell]
+    if entry.key < 0:
         i = tape.counts[0].rows
         tape.counts[0].rows = i + 1
-        tape.row_keys[cell], tape.row_at[cell] = entity, i
+        entry.key, entry.at = entity, i
         row = tape.rows[i]
         row.entity, row.cell, row.mass = entity, cell, ZERO
         store(tape.received, i, zero(tape.received))
-    return tape.row_at[cell]
-
-
-@inline
-def counted(graph: Graph, query: Query, group: int) -> np.float32:
-    """What a group adds to its entity's profile: log(1 + size), or zero if it drops out."""
-    kept = hash_chance(group, query.seed ^ PROFILE_SALT) >= query.profile_dropout
-    return visible(graph, query, group)[1] * np.float32(kept)
-
-
-@inline
-def summarise(graph: Graph, query: Query, entity: int) -> tuple[Any, Any, Any, Any]:
-    """The factor that normalises an entity's log counts, and its three features by role."""
-    squares, asked, bound = ZERO, ZERO, ZERO
-    slots = len(graph.slot_relation)
-    for group in range(graph.entity_groups[entity], graph.entity_groups[entity + 1]):
-        value = counted(graph, query, group)
-        kind = role(graph, query, graph.group_slot[group]) - slots
-        squares += value * value
-        asked += value if kind == ASKED else ZERO
-        bound += value if kind == BOUND else ZERO
-    norm = ONE / math.sqrt(ONE + squares)
-    return norm, asked, bound, -math.log(norm)
-
-
-@inline
-def _describe(graph: Graph, table: np.ndarray, query: Query, tape: Tape, first: int) -> np.int64:
-    """Embed the relation counts of the rows from `first` on. Returns the number of rows."""
-    slots = len(graph.slot_relation)
-    for i in range(first, tape.counts[0].rows):
-        entity, bag = tape.rows[i].entity, zero(table)
-        for group in range(graph.entity_groups[entity], graph.entity_groups[entity + 1]):
-            bag += load(table, graph.group_slot[group]) * counted(graph, query, group)
-        norm, asked, bound, size = summarise(graph, query, entity)
-        roles = load(table, slots + ASKED) * asked + load(table, slots + BOUND) * bound
-        store(tape.profile, i, bag * norm + roles + load(table, slots + OTHER) * size)
-    return np.int64(tape.counts[0].rows)
+    return entry.at
 
 
 @inline
@@ -296,7 +259,7 @@ def _send(graph: Graph, relation: np.ndarray, query: Query, layer: Any, tape: Ta
 
     for j in range(layer.joints, counts.joints):
         joint = tape.joints[j]
-        tape.joint_keys[joint.cell] = -1
+        tape.joint_table[joint.cell].key = -1
         combined = load(tape.joint_sum, j) + load(tape.joint_pairs, j)
         arrival = load(relation, joint.slot * RELATION_ROWS + ARRIVAL)
         _deliver(
@@ -318,16 +281,17 @@ def _deliver(
 @inline
 def _joint_of(tape: Tape, fact: int, slot: int, row: int) -> int:
     key = np.int64(fact) * MAX_ARITY + slot % MAX_ARITY  # one relation's slots are consecutive
-    cell = probe(tape.joint_keys, key)
-    if tape.joint_keys[cell] < 0:
+    cell = probe(tape.joint_table, key)
+    entry = tape.joint_table[cell]
+    if entry.key < 0:
         j = tape.counts[0].joints
         tape.counts[0].joints = j + 1
-        tape.joint_keys[cell], tape.joint_at[cell] = key, j
+        entry.key, entry.at = key, j
         joint = tape.joints[j]
         joint.row, joint.slot, joint.cell = row, slot, cell
         store(tape.joint_sum, j, zero(tape.joint_sum))
         store(tape.joint_pairs, j, zero(tape.joint_sum))
-    return tape.joint_at[cell]
+    return entry.at
 
 
 @inline
@@ -373,8 +337,14 @@ def _share(graph: Graph, relation: np.ndarray, query: Query, first: int, tape: T
         arrival = load(relation, graph.link_slot[low] * RELATION_ROWS + ARRIVAL)
         counts.bonus = SHARED_GAIN * bundle.weight * total(message * arrival * arrival)
         hiding = occurrences(query.lost, group) > 0
+        few = stop - low < _SEARCH_COST * counts.rows
         for i in range(counts.rows):
             row = tape.rows[i]
-            link = locate(graph.link_entity, low, stop, row.entity)
+            link = -1 if few else locate(graph.link_entity, low, stop, row.entity)
             row.shares = link >= 0 and followed(query, graph.link_fact[link], hiding)
-            row.logit += counts.bonus if row.shares else ZERO
+        for link in range(low, stop if few else low):
+            entry = tape.row_table[probe(tape.row_table, graph.link_entity[link])]
+            if entry.key >= 0:
+                tape.rows[entry.at].shares = followed(query, graph.link_fact[link], hiding)
+        for i in range(counts.rows):
+            tape.rows[i].logit += counts.bonus if tape.rows[i].shares else ZERO

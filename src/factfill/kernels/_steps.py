@@ -107,12 +107,16 @@ def find_cut(
 
 
 @inline
-def probe(keys: np.ndarray, key: int) -> np.int64:
-    """The cell of an open-addressed hash table that holds `key`, or the free one that should."""
-    mask = np.uint64(len(keys) - 1)
-    cell = (np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(33)) & mask
-    while keys[cell] != key and keys[cell] >= 0:
-        cell = (cell + np.uint64(1)) & mask
+def probe(table: np.ndarray, key: int) -> np.int64:
+    """The cell of an open-addressed hash table that holds `key`, or the free one that should.
+
+    The first try is the key's low bits, so the entities of a small graph never collide.
+    """
+    mask = np.uint64(len(table) - 1)
+    cell = np.uint64(key) & mask
+    while (table[cell].key != key) & (table[cell].key >= 0):
+        step = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(33)
+        cell = (cell + (step | np.uint64(1))) & mask
     return np.int64(cell)
 
 
@@ -125,14 +129,21 @@ def occurrences(values: np.ndarray, value: int) -> int:
 
 
 @inline
-def locate(values: np.ndarray, low: int, stop: int, value: int) -> int:
-    """The index of `value` in the ascending `values[low:stop]`, or -1."""
+def last_up_to(values: np.ndarray, low: int, stop: int, value: int) -> int:
+    """The last index in the ascending `values[low:stop]` with no more than `value`, or `low`."""
     size = stop - low
     while size > 1:
         half = size // 2
         low += half if values[low + half] <= value else 0
         size -= half
-    return low if size > 0 and values[low] == value else -1
+    return low
+
+
+@inline
+def locate(values: np.ndarray, low: int, stop: int, value: int) -> int:
+    """The index of `value` in the ascending `values[low:stop]`, or -1."""
+    at = last_up_to(values, low, stop, value)
+    return at if at < stop and values[at] == value else -1
 
 
 @inline
@@ -197,8 +208,16 @@ def multiply(rows: np.ndarray, matrix: np.ndarray, out: np.ndarray, first: int, 
 def add_outer(left: np.ndarray, right: np.ndarray, out: np.ndarray, first: int, last: int) -> None:
     """`out += left[first:last].T @ right[first:last]`, in blocks that fit the nearest cache."""
     for block in range(first, last, 32):
-        for k in range(width(left)):
+        stop, paired = min(block + 32, last), width(left) // 2 * 2 if width(left) <= 32 else 0
+        for k in range(0, paired, 2):  # one narrow sum alone would wait for its own additions
+            upper, lower = load(out, k), load(out, k + 1)
+            for i in range(block, stop):
+                upper += load(right, i) * lane(left, i, k)
+                lower += load(right, i) * lane(left, i, k + 1)
+            store(out, k, upper)
+            store(out, k + 1, lower)
+        for k in range(paired, width(left)):
             product = load(out, k)
-            for i in range(block, min(block + 32, last)):
+            for i in range(block, stop):
                 product += load(right, i) * lane(left, i, k)
             store(out, k, product)

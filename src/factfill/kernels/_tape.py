@@ -18,7 +18,12 @@ def _record(integers: str, floats: str = "") -> np.dtype:
 
 
 # An entity that the query has reached, or has to score. `cell` is its place in the hash table.
-_ROW = _record("entity cell shares", "mass logit log_weight d_mass d_logit")
+_ROW = _record(
+    "entity cell shares memo", "mass logit log_weight d_mass d_logit norm size asked bound"
+)
+# The part of an entity's profile that queries share; see `_profiles.py`.
+_MEMO = np.dtype([("marks", "i8"), *_record("entity", "norm size").descr], align=True)
+_MEMOS = 1 << 15
 # A row whose hidden state is computed at one layer, or at the head.
 _SENDER = _record("row", "mass sigmoid gate weight d_weight")
 # The messages that one sender passes along one of its groups.
@@ -27,7 +32,7 @@ _BUNDLE = _record("sender group first last", "log_size sigmoid gate weight d_wei
 _JOINT = _record("row slot cell")
 # Where a layer's senders, bundles, shared bundles and joints begin, and where its budgets cut.
 _LAYER = _record("senders bundles shared joints", "sender_cut bundle_cut shared_cut")
-_COUNTS = _record("rows reached senders bundles links joints cuts shared", "traffic bonus")
+_COUNTS = _record("rows reached senders bundles links joints cuts shared memos", "traffic bonus")
 
 
 class Tape(NamedTuple):
@@ -37,12 +42,15 @@ class Tape(NamedTuple):
     gates: np.ndarray  # with `costs`: what competes for a budget
     costs: np.ndarray
     rows: np.ndarray
-    row_keys: np.ndarray  # with `row_at`: a hash table from entities to rows
-    row_at: np.ndarray
+    row_table: np.ndarray  # a hash table from entities to rows
     received: np.ndarray  # per row
     profile: np.ndarray
     d_received: np.ndarray
     d_profile: np.ndarray
+    memos: np.ndarray
+    memo_at: np.ndarray  # by the low bits of an entity
+    memo: np.ndarray  # per memo
+    d_memo: np.ndarray
     senders: np.ndarray
     state: np.ndarray  # per sender
     mixed: np.ndarray
@@ -53,8 +61,7 @@ class Tape(NamedTuple):
     raised: np.ndarray  # per message, if logical: by how much it raised its row's maximum
     raised_mass: np.ndarray
     joints: np.ndarray
-    joint_keys: np.ndarray  # with `joint_at`: a hash table from incidences to joints
-    joint_at: np.ndarray
+    joint_table: np.ndarray  # a hash table from incidences to joints
     joint_sum: np.ndarray
     joint_pairs: np.ndarray
     joint_raised: np.ndarray
@@ -74,16 +81,14 @@ def make_tape(
     joints = links if wide else 1
 
     def vectors(count: int) -> np.ndarray:
-        spare = np.empty(count * width + 16, np.float32)
+        spare = np.zeros(count * width + 16, np.float32)
         skip = -spare.ctypes.data % 64 // 4  # rows that straddle cache lines are slow
         return as_rows(spare[skip : skip + count * width].reshape(count, width))
 
-    def table(count: int) -> tuple[np.ndarray, np.ndarray]:
-        size = 1 << (2 * count).bit_length()
-        return np.full(size, -1, np.int64), np.empty(size, np.int32)
+    def table(count: int, key: str) -> np.ndarray:
+        entry = np.dtype([("key", key), ("at", "i4")], align=True)
+        return np.full(1 << (2 * count - 1).bit_length(), -1, entry)
 
-    row_keys, row_at = table(rows)
-    joint_keys, joint_at = table(min(joints, links_of(budget, 0)))
     return Tape(
         counts=np.zeros(1, _COUNTS),
         layers=np.zeros(depth + 1, _LAYER),
@@ -91,12 +96,15 @@ def make_tape(
         gates=np.empty(max(rows, offers), np.float32),
         costs=np.empty(max(rows, offers), np.float32),
         rows=np.empty(rows, _ROW),
-        row_keys=row_keys,
-        row_at=row_at,
+        row_table=table(rows, "i4"),
         received=vectors(rows),
         profile=vectors(rows),
         d_received=vectors(rows),
         d_profile=vectors(rows),
+        memos=np.empty(_MEMOS + 1, _MEMO),
+        memo_at=np.zeros(_MEMOS, np.int32),
+        memo=vectors(_MEMOS + 1),
+        d_memo=vectors(_MEMOS + 1),
         senders=np.empty(senders, _SENDER),
         state=vectors(senders),
         mixed=vectors(senders),
@@ -107,8 +115,7 @@ def make_tape(
         raised=vectors(links if budget.logical else 1),
         raised_mass=np.empty(links, np.float32),
         joints=np.empty(joints, _JOINT),
-        joint_keys=joint_keys,
-        joint_at=joint_at,
+        joint_table=table(min(joints, links_of(budget, 0)), "i8"),
         joint_sum=vectors(joints),
         joint_pairs=vectors(joints),
         joint_raised=vectors(joints),

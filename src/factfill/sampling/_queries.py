@@ -11,13 +11,14 @@ from ..kernels import Batch
 class Dropout(NamedTuple):
     """The mean shares of facts, and of profile entries, that a training query does not see.
 
-    Each query draws its own shares, from zero to twice the mean, so that the network meets
-    graphs of many densities.
+    Each `run` of so many queries draws its own shares, from zero to twice the mean, so that the
+    network meets graphs of many densities. The queries of one run share the work on profiles.
     """
 
     facts: float
     profiles: float
     rng: np.random.Generator
+    run: int = 1
 
 
 def make_batch(
@@ -34,8 +35,9 @@ def make_batch(
     anchors[np.arange(count), schema.slot_position[questions.slot]] = ABSENT
     seed, shares = np.zeros(count, np.int64), np.zeros((2, count), np.float32)
     if dropout:
-        seed = dropout.rng.integers(1 << 31, size=count)
-        shares[:] = np.outer(dropout[:2], 2 * dropout.rng.random(count))
+        run = np.arange(count) // dropout.run
+        seed = dropout.rng.integers(1 << 31, size=count)[run]
+        shares[:] = np.outer(dropout[:2], 2 * dropout.rng.random(count)[run])
     return Batch(
         np.array(questions.slot, np.int32),
         anchors,

@@ -14,6 +14,7 @@ from ._team import Team
 
 BATCH = 128
 _NEGATIVES = 256
+_RUN = 64
 _FACT_DROPOUT = _PROFILE_DROPOUT = 0.1
 
 
@@ -65,7 +66,7 @@ class Recovery:
             questions,
             hidden=self._hide(self._fact[chosen]),
             candidates=Lists.shared(BATCH, negatives),
-            dropout=Dropout(_FACT_DROPOUT, _PROFILE_DROPOUT, self.rng),
+            dropout=Dropout(_FACT_DROPOUT, _PROFILE_DROPOUT, self.rng, _RUN),
         )
         contrast = Contrast(self.facts.answers(questions), log_weight)
         return network.loss(self.facts.graph, batch, contrast, self._share)
