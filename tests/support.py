@@ -17,6 +17,8 @@ from factfill.facts import Facts, Lists, ReadOptions, read_rows
 from factfill.models import AnchoredNetwork, AnchoredShape
 from factfill.sampling import make_batch
 
+DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
+
 
 def relatives(people, seed):
     relations = "father", "mother", "son", "daughter", "grandparent", "uncle"

@@ -5,7 +5,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import dense, facts_of, random_rows, untrained
+from support import DEVICES, dense, facts_of, random_rows, untrained
 
 from factfill.facts import ABSENT, Lists
 from factfill.kernels import Budget, Contrast, Tables, cpu, kernel_threads, reference
@@ -13,7 +13,7 @@ from factfill.kernels._steps import find_cut
 from factfill.sampling import Dropout, make_batch
 
 FLOOR = np.float32(1e-3)
-DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
+
 STAR = [("k0", "hub", f"leaf{i}") for i in range(12)] + [("k1", "hub", "a"), ("k1", "a", "b")]
 GRAPHS = {
     "triples": random_rows(0),

@@ -7,6 +7,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from support import DEVICES
 
 from factfill import InputError, logic
 from factfill.facts import Lists
@@ -126,6 +127,22 @@ def test_factorised_layer_matches_the_papers(seed, arity, expansion):
     )
 
 
+@pytest.mark.parametrize("device", DEVICES)
+@given(seed=seeds, arity=st.integers(0, 3), expansion=st.sampled_from(["all", "linked"]))
+def test_a_plan_is_the_same_on_any_device(device, seed, arity, expansion):
+    rng = np.random.default_rng(seed)
+    domain, _ = random_domain(rng)
+    sets = [
+        Orbits.gather(random_relation(rng, max(r, 0))).sets for r in (arity, arity + 1, arity - 1)
+    ]
+    sets = [each[:0] if rng.random() < 0.2 else each for each in sets]
+    sets[2] = sets[2] if arity else sets[2][:0]
+    additions = domain.additions(expansion, arity - 1)
+    expected = relational.plan(*sets, *additions, relational.plan_size(*sets, *additions))
+    found = relational.plan_reference(*(each.to(device) for each in sets), *additions)
+    torch.testing.assert_close(found, expected, check_device=False)
+
+
 def network_and_input(seed, **shape):
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
@@ -150,7 +167,7 @@ def test_pruned_inference_is_the_training_forward_pass(seed, expand):
         torch.testing.assert_close(to_dense(inference.features[arity]), to_dense(relation))
 
 
-@pytest.mark.parametrize("device", ["cpu", *["cuda"] * torch.cuda.is_available()])
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
     "shape", [{}, {"expand": "all"}, {"activation": "sigmoid", "gates": "multiplicative"}], ids=str

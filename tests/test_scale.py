@@ -57,6 +57,8 @@ FITS = {
         "batch": 4,
         "subgraph": 3,
     },
+    "additive": lambda: {"facts": relatives(40, 0), "model": "additive", "trials": 2},
+    "rescal": lambda: {"facts": clubs(0)[0], "model": "rescal", "trials": 8},
 }
 
 
@@ -67,7 +69,7 @@ def test_a_fit_that_dies_again_and_again_ends_as_one_that_did_not(options, tmp_p
 
     def put_and_perhaps_die(*arguments):
         put(*arguments)
-        if rng.random() < 5 / options["steps"]:
+        if rng.random() < 5 / options.get("steps", 12):
             raise Killed
 
     monkeypatch.setattr(_checkpoint.Checkpoint, "put", put_and_perhaps_die)
@@ -124,9 +126,20 @@ def test_a_killed_command_resumes_and_spares_the_old_model(folder):
     assert not list(folder.glob("*checkpoint"))
 
 
-def test_two_processes_train_as_one(tmp_path):
-    write_triples(tmp_path / "facts.tsv", clubs(0)[0])
-    fit = "fit", str(tmp_path / "facts.tsv"), "--steps", "40", "--depth", "1", "--threads", "1"
+TEAMS = {
+    "blend": "clubs.tsv --steps 40 --depth 1",
+    "labels": "facts.tsv --labels labels/uncle.tsv --steps 15",
+    "spaloc with labels": "facts.tsv --labels labels/uncle.tsv --model spaloc --steps 10 --batch 3",
+    "spaloc": "clubs.tsv --model spaloc --steps 10 --width 4 --batch 6 --subgraph 3",
+}
+
+
+@pytest.mark.parametrize("options", TEAMS.values(), ids=TEAMS)
+def test_two_processes_train_as_one(options, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_triples(tmp_path / "clubs.tsv", clubs(0)[0])
+    assert command("generate", "family", "--people", "80", "-o", ".").status == 0
+    fit = "fit", *options.split(), "--threads", "1"
     launch = "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"
     loopback = "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"
     run = subprocess.run(
@@ -138,7 +151,7 @@ def test_two_processes_train_as_one(tmp_path):
     assert run.returncode == 0 and run.stderr.count("Saved") == 1, run.stderr
     assert command(*fit, "-o", tmp_path / "one").status == 0
     one, two = (factfill.load(tmp_path / name).parts for name in ("one", "two"))
-    assert list(one) == list(two) == ["anchored", "factors"]
+    assert list(one) == list(two) and ("factors" in one) == (options == TEAMS["blend"])
     for kind in one:
         torch.testing.assert_close(
             one[kind].state_dict(), two[kind].state_dict(), atol=2e-3, rtol=0

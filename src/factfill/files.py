@@ -6,9 +6,11 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from .errors import InputError
+
+Value = TypeVar("Value")
 
 
 def check_output(path: Path, inputs: Iterable[Path | str | None] = ()) -> None:
@@ -59,3 +61,8 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def under(prefix: str, named: Mapping[str, Value]) -> dict[str, Value]:
+    """The entries whose names have this prefix, without it."""
+    return {k.removeprefix(prefix): x for k, x in named.items() if k.startswith(prefix)}

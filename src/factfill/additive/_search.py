@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, Literal, NamedTuple
@@ -75,6 +75,16 @@ class Solution(NamedTuple):
     tuning: Any = None  # what the search chose
     seconds: float = 0.0  # that the fit took, without the search
 
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {**self.parameters._asdict(), "tails": self.tails, "heads": self.heads}
+
+    @staticmethod
+    def restore(arrays: Mapping[str, np.ndarray], *rest: Any) -> "Solution":
+        """From its `arrays`, and its fields from `chosen` on."""
+        parameters = Parameters(*(arrays[name] for name in Parameters._fields))
+        return Solution(parameters, arrays["tails"], arrays["heads"], *rest)
+
     def low_rank(self, frames: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         groups = (_groups(own, len(frames[0])) for own in (self.tails, self.heads))
         return low_rank(frames, (next(groups), next(groups)), self.parameters)
@@ -136,7 +146,8 @@ def fit_relation(
         tuning = _search(prepare, blocks, settings, rng, deadline)
     began, fits = time.monotonic(), []
     problem, chosen = prepare(None)
-    for penalties, stop in tuning:
+    for values, stop in tuning:
+        penalties = Penalties(*values)
         part = problem.truncated(penalties.rank)
         fit = next(islice(_solve(part, penalties, settings.form), stop, None))
         subject, target = (

@@ -14,7 +14,7 @@ import torch
 
 from ..errors import InputError
 from ..facts import Fingerprint, Schema
-from ..files import checksum, replacing
+from ..files import checksum, replacing, under
 from ..models import (
     Additive,
     Analogies,
@@ -105,7 +105,7 @@ def _build(description: dict[str, Any], weights: Arrays) -> Model:
     schema = Schema(tuple(relations), tuple(relations.values()))
     with torch.random.fork_rng(devices=[]):
         for kind, settings in description["parts"].items():
-            own = {k.partition("/")[2]: x for k, x in weights.items() if k.startswith(f"{kind}/")}
+            own = under(f"{kind}/", weights)
             if kind in _PARTS:
                 parts.append(_PARTS[kind](schema, settings, own))
                 continue

@@ -82,8 +82,8 @@ def fit(
             if value is not None:
                 raise InputError(f"{flag(name)} does not apply to --model {model}.")
     team = training.Team.launched()
-    if team.size > 1 and (labelled or model not in ("auto", "anchored")):
-        raise InputError("Under torchrun, fit takes --model auto or anchored, and no --labels.")
+    if team.size > 1 and model in ("additive", "rescal"):
+        raise InputError(f"--model {model} has no batches to share. Run it without torchrun.")
     previous = start if start is None or isinstance(start, Model) else load(start)
     given = {
         name: value for name, value in settings.items() if value is not None and value is not False

@@ -4,8 +4,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ._index import query_keys
-
 if TYPE_CHECKING:
     from ._store import Facts, Questions
 
@@ -41,9 +39,7 @@ class Crowding:
         if slot not in self._queries:
             facts, schema = self._facts, self._facts.schema
             relation = schema.slot_relation[slot]
-            arguments = facts.claims(np.flatnonzero(facts.relation == relation)).arguments
-            keys = query_keys(schema, np.full(len(arguments), slot), arguments)
-            sizes = np.unique(keys, return_counts=True)[1]
+            sizes = np.bincount(facts.queries_of(slot)[0])
             queries = np.append(np.bincount(sizes, minlength=1), 0).astype(float)
             # Of the countless empty queries of a wide relation, only those near a fact are asked.
             queries[0] = max(

@@ -259,6 +259,13 @@ class Facts:
             np.where(group == ABSENT, stop, graph.group_links[group]), stop, graph.link_entity
         )
 
+    def queries_of(self, slot: int) -> tuple[np.ndarray, np.ndarray]:
+        """For each fact of the slot's relation: a number for its query there, and its answer."""
+        schema = self.schema
+        rows = self.claims(np.flatnonzero(self.relation == schema.slot_relation[slot])).arguments
+        keys = query_keys(schema, np.full(len(rows), slot), rows)
+        return np.unique(keys, return_inverse=True)[1], rows[:, schema.slot_position[slot]]
+
     def between(self, claims: Claims) -> Lists:
         """For each claim, the ids of all facts over the same entities, in any order or relation."""
         return self._between[_entity_set_keys(claims)]

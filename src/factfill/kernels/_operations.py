@@ -1,8 +1,9 @@
-"""The three operations on rows that the reference is written in. `gpu.py` has fused twins."""
+"""What the references are written in. `gpu.py` has fused twins of the three `Operations`."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 
@@ -14,6 +15,13 @@ def max_by(index: Tensor, values: Tensor, count: int) -> Tensor:
     index = index.view(-1, *[1] * (values.dim() - 1)).expand_as(values)
     empty = values.new_zeros(count, *values.shape[1:])
     return empty.scatter_reduce(0, index, values, "amax", include_self=False)
+
+
+def spread(start: Tensor, stop: Tensor) -> tuple[Tensor, Tensor]:
+    """For every number in these ranges: the index of its range, and the number."""
+    sizes = stop - start
+    owner = torch.repeat_interleave(sizes)
+    return owner, torch.arange(len(owner), device=owner.device) + (stop - sizes.cumsum(0))[owner]
 
 
 def _gather_sum(

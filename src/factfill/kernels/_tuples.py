@@ -10,6 +10,7 @@ import numpy as np
 
 from ..facts import Lists
 from ._compile import inline, kernel
+from .contract import Array
 
 NONE = -1
 
@@ -17,13 +18,15 @@ NONE = -1
 class Plan(NamedTuple):
     """The sets of entities of one arity after one layer. Each row is a world, then a sorted set.
 
-    The sets that were there before come first, then those that REDUCE adds, then EXPAND's.
+    The sets that were there before come first, then those that REDUCE adds, then EXPAND's. In
+    `parents`, p > 0 is lower set p - 1, whose expansion made this set. p < 0 is lower set -p - 1,
+    which is a subset that the layer reads but did not expand this way. 0 is none.
     """
 
-    sets: np.ndarray  # [sets, 1 + arity]
+    sets: Array  # [sets, 1 + arity]
     reduced: int  # the number of sets before EXPAND's
-    reduce_to: np.ndarray  # [higher sets, arity + 1]: where each lands without one member
-    parents: np.ndarray  # [sets, arity]: see `expand_into`
+    reduce_to: Array  # [higher sets, arity + 1]: where each lands without one member
+    parents: Array  # [sets, arity]
 
 
 def hash_table(count: int) -> np.ndarray:
@@ -125,15 +128,6 @@ def find_rows(distinct: np.ndarray, rows: np.ndarray, skips: range | None = None
     return found if skips else found[0]
 
 
-def plan_size(
-    own: np.ndarray, higher: np.ndarray, lower: np.ndarray, additions: Lists, columns: range
-) -> int:
-    """An upper bound on the number of sets that `plan` makes."""
-    members = lower[:, columns]
-    added = (additions.stop[members] - additions.start[members]).sum()
-    return len(own) + len(higher) * own.shape[1] + int(added)
-
-
 def plan(
     own: np.ndarray,
     higher: np.ndarray,
@@ -142,11 +136,7 @@ def plan(
     columns: range,
     size: int,
 ) -> Plan:
-    """Unite the sets of one arity with REDUCE of the `higher` and EXPAND of the `lower` ones.
-
-    In the result's `parents`, p > 0 is lower set p - 1, whose expansion made this set. p < 0 is
-    lower set -p - 1, which is a subset that the layer reads but did not expand this way. 0 is none.
-    """
+    """See `relational.plan`."""
     arity = own.shape[1] - 1
     sets, table = np.empty((size + 1, arity + 1), np.int32), hash_table(size)
     count = insert(table, sets, 0, own, arity + 1, np.empty(len(own), np.int32))

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ..facts import MAX_ARITY, Graph, Lists, offsets
 from . import contract as c
-from ._operations import PLAIN, Operations, max_by, sum_by
+from ._operations import PLAIN, Operations, max_by, spread, sum_by
 from .contract import Batch, Budget, Contrast, Scored, Tables
 
 
@@ -42,7 +42,7 @@ def loss(
     rows, logit = run.logits()
     query = rows.key // run.entities
     log_weight = torch.zeros_like(logit)
-    owner, index = _spread(*map(run.tensor, batch.candidates[:2]))
+    owner, index = spread(*map(run.tensor, batch.candidates[:2]))
     at = torch.searchsorted(rows.key, run.key(owner, run.tensor(batch.candidates.values)[index]))
     log_weight[at] = torch.where(rows.mass[at] > 0, 0, run.tensor(contrast.log_weight)[index])
     log_weight[torch.isin(rows.key, run.keys(contrast.excluded))] = -torch.inf
@@ -346,11 +346,5 @@ def _indexes(like: Tensor) -> Tensor:
     return torch.arange(len(like), device=like.device)
 
 
-def _spread(start: Tensor, stop: Tensor) -> tuple[Tensor, Tensor]:
-    sizes = stop - start
-    owner = torch.repeat_interleave(sizes)
-    return owner, _indexes(owner) + (stop - sizes.cumsum(0))[owner]
-
-
 def _members(pointers: Tensor, which: Tensor) -> tuple[Tensor, Tensor]:
-    return _spread(pointers[which], pointers[which + 1])
+    return spread(pointers[which], pointers[which + 1])

@@ -9,11 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..facts import Lists
 from . import _relational as fused
+from . import _tuples
 from ._compile import in_parallel
 from ._relational import Gating, Sources
-from ._tuples import NONE, Plan, find_rows, number_rows, plan, plan_size
-from .contract import FADE
+from ._tuples import NONE, Plan, find_rows, number_rows
+from ._tuples_reference import plan_reference
+from .contract import FADE, Array
 from .threads import thread_count
 
 __all__ = [
@@ -37,19 +40,41 @@ def _fusable(tensor: Tensor) -> bool:
     return tensor.device.type == "cpu" and tensor.dtype == torch.float32
 
 
-def max_by(values: Tensor, to: np.ndarray, count: int) -> Tensor:
+def plan_size(own: Tensor, higher: Tensor, lower: Tensor, additions: Lists, columns: range) -> int:
+    """An upper bound on the number of sets that `plan` makes."""
+    members = lower[:, columns.start : columns.stop].flatten()
+    added = torch.tensor(additions.sizes, device=lower.device).index_select(0, members).sum()
+    return len(own) + len(higher) * own.shape[1] + int(added)
+
+
+def plan(
+    own: Tensor, higher: Tensor, lower: Tensor, additions: Lists, columns: range, size: int
+) -> Plan:
+    """Unite the sets of one arity with REDUCE of the `higher` and EXPAND of the `lower` ones.
+
+    The plan is built on the device of these int32 tensors. `size` is its `plan_size`.
+    """
+    if own.device.type != "cpu":
+        return plan_reference(own, higher, lower, additions, columns)
+    sets, reduced, *links = _tuples.plan(
+        _array(own), _array(higher), _array(lower), additions, columns, size
+    )
+    return Plan(torch.from_numpy(sets), reduced, *map(torch.from_numpy, links))
+
+
+def max_by(values: Tensor, to: Array, count: int) -> Tensor:
     """Row j of the result is the maximum of zero and all `values[i]` with `to[i] == j`."""
     return (_MaxBy.apply if _fusable(values) else max_by_reference)(values, to, count)
 
 
-def max_by_reference(values: Tensor, to: np.ndarray, count: int) -> Tensor:
-    index = torch.tensor(to, device=values.device).long()[:, None].expand_as(values)
+def max_by_reference(values: Tensor, to: Array, count: int) -> Tensor:
+    index = torch.as_tensor(to, device=values.device).long()[:, None].expand_as(values)
     lowest = values.new_full((count, values.shape[1]), -1)
     return lowest.scatter_reduce(0, index, values, "amax").relu()
 
 
 def combine(
-    sources: Sources, parents: np.ndarray, lanes: int, gating: Gating, span: slice
+    sources: Sources, parents: Array, lanes: int, gating: Gating, span: slice
 ) -> tuple[Tensor, Tensor]:
     """The rows [sets, orderings, lanes] of the sets in `span`, and each set's highest gate.
 
@@ -61,11 +86,11 @@ def combine(
 
 
 def combine_reference(
-    sources: Sources, parents: np.ndarray, lanes: int, gating: Gating, span: slice
+    sources: Sources, parents: Array, lanes: int, gating: Gating, span: slice
 ) -> tuple[Tensor, Tensor]:
     bias, own, reduced, lower, strength = sources
     sets = torch.arange(len(parents), device=bias.device)[span]
-    parent = torch.tensor(parents[span], device=bias.device).long()
+    parent = torch.as_tensor(parents[span], device=bias.device).long()
 
     def read(table: Tensor, index: Tensor) -> Tensor:
         """Rows of the table, and zeros for an index outside it."""
@@ -99,10 +124,10 @@ def _threads(numbers: int) -> int:
 
 class _MaxBy(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, values: Tensor, to: np.ndarray, count: int) -> Tensor:
+    def forward(ctx: Any, values: Tensor, to: Array, count: int) -> Tensor:
         out = np.zeros((count, values.shape[1]), np.float32)
         ctx.winner, ctx.shape = np.full(out.shape, NONE, np.int32), values.shape
-        fused.scatter_max(_array(values), to, out, ctx.winner)
+        fused.scatter_max(_array(values), np.asarray(to), out, ctx.winner)
         return torch.from_numpy(out)
 
     @staticmethod
@@ -115,7 +140,7 @@ class _MaxBy(torch.autograd.Function):
 class _Combine(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, parents: np.ndarray, lanes: int, gating: Gating, span: slice, *tensors: Tensor
+        ctx: Any, parents: Array, lanes: int, gating: Gating, span: slice, *tensors: Tensor
     ) -> tuple[Tensor, Tensor]:
         sources = Sources(*map(_array, tensors))
         count, block = len(parents[span]), len(sources.bias)
@@ -126,7 +151,7 @@ class _Combine(torch.autograd.Function):
             np.empty((count, block // lanes, lanes), "f4"),
         )
         ctx.saved, strength = (
-            (sources, parents, steepness, gating, squashed, out),
+            (sources, np.asarray(parents), steepness, gating, squashed, out),
             np.empty(count, "f4"),
         )
         in_parallel(

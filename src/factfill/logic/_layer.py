@@ -65,7 +65,9 @@ class RelationalLayer(nn.Module):
         arity, settings = self.arity, self.settings
         count, lanes = len(self.weight), settings.width + 1
         tables = (
-            np.empty((0, max(arity + offset, 0) + 1), np.int32) if each is None else each.sets
+            self._relative.new_empty(0, max(arity + offset, 0) + 1).int()
+            if each is None
+            else each.sets
             for each, offset in ((own, 0), (higher, 1), (lower, -1))
         )
         operands: Any = *tables, *domain.additions(settings.expansion, arity - 1)
@@ -92,8 +94,7 @@ class RelationalLayer(nn.Module):
                 )
             parts.append(part)
         if len(parts) > 1:
-            kept, values, strength = zip(*parts, strict=True)
-            parts = [Orbits(np.concatenate(kept), torch.cat(values), torch.cat(strength))]
+            parts = [Orbits(*map(torch.cat, zip(*parts, strict=True)))]
         return parts[0], len(sets) * count
 
     def _sources(
@@ -134,5 +135,4 @@ def _open(orbits: Orbits) -> Orbits:
     kept = orbits.strength.detach().nonzero()[:, 0]
     if len(kept) == len(orbits.sets):
         return orbits
-    sets = orbits.sets.take(kept.cpu().numpy(), axis=0)
-    return Orbits(sets, orbits.values.index_select(0, kept), orbits.strength.index_select(0, kept))
+    return Orbits(*(each.index_select(0, kept) for each in orbits))

@@ -39,7 +39,7 @@ def relative_permutations(arity: int) -> np.ndarray:
 
 
 class Orbits(NamedTuple):
-    sets: np.ndarray  # [sets, 1 + arity]: a world, then entities in ascending order
+    sets: Tensor  # [sets, 1 + arity]: a world, then entities in ascending order
     values: Tensor  # [sets, orderings, channels]
     strength: Tensor  # [sets]: the highest gate among the orderings
 
@@ -60,11 +60,11 @@ class Orbits(NamedTuple):
             0, place, values
         )
         shape = len(sets), len(every), values.shape[1]
-        return Orbits(sets, blocks.view(shape), values.new_ones(len(sets)))
+        on_device = torch.as_tensor(sets, device=values.device)
+        return Orbits(on_device, blocks.view(shape), values.new_ones(len(sets)))
 
     def scatter(self) -> SparseRelation:
         every = orderings(self.sets.shape[1] - 1)
         columns = np.insert(every + 1, 0, 0, axis=1)
-        return SparseRelation(
-            self.sets[:, columns].reshape(-1, columns.shape[1]), self.values.flatten(0, 1)
-        )
+        rows = self.sets.cpu().numpy()[:, columns].reshape(-1, columns.shape[1])
+        return SparseRelation(rows, self.values.flatten(0, 1))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..facts import Facts, Questions, Schema, query_keys
+from ..facts import Facts, Questions, Schema
 
 _UNIT = 0.01
 
@@ -79,11 +79,9 @@ def _answered(graph: Facts, slot: int) -> tuple[Any, Any, np.ndarray, np.ndarray
 
     Then one over each query's number of answers, and one over the root of each entity's queries.
     """
-    schema = graph.schema
-    arguments = graph.claims(np.flatnonzero(graph.relation == schema.slot_relation[slot])).arguments
-    keys = query_keys(schema, np.full(len(arguments), slot), arguments)
-    _, query, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-    entity, shape = arguments[:, schema.slot_position[slot]], (len(sizes), len(graph.entities))
+    query, entity = graph.queries_of(slot)
+    sizes = np.bincount(query)
+    shape = len(sizes), len(graph.entities)
     queries = _matrix(np.ones(len(query)), query, entity, shape)
     rarity = np.maximum(np.bincount(entity, minlength=shape[1]), 1) ** -0.5
     return queries, queries.T.tocsr(), 1 / sizes, rarity

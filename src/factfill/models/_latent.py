@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..facts import ABSENT, Facts, Questions, Schema
+from ..files import under
 
 if TYPE_CHECKING:
     from ..additive import Context, Solution
@@ -53,17 +54,14 @@ class Additive:
     def __init__(
         self, schema: Schema, settings: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
     ) -> None:
-        from ..additive import Parameters, Solution, find_components  # SciPy is slow to import
+        from ..additive import Solution, find_components  # SciPy is slow to import
 
         self.schema, self.settings, self.arrays = schema, dict(settings), dict(arrays)
         self._frames = [arrays[f"frame.{i}"] for i in range(3)]
         self._solutions = {}
         for relation, chosen in settings["chosen"]:
             find_components(chosen)
-            *parameters, tails, heads = (
-                arrays[f"{relation}.{name}"] for name in (*Parameters._fields, "tails", "heads")
-            )
-            self._solutions[relation] = Solution(Parameters(*parameters), tails, heads, chosen)
+            self._solutions[relation] = Solution.restore(under(f"{relation}.", arrays), chosen)
         self._context: Context | None = None
 
     @staticmethod
@@ -75,8 +73,7 @@ class Additive:
     ) -> "Additive":
         arrays = {f"frame.{i}": frame for i, frame in enumerate(frames)}
         for relation, each in solutions.items():
-            own = {**each.parameters._asdict(), "tails": each.tails, "heads": each.heads}
-            arrays |= {f"{relation}.{name}": array for name, array in own.items()}
+            arrays |= {f"{relation}.{name}": array for name, array in each.arrays.items()}
         chosen = [[relation, each.chosen] for relation, each in solutions.items()]
         return Additive(schema, {**settings, "chosen": chosen}, arrays)
 

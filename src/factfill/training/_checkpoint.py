@@ -19,7 +19,7 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..facts import Facts, Labels
-from ..files import check_output, checksum, replacing
+from ..files import check_output, checksum, replacing, under
 from ..progress import log
 
 Value = TypeVar("Value")
@@ -62,10 +62,9 @@ class Checkpoint:
         return self._values[name]
 
     def get(self, stage: str) -> tuple[Any, dict[str, Tensor]] | None:
-        own = {
-            k.partition(":")[2]: x for k, x in self._tensors.items() if k.startswith(f"{stage}:")
-        }
-        return (self._values[stage], own) if stage in self._values else None
+        if stage not in self._values:
+            return None
+        return self._values[stage], under(f"{stage}:", self._tensors)
 
     def put(self, stage: str, values: Any, tensors: dict[str, Tensor]) -> None:
         """Replace a stage's state, and write the file if that is due."""

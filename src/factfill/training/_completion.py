@@ -28,7 +28,7 @@ from ._latent import AdditiveFit, RescalFit, additive_seconds
 from ._loop import MOST_EPOCHS, Outcome, Recipe, train
 from ._recovery import BATCH, Recovery, measure_isolation
 from ._request import Fitted, Request
-from ._team import Team
+from ._team import ALONE
 
 
 @dataclass
@@ -78,7 +78,7 @@ def fit_completion(request: Request, valid: Facts | None, missing_share: float) 
     )
     with limits.narrowed(limits.deadline - closing, limits.steps) as own:
         outcome = train(network, task, recipe, own, trained=bool(request.start))
-    limits.team = Team()  # from here on each process works alone
+    limits.team = ALONE  # from here on each process works alone
     return close(request, holding, network, fits, outcome)
 
 

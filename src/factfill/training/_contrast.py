@@ -18,6 +18,7 @@ from ._holding import Holding
 from ._loop import MOST_EPOCHS, Recipe, train
 from ._request import Fitted, Request
 from ._settings import Optimising, Sparsity
+from ._team import Team
 
 _MOST_SUBGRAPHS = 1000
 
@@ -35,9 +36,10 @@ class Discrimination:
         batch: int,
         sparsity: Sparsity,
         rng: np.random.Generator,
+        team: Team,
     ) -> None:
         self.facts, self.held_out, self.sparsity, self.rng = facts, held_out, sparsity, rng
-        self._half = (batch + 1) // 2
+        self._half, self._team = (batch + 1) // 2, team
         # An entity whose only fact is hidden would give the label away, as no negative has none.
         fair = np.minimum.reduceat(facts.degree[facts.arguments], facts.pointers[:-1])[targets] > 1
         self._targets = targets[fair] if fair.any() else targets
@@ -45,9 +47,12 @@ class Discrimination:
     def loss(self, network: SubgraphScorer) -> Tensor:
         true = self.facts.claims(self.rng.choice(self._targets, self._half))
         claims = Claims.joined([true, corrupt(self.facts, true, self.rng)])
-        logit, groundings = network(self.facts, claims, int(self.rng.integers(1 << 31)))
-        label = (torch.arange(len(logit)) < self._half).to(logit)
-        return binary_cross_entropy_with_logits(logit, label) + self.sparsity.loss(groundings)
+        count, seed = 2 * self._half, int(self.rng.integers(1 << 31))
+        share = self._team.share(count)
+        logit, groundings = network(self.facts, claims.take(share), seed)
+        label = (torch.arange(count)[share] < self._half).to(logit)
+        loss = binary_cross_entropy_with_logits(logit, label, reduction="sum") / count
+        return loss + self.sparsity.loss(groundings, self._team)
 
     def validate(self, network: SubgraphScorer) -> float:
         ranker, same = SubgraphRanker(network, self.facts), np.random.default_rng(0)
@@ -62,13 +67,22 @@ def fit_scorer(request: Request, holding: Holding) -> Fitted:
     count, targets = _MOST_SUBGRAPHS, request.targets(graph)
     if limits.deadline < math.inf:  # calibration scores four claims for each held-out fact
         trial = true.take(slice(16))
-        each = 4 * limits.decide("claims", lambda: seconds_for(lambda: ranker.score(trial)))
-        each /= len(trial.relation)
-        count = int(np.clip((limits.deadline - limits.began) * CLOSING_SHARE / each, 8, count))
+        timed, allowed = limits.decide(
+            "claims",
+            lambda: (seconds_for(lambda: ranker.score(trial)), limits.deadline - limits.began),
+        )
+        each = 4 * timed / len(trial.relation)
+        count = int(np.clip(allowed * CLOSING_SHARE / each, 8, count))
         limits.deadline -= count * each
     optimising, sparsity = Optimising.pick(settings), Sparsity.pick(settings)
     task = Discrimination(
-        graph, targets, true.take(slice(count)), optimising.batch, sparsity, request.rng
+        graph,
+        targets,
+        true.take(slice(count)),
+        optimising.batch,
+        sparsity,
+        request.rng,
+        limits.team,
     )
     epoch = 2 * len(targets) // optimising.batch + 1
     recipe = Recipe(

@@ -41,7 +41,8 @@ def fit_rules(request: Request, labels: Labels, held: np.ndarray | None) -> Fitt
             limits.deadline = deadline - (deadline - time.monotonic()) / 3
         fit = _fit_anchored if trial.kind == "anchored" else _fit_machine
         results.append(fit(trial, examples))
-        if results[-1].outcome.best == 1 or limits.interrupted or time.monotonic() >= deadline:
+        over = limits.interrupted or time.monotonic() >= deadline
+        if limits.team.agree(over or results[-1].outcome.best == 1):
             break
     best = max(results, key=lambda each: each.outcome.best)
     if limits.interrupted:
@@ -77,7 +78,7 @@ def _suits_spaloc(facts: Facts) -> bool:
 def _fit_anchored(request: Request, examples: Examples) -> Fitted:
     network = request.start or AnchoredRules(request.facts.schema, request.settings)
     recipe = Recipe(100, _MOST_STEPS, learning_rate=0.005, averaged=0.05, patience=10)
-    task = Extension(examples, request.rng)
+    task = Extension(examples, request.rng, request.limits.team)
     return _train(request, network, task, recipe, cost=task.cost)
 
 
@@ -92,7 +93,7 @@ def _fit_machine(request: Request, examples: Examples) -> Fitted:
         settings = {"depth": depth, **request.settings, "inputs": inputs, "outputs": outputs}
         network = MachineRules(facts.schema, request.kind, settings)
     linked = not isinstance(network.machine, NLM) and network.machine.shape.expand == "linked"
-    task = SubgraphTraining(examples, request.settings, linked, request.rng)
+    task = SubgraphTraining(examples, request.settings, linked, request.rng, request.limits.team)
     chosen = Optimising.pick(request.settings)
     recipe = Recipe(
         100, _MOST_STEPS, chosen.learning_rate, chosen.weight_decay, averaged=0.1, patience=6

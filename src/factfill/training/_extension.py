@@ -10,6 +10,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from ..facts import ABSENT, Facts, Lookup, Questions, Schema, query_keys
 from ..models import LOWEST, AnchoredRules
 from ._examples import Examples, Verdicts
+from ._team import Team
 
 _BATCH = 48
 _TRAFFIC_WEIGHT = 0.004
@@ -23,8 +24,8 @@ class Extension:
 
     metric = "F1"
 
-    def __init__(self, examples: Examples, rng: np.random.Generator) -> None:
-        self.examples, self.rng = examples, rng
+    def __init__(self, examples: Examples, rng: np.random.Generator, team: Team) -> None:
+        self.examples, self.rng, self.team = examples, rng, team
         facts, labels, schema = examples.facts, examples.labels, examples.facts.schema
         true, self._true = _prefixes(labels.true, examples.training, every=True)
         self._false = None
@@ -54,7 +55,8 @@ class Extension:
         others = self.rng.integers(self._answered % count, count, size=_BATCH // 4)
         answered = self.rng.integers(self._answered, size=_BATCH - len(hard) - len(others))
         chosen = np.concatenate([hard, answered, others])
-        questions = self._questions.take(chosen)
+        own = chosen[self.team.share(len(chosen))]
+        questions = self._questions.take(own)
         # Shifting all gates at random makes the needed ones open wide, and the others shut tight.
         scored = network(
             self._facts, questions, self.memory["rescue"] + self.rng.uniform(-_SHIFT, _SHIFT)
@@ -71,13 +73,14 @@ class Extension:
         logit = scored.logit[torch.tensor(counts)]
         label = torch.tensor(true[counts]).to(logit)
         losses = binary_cross_entropy_with_logits(logit, label, reduction="none")
-        lost = np.bincount(query, true, len(chosen)) < self._true[keys].sizes
-        worst = np.zeros(len(chosen), np.float32)
+        lost = np.bincount(query, true, len(own)) < self._true[keys].sizes
+        worst = np.zeros(len(own), np.float32)
         np.maximum.at(worst, query[counts], losses.detach().cpu().numpy())
+        lost, worst = self.team.joined(lost), self.team.joined(worst)
         self.memory["hard"] = np.unique(chosen[lost | (worst > 0.3)]).tolist()
         wrong = (lost | (worst > 1.5))[len(hard) :].mean()
         weight = self._traffic_weight(wrong, bool(lost.any()))
-        return losses.sum() / len(chosen) + weight * scored.traffic.mean()
+        return (losses.sum() + weight * scored.traffic.sum()) / len(chosen)
 
     def _traffic_weight(self, wrong: float, lost: bool) -> float:
         """Press gates shut while the rule holds, and open while true answers are out of reach.

@@ -2,11 +2,14 @@
 
 import math
 import time
+from collections.abc import Mapping
 from dataclasses import asdict
 from itertools import islice
 from typing import Any
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from ..additive import (
     MOST_SWEEPS,
@@ -40,6 +43,14 @@ def _pairs(request: Request) -> list[int]:
     return [r for r in request.relations.tolist() if request.facts.schema.arities[r] == 2]
 
 
+def _tensors(arrays: Mapping[str, np.ndarray]) -> dict[str, Tensor]:
+    return {name: torch.tensor(each) for name, each in arrays.items()}
+
+
+def _arrays(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:
+    return {name: each.numpy() for name, each in tensors.items()}
+
+
 class AdditiveFit:
     """The additive models of the targets that have two arguments.
 
@@ -63,21 +74,27 @@ class AdditiveFit:
 
     def _fit(self, facts: Facts, deadline: float) -> Additive:
         context, request, shared = Context(facts), self.request, (self._subspaces, self._settings)
-        earlier = dict(self._solutions)
+        earlier, checkpoint = dict(self._solutions), request.limits.checkpoint
         todo = list(earlier) or self._targets
         with progress("Fitting the additive model", len(todo)) as bar:
             for done, relation in enumerate(todo):
                 began = time.monotonic()
-                if self._solutions and (began > deadline or request.limits.interrupted):
+                stage = f"additive {relation}" + " again" * bool(earlier)
+                if saved := checkpoint.get(stage):
+                    self._solutions[relation] = Solution.restore(_arrays(saved[1]), *saved[0])
+                elif self._solutions and (began > deadline or request.limits.interrupted):
                     break
-                self._solutions[relation] = fit_relation(
-                    context,
-                    relation,
-                    *shared,
-                    np.random.default_rng([self._seed, relation]),
-                    tuning=earlier[relation].tuning if earlier else None,
-                    deadline=began + (deadline - began) / (len(todo) - done) / 3,
-                )
+                else:
+                    self._solutions[relation] = found = fit_relation(
+                        context,
+                        relation,
+                        *shared,
+                        np.random.default_rng([self._seed, relation]),
+                        tuning=earlier[relation].tuning if earlier else None,
+                        deadline=began + (deadline - began) / (len(todo) - done) / 3,
+                    )
+                    values = found.chosen, found.tuning, found.seconds
+                    checkpoint.put(stage, values, _tensors(found.arrays))
                 self.refit_seconds += self._solutions[relation].seconds
                 bar.update()
         return Additive.of(
@@ -89,23 +106,30 @@ class RescalFit:
     """RESCAL, with the rank and the penalty that rank the held-out facts best."""
 
     def __init__(self, request: Request, graph: Facts, held_out: HeldOut, deadline: float) -> None:
-        self.request, best = request, -1.0
+        self.request, checkpoint, tried, best = request, request.limits.checkpoint, 0, -1.0
         choices = RescalSettings.pick(request.settings).candidates(len(graph.entities), request.rng)
         self._seed = int(request.rng.integers(1 << 31))
+        if saved := checkpoint.get("rescal"):
+            tried, best, self.refit_seconds, settings = saved[0]
+            self.part = Rescal(graph.schema, settings, _arrays(saved[1]))
         with progress("Fitting RESCAL", len(choices)) as bar, silence():
-            for choice in choices:
+            bar.update(tried)
+            for number, choice in enumerate(choices[tried:], tried + 1):
                 began = time.monotonic()
                 part = self._fit(graph, *choice, deadline)
                 seconds = time.monotonic() - began
                 mrr = ranking_metrics(held_out.ranks(PartRanker(part, graph)))["mrr"]
                 if mrr > best:
-                    self.part, self.refit_seconds, self._choice, best = part, seconds, choice, mrr
+                    self.part, self.refit_seconds, best = part, seconds, mrr
+                values = number, best, self.refit_seconds, self.part.settings
+                checkpoint.put("rescal", values, _tensors(self.part.arrays))
                 if time.monotonic() + seconds > deadline or request.limits.interrupted:
                     break
                 bar.update()
 
     def refit(self) -> Rescal:
-        return self._fit(self.request.facts, *self._choice, self.request.limits.deadline)
+        rank, penalty = self.part.settings["rank"], self.part.settings["penalty"]
+        return self._fit(self.request.facts, rank, penalty, self.request.limits.deadline)
 
     def _fit(self, facts: Facts, rank: int, penalty: float, deadline: float) -> Rescal:
         numbers = rank * (4.0 * len(facts.entities) + rank * len(facts.schema.names))

@@ -12,7 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from ._checkpoint import Checkpoint
-from ._team import Team
+from ._team import ALONE, Team
 
 Value = TypeVar("Value")
 
@@ -25,7 +25,7 @@ class Limits:
     steps: int | None = None
     interrupted: bool = False
     began: float = field(default_factory=time.monotonic)  # less what was done before a resume
-    team: Team = field(default_factory=Team)
+    team: Team = ALONE
     checkpoint: Checkpoint = field(default_factory=Checkpoint)
     rng: np.random.Generator | None = None  # the fit's own, whose state a checkpoint keeps
     stages: int = 0  # training loops so far

@@ -10,7 +10,7 @@ from ..facts import Claims, Facts, Lists
 from ..kernels import Contrast
 from ..models import AnchoredNetwork, NetworkRanker
 from ..sampling import Dropout, Negatives, make_batch
-from ._team import Team
+from ._team import ALONE, Team
 
 BATCH = 128
 _NEGATIVES = 256
@@ -34,7 +34,7 @@ class Recovery:
         held_out: HeldOut,
         isolation: float,
         rng: np.random.Generator,
-        team: Team | None = None,
+        team: Team = ALONE,
     ) -> None:
         self.facts, self.held_out, self.isolation, self.rng = facts, held_out, isolation, rng
         claim, questions = facts.claims(targets).questions(facts.schema)
@@ -43,7 +43,7 @@ class Recovery:
         fair |= not fair.any()
         self._fact, self._questions = targets[claim[fair]], questions.take(fair)
         self._negatives = Negatives(facts, _NEGATIVES)
-        self._share = (team or Team()).share(BATCH)
+        self._share = team.share(BATCH)
         # Each epoch has one order, which follows from its number. So a resumed fit finds its place.
         self.memory = {"seed": int(rng.integers(1 << 62)), "served": 0}
         self._order = lru_cache(1)(

@@ -12,6 +12,7 @@ from ..logic import SparsityLoss, sparsity_loss
 from ..models import AnchoredShape, Grounding, MachineShape, PathSampling, SpaLocShape
 from ..sampling import Calibration, Sampler
 from ..settings import Checked, flag, within
+from ._team import Team
 
 
 @dataclass(frozen=True)
@@ -35,14 +36,14 @@ class Sparsity(Checked):
     sparsity: SparsityLoss = "hoyer"
     sparsity_weight: float = within(0.1, 0, 100)
 
-    def loss(self, groundings: list[Grounding]) -> Tensor | float:
+    def loss(self, groundings: list[Grounding], team: Team) -> Tensor | float:
         if not groundings:
             return 0.0
         gates, tuples = (
             [each.gates for each in groundings],
             sum(each.computed for each in groundings),
         )
-        return self.sparsity_weight * sparsity_loss(gates, tuples, self.sparsity)
+        return self.sparsity_weight * sparsity_loss(gates, tuples, self.sparsity, team.total)
 
 
 _PAPER = {

@@ -20,6 +20,7 @@ from ..sampling import (
 )
 from ._examples import Examples, Verdicts
 from ._settings import Optimising, Sparsity, SubgraphSampling
+from ._team import ALONE, Team
 
 _LINKED_VALIDATION = 1, 2000
 _DENSE_VALIDATION = 12, 40
@@ -41,9 +42,14 @@ class SubgraphTraining:
     metric = "F1"
 
     def __init__(
-        self, examples: Examples, settings: dict[str, Any], linked: bool, rng: np.random.Generator
+        self,
+        examples: Examples,
+        settings: dict[str, Any],
+        linked: bool,
+        rng: np.random.Generator,
+        team: Team = ALONE,
     ) -> None:
-        self.examples, self.rng = examples, rng
+        self.examples, self.rng, self.team = examples, rng, team
         self.sampling, self.sparsity = SubgraphSampling.pick(settings), Sparsity.pick(settings)
         self.batch = Optimising.pick(settings).batch
         self.tau = self.sampling.tau or self._reaching_tau()
@@ -63,9 +69,9 @@ class SubgraphTraining:
             tau, rows = longer if reached.any() else tau, rows[~reached]
         return tau
 
-    def sample(self, sampler: Sampler, count: int, size: int) -> Sample:
+    def sample(self, sampler: Sampler, count: int, size: int, share: slice = slice(None)) -> Sample:
         facts, labels = self.examples.facts, self.examples.labels
-        subgraphs = Subgraphs.of(sample_entities(facts, sampler, count, size, self.rng))
+        subgraphs = Subgraphs.of(sample_entities(facts, sampler, count, size, self.rng).take(share))
         induced, (true, ids) = subgraphs.induce(facts)[0], subgraphs.induce(labels.true)
         false = None if labels.false is None else subgraphs.induce(labels.false)[0]
         new = ids[np.isnan(self._walks[ids])]
@@ -78,7 +84,9 @@ class SubgraphTraining:
 
     def loss(self, network: MachineRules) -> Tensor:
         sampling = self.sampling
-        sample = self.sample(sampling.sampler, self.batch, sampling.subgraph)
+        sample = self.sample(
+            sampling.sampler, self.batch, sampling.subgraph, self.team.share(self.batch)
+        )
         logits, groundings = network(sample.facts, sample.domain)
         like, world = next(network.parameters()), sample.domain.world
 
@@ -106,7 +114,8 @@ class SubgraphTraining:
             total = total + binary_cross_entropy_with_logits(
                 found.values, labels[arity], weight, reduction="sum"
             )
-        return total / len(world) + self.sparsity.loss(groundings)
+        entities = self.batch * int(sample.domain.sizes[0])
+        return total / entities + self.sparsity.loss(groundings, self.team)
 
     def verdicts(self, network: MachineRules) -> list[Verdicts]:
         """A true tuple is judged only where all of its walks are present."""
