@@ -9,7 +9,7 @@ from support import facts_of, random_rows, relatives
 import factfill
 from factfill import InputError
 from factfill.evaluation import HeldOut
-from factfill.training._depth import choose_depth
+from factfill.training._shape import choose_shape
 from factfill.training._recovery import measure_isolation
 
 
@@ -168,7 +168,18 @@ def test_bad_options_are_named(option):
 def test_depth_follows_the_distance_of_held_out_pairs(gap, depth):
     graph = facts_of([("next", f"n{i}", f"n{i + 1}") for i in range(50)])
     test = facts_of([("next", f"n{i}", f"n{i + gap}") for i in range(40)])
-    assert choose_depth(graph, HeldOut.prepare(graph, test)) == depth
+    assert choose_shape(graph, HeldOut.prepare(graph, test), {}).depth == depth
+
+
+@pytest.mark.parametrize(("towns", "links"), [(20, 1024), (3, 2048), (1, 1024)])
+def test_the_budget_grows_with_the_entities_that_paths_can_reach(towns, links):
+    """Everyone likes two of the towns. A single town has too many fans to follow."""
+    people = range(3000)
+    graph = facts_of([("likes", f"p{i}", f"t{(i + j) % towns}") for i in people for j in (0, 1)])
+    held_out = HeldOut.prepare(graph, facts_of([("likes", f"p{i}", "t0") for i in range(20)]))
+    from_people = held_out.take(held_out.questions.slot == 1)
+    assert choose_shape(graph, from_people, {}).links == links
+    assert choose_shape(graph, from_people, {"links": 99}).links == 99
 
 
 def test_isolation_follows_the_held_out_pairs():

@@ -8,20 +8,22 @@ import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, embedding
+from torch.nn.functional import embedding, softplus
 
 from ..facts import ABSENT, Facts, Questions, Schema
 
-_SPREAD = 0.1
-_DROPOUT = 0.2
+_SPREAD = 0.03
+_NEVER = -1e4
 
 
 class Factors(nn.Module):
     """ComplEx (Trouillon et al., 2016) with a map for each asked slot and bound position.
 
     A query's vector is the product over its anchors e of `e * scale + shift`, plus a vector of the
-    slot. An answer's logit is the real part of its inner product with that. With one anchor this
-    is ComplEx with reciprocal relations. A query costs O(entities * rank).
+    slot. An answer's logit is the real part of its inner product with that. Pairs have neither
+    shifts nor slot vectors, which slow their learning, so for them this is ComplEx with reciprocal
+    relations. A row holds its real parts and then its imaginary ones. A query costs
+    O(entities * rank).
     """
 
     kind = "factors"
@@ -35,30 +37,14 @@ class Factors(nn.Module):
         # Where several anchors multiply, each starts off zero, so that their sum is learned first.
         shift = torch.zeros(schema.slots, schema.max_arity, width)
         wide = schema.arity[schema.slot_relation] > 2
-        shift[torch.tensor(wide), :, ::2] = 0.5
+        shift[torch.tensor(wide), :, : width // 2] = 0.5
         shift[np.arange(schema.slots), schema.slot_position.copy()] = 0
         self.shift = nn.Parameter(shift.view(maps, width))
 
-    def forward(self, questions: Questions) -> tuple[Float[Tensor, "queries width"], Tensor]:
-        """Each query's vector, and the summed cubes of the moduli of what it is made of."""
-        schema, count = self.schema, len(questions.slot)
-        asked = schema.slot_position[questions.slot]
-        first = questions.slot.astype(np.int64) * schema.max_arity
-        factors, cubes = [], self.entity.new_zeros(())
-        for other in range(max(1, schema.max_arity - 1)):
-            position = np.minimum(other + (other >= asked), schema.max_arity - 1)
-            anchor = questions.arguments[np.arange(count), position]
-            bound = self._tensor((anchor != ABSENT) & (position != asked))[:, None]
-            entity = self._complex(self.entity, np.maximum(anchor, 0)) * bound
-            scale = self._complex(self.scale, first + position) * bound
-            factor = torch.where(
-                bound, entity * scale + self._complex(self.shift, first + position), 1
-            )
-            factors.append(factor)
-            if self.training:
-                cubes = cubes + _cubes(entity) + _cubes(scale)
-        vector = reduce(torch.mul, factors) + self._complex(self.shift, first + asked)
-        return torch.view_as_real(vector).flatten(1), cubes
+    def forward(self, questions: Questions) -> Float[Tensor, "queries width"]:
+        """Each query's vector."""
+        anchors, maps = self._anchors(questions)
+        return self._vectors(questions, anchors, maps, self._rows(self.entity, anchors))[0]
 
     def loss(
         self,
@@ -73,21 +59,15 @@ class Factors(nn.Module):
         It is the mean over the queries, of which only a `share` of the terms is computed.
         """
         count, questions = len(questions.slot), questions.take(share)
-        kept = torch.rand(count, self.entity.shape[1], device=self.entity.device)[share] > _DROPOUT
-        vector, cubes = self(questions)
-        vector = vector * kept / (1 - _DROPOUT)
-        answer = questions.answers(self.schema)
-        right = embedding(self._tensor(answer), self.entity)
-        logit = torch.addmm(
-            self._tensor(log_weight), vector, embedding(self._tensor(negatives), self.entity).T
-        )
-        at = np.minimum(negatives.searchsorted(answer), len(negatives) - 1)
-        drawn = np.flatnonzero(negatives[at] == answer)
-        logit[self._tensor(drawn), self._tensor(at[drawn])] = -torch.inf
-        logit = torch.column_stack([(vector * right).sum(1), logit])
-        cubes = cubes + _cubes(torch.view_as_complex(right.view(len(answer), -1, 2)))
-        first = self._tensor(np.zeros(len(answer), np.int64))
-        return (cross_entropy(logit, first, reduction="sum") + penalty * cubes) / count
+        (anchors, maps), answer = self._anchors(questions), questions.answers(self.schema)
+        # One look-up, because each costs a gradient as large as the table.
+        rows = self._rows(self.entity, np.concatenate([anchors.ravel(), answer, negatives]))
+        bound, right, wrong = rows.split([anchors.size, len(answer), len(negatives)])
+        vector, cubes = self._vectors(questions, anchors, maps, bound.unflatten(0, anchors.shape))
+        logit = torch.addmm(self._tensor(log_weight), vector, wrong.T)
+        logit.masked_fill_(self._tensor(answer[:, None] == negatives), _NEVER)
+        losses = softplus(logit.logsumexp(1) - (vector * right).sum(1))
+        return (losses.sum() + penalty * (cubes + _cubes(right).sum())) / count
 
     @staticmethod
     def restore(
@@ -103,15 +83,45 @@ class Factors(nn.Module):
 
     def logits(self, graph: Facts, questions: Questions) -> np.ndarray:
         with torch.no_grad():
-            return (self(questions)[0] @ self.entity.T).cpu().numpy()
+            return (self(questions) @ self.entity.T).cpu().numpy()
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.tensor(array, device=self.entity.device)
 
-    def _complex(self, table: Tensor, rows: np.ndarray) -> Tensor:
-        return torch.view_as_complex(embedding(self._tensor(rows), table).view(len(rows), -1, 2))
+    def _rows(self, table: Tensor, rows: np.ndarray) -> Tensor:
+        return embedding(self._tensor(np.maximum(rows, 0)), table)
+
+    def _anchors(self, questions: Questions) -> tuple[np.ndarray, np.ndarray]:
+        """For each other position, a row of the queries' entities there, and one of their maps."""
+        most, asked = self.schema.max_arity, self.schema.slot_position[questions.slot]
+        other = np.arange(max(1, most - 1))[:, None]
+        position = np.minimum(other + (other >= asked), most - 1)
+        anchors = np.take_along_axis(questions.arguments.T, position, axis=0)
+        return np.where(position == asked, ABSENT, anchors), questions.slot * most + position
+
+    def _vectors(
+        self, questions: Questions, anchors: np.ndarray, maps: np.ndarray, entity: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The queries' vectors, and the summed cubes of the moduli of what they are made of."""
+        schema, scale = self.schema, self._rows(self.scale, maps)
+        factors, bound = _times(entity, scale), self._tensor(anchors != ABSENT)
+        cubes = ((_cubes(entity) + _cubes(scale)) * bound).sum()
+        shifted = schema.arity[schema.slot_relation[questions.slot]] != 2
+        if bound.all() and not shifted.any():
+            return factors[0], cubes
+        own = questions.slot * schema.max_arity + schema.slot_position[questions.slot]
+        shifts = self._rows(self.shift, np.vstack([own, maps])) * self._tensor(shifted[:, None])
+        one = self._tensor(np.repeat(np.array([1, 0], "f4"), self.settings["rank"]))
+        factors = torch.where(bound[..., None], factors + shifts[1:], one)
+        return reduce(_times, factors) + shifts[0], cubes
 
 
-def _cubes(values: Tensor) -> Tensor:
-    squares = values.real.square() + values.imag.square() + 1e-12
-    return (squares * squares.sqrt()).sum()
+def _times(left: Tensor, right: Tensor) -> Tensor:
+    (a, b), (c, d) = left.chunk(2, -1), right.chunk(2, -1)
+    return torch.cat([a * c - b * d, a * d + b * c], -1)
+
+
+def _cubes(rows: Tensor) -> Tensor:
+    real, imaginary = rows.square().chunk(2, -1)
+    squares = real + imaginary + 1e-12
+    return (squares * squares.sqrt()).sum(-1)

@@ -15,19 +15,18 @@ from ..models import (
     MOST_BLENDED,
     Analogies,
     AnchoredNetwork,
-    AnchoredShape,
     Part,
 )
 from ..progress import counted, log
 from ._closing import PartFit, close, plan_closing
 from ._contrast import fit_scorer
-from ._depth import choose_depth
 from ._factorising import FactorFit
 from ._holding import Holding
 from ._latent import AdditiveFit, RescalFit, additive_seconds
 from ._loop import MOST_EPOCHS, Outcome, Recipe, train
 from ._recovery import BATCH, Recovery, measure_isolation
 from ._request import Fitted, Request
+from ._shape import choose_shape
 from ._team import ALONE
 
 
@@ -59,10 +58,8 @@ def fit_completion(request: Request, valid: Facts | None, missing_share: float) 
     graph, limits = holding.graph, request.limits
     fits = _fit_parts(request, holding) if request.kind == "auto" and holding.apart else []
     if (network := request.start) is None:
-        depth = request.settings.get("depth") or choose_depth(graph, holding.queries)
-        network = AnchoredNetwork(
-            graph.schema, AnchoredShape(**{**request.settings, "depth": depth})
-        )
+        shape = choose_shape(graph, holding.queries, request.settings)
+        network = AnchoredNetwork(graph.schema, shape)
     network.to(request.device).eval().sharpness.fill_(1)
     share, closing = limits.decide("closing", lambda: plan_closing(request, holding, network, fits))
     holding = holding.thinned(share)

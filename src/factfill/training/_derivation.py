@@ -9,12 +9,12 @@ import numpy as np
 from ..facts import Facts, Labels
 from ..models import MAX_BREADTH, NLM, AnchoredRules, Channels, MachineRules
 from ..progress import log, silence
-from ._depth import label_distance
 from ._examples import Examples
 from ._extension import Extension
 from ._loop import Recipe, train
 from ._request import Fitted, Request
 from ._settings import Optimising
+from ._shape import label_distance
 from ._subgraphs import SubgraphTraining
 
 _MOST_STEPS = 6000

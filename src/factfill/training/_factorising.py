@@ -14,13 +14,21 @@ from ..sampling import Negatives
 from ._loop import Outcome, Recipe, train
 from ._request import Request
 
-_RANKS = 16, 64
+_LOWEST_RANK, _USUAL_RANK, _HIGHEST_RANK = 16, 64, 128
+_FACTS_PER_RANK = 2048
 _MOST_NUMBERS = 1 << 21
 _FEWEST_THREADED = 1 << 19
 """With fewer numbers, PyTorch's threads would mostly wait for each other."""
-_PENALTY = 0.05
-_MOST_VALIDATED = 1000
+_PENALTY, _MOST_PENALTY = 0.005, 0.1
+"""The first is for each complex number per fact: the more there are, the more they can memorise."""
+_NEGATIVES = 512
+_MOST_VALIDATED = 2000
 _MOST_EPOCHS = 100
+
+
+def choose_rank(facts: Facts) -> int:
+    wanted = np.clip(len(facts) // _FACTS_PER_RANK, _USUAL_RANK, _HIGHEST_RANK)
+    return int(np.clip(_MOST_NUMBERS // len(facts.entities), _LOWEST_RANK, wanted)) // 8 * 8
 
 
 class Factorising:
@@ -32,10 +40,10 @@ class Factorising:
         self.facts, self.held_out, self.rng = facts, held_out, request.rng
         self.batch = int(np.clip(len(facts.entities) // 8, 512, 2048))
         self._share = request.limits.team.share(self.batch)
-        self._negatives = Negatives(facts, self.batch)
-        # Entities with many facts need less of a penalty, and so do products of many factors.
-        others = max(1, len(facts.arguments) / len(facts) - 1)
-        self._penalty = _PENALTY / math.sqrt(facts.degree.mean()) / others**2
+        self._negatives = Negatives(facts, _NEGATIVES)
+        others = max(1, len(facts.arguments) / len(facts) - 1)  # products of many need less
+        numbers = len(facts.entities) * choose_rank(facts) / len(facts)
+        self._penalty = min(_PENALTY * numbers, _MOST_PENALTY) / others**2
 
     def loss(self, factors: Factors) -> Tensor:
         claims = self.facts.claims(self.rng.integers(len(self.facts), size=self.batch))
@@ -53,21 +61,18 @@ class FactorFit:
     """Factors that were fitted to a graph, and can go on to the facts that were held out of it."""
 
     def __init__(self, request: Request, graph: Facts, held_out: HeldOut, deadline: float) -> None:
-        began, entities = time.monotonic(), len(graph.entities)
-        rank = int(np.clip(_MOST_NUMBERS // entities // 8 * 8, *_RANKS))
-        self.request, self.part = (
-            request,
-            Factors(graph.schema, {"entities": entities, "rank": rank}),
-        )
+        began, self.request = time.monotonic(), request
+        settings = {"entities": len(graph.entities), "rank": choose_rank(graph)}
+        self.part = Factors(graph.schema, settings)
         task = Factorising(graph, held_out.take(slice(_MOST_VALIDATED)), request)
         epoch = len(graph.arguments) // task.batch + 1
         self._recipe = Recipe(
             interval=max(100, epoch),
             most_steps=max(2000, _MOST_EPOCHS * epoch),
-            learning_rate=0.03,
+            learning_rate=0.02,
             weight_decay=0,
             patience=3,
-            gain=3e-3,
+            gain=2e-3,
             label="Factorising",
         )
         outcome = self._train(task, request.limits.steps, deadline)

@@ -1,21 +1,55 @@
-"""Choosing the network's depth from how far apart the arguments of a true fact lie."""
+"""Choosing the network's depth and budget from what lies around the arguments of true facts."""
+
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from ..evaluation import HeldOut
-from ..facts import ABSENT, Facts, Graph, spread
+from ..facts import ABSENT, Facts, Graph, Questions, spread
+from ..models import AnchoredShape
 
 _SHALLOWEST, _DEEPEST = 4, 6
 _SAMPLE = 200
 _FRONTIER = 20_000
+_MOST_SCALE = 4
 
 
-def choose_depth(facts: Facts, held_out: HeldOut) -> int:
+def choose_shape(facts: Facts, held_out: HeldOut, given: Mapping[str, Any]) -> AnchoredShape:
+    """The settings that are `given` stand."""
+    usual, sample = AnchoredShape(), held_out.take(slice(_SAMPLE))
+    scale = _choose_scale(facts, sample.questions.take(slice(_SAMPLE // 4)), usual.links)
+    chosen = {"rows": scale * usual.rows, "links": scale * usual.links, **given}
+    return AnchoredShape(**chosen | {"depth": given.get("depth") or _choose_depth(facts, sample)})
+
+
+def _choose_scale(facts: Facts, questions: Questions, links: int) -> int:
+    """How many times `links` fits into the entities within two facts of a typical query's anchors.
+
+    Groups that even the largest budget would not follow do not count.
+    """
+    if len(facts.entities) < 2 * links:
+        return 1
+    graph, counts = facts.graph, []
+    for asked, arguments in zip(
+        facts.schema.slot_position[questions.slot], questions.arguments, strict=True
+    ):
+        near = np.setdiff1d(np.delete(arguments, asked), ABSENT)
+        for _ in range(2):
+            group = spread(graph.entity_groups[near], graph.entity_groups[near + 1])[1]
+            start, stop = graph.group_links[group], graph.group_links[group + 1]
+            sizes = (stop - start) * (stop - start <= _MOST_SCALE * links // 2)
+            sizes *= np.cumsum(sizes) <= 4 * _FRONTIER
+            near = np.unique(graph.link_entity[spread(start, start + sizes)[1]])
+        counts.append(len(near))
+    return int(np.clip(np.median(counts) // links, 1, _MOST_SCALE))
+
+
+def _choose_depth(facts: Facts, sample: HeldOut) -> int:
     """The least depth at which paths reach 97% of the held-out answers that the deepest would.
 
     Wide facts get the deepest: relating two of them takes steps out to their arguments and back.
     """
-    sample = held_out.take(slice(_SAMPLE))
     if np.median(facts.graph.slot_arity[sample.questions.slot]) > 2:
         return _DEEPEST
     position = facts.schema.slot_position[sample.questions.slot]
