@@ -161,8 +161,22 @@ def test_clauses_are_solved_as_clingo_solves_them(seed):
     clause = Clause(Atom(3, (0, 1)), body[: 2 + seed % 2], tests[seed % 3 :])
     text = clause_text(facts.schema, clause).replace("k3", "derived", 1)
     derived = {("k3", *a[1:]) for a in run_clingo(with_facts([text], facts)) if a[0] == "derived"}
-    (right,), count = count_clause(facts, clause, [facts], np.arange(len(facts.entities)))
+    (right,), count = count_clause(facts, clause, [facts], np.arange(len(facts.entities)), np.inf)
     assert (len(right), count) == (len(derived & set(facts)), len(derived))
+
+
+def test_a_clause_through_a_hub_is_counted_exactly_or_given_up():
+    """Each of the two has 900 million solutions."""
+    people = [f"p{i}" for i in range(30_000)]
+    facts = facts_of(
+        [("in", x, "town") for x in people] + [("talks", x, "irish") for x in people[5:]]
+    )
+    starts, neighbours = np.arange(len(facts.entities)), (Atom(0, (0, 2)), Atom(0, (3, 2)))
+    local = Clause(Atom(1, (0, 1)), (*neighbours, Atom(1, (3, 1))))
+    (right,), count = count_clause(facts, local, [facts], starts, 600_000)
+    assert (len(right), count) == (29_995, 30_000)
+    everyone = Clause(Atom(1, (0, 3)), neighbours)
+    assert 600_000 < count_clause(facts, everyone, [facts], starts, 600_000)[1] < 3_000_000
 
 
 HOSTILE = st.sampled_from(['"); x(', "<script>", "not", "fact", "a\nb", "%* c", "Ann", "a\n", "\\"])

@@ -9,8 +9,8 @@ from support import facts_of, random_rows, relatives
 import factfill
 from factfill import InputError
 from factfill.evaluation import HeldOut
-from factfill.training._shape import choose_shape
 from factfill.training._recovery import measure_isolation
+from factfill.training._shape import choose_shape
 
 
 def same_weights(first, second):

@@ -30,17 +30,17 @@ BUDGETS = {
 }
 
 
-def problem(rows, seed=0, queries=24, **shape):
+def problem(rows, seed=0, queries=24, run=5, among=None, **shape):
     facts, rng = facts_of(rows), np.random.default_rng(seed)
-    fact = rng.integers(len(facts), size=queries)
+    fact = rng.choice(facts.find(facts.encode(facts_of(among or rows).to_frame())), queries)
     claim, questions = facts.claims(fact).questions(facts.schema)
     questions.arguments[0, 1:] = ABSENT  # a query whose anchors are not in the graph
     batch = make_batch(
         facts.schema,
         questions,
         hidden=facts.between(facts.claims(fact[claim])),
-        candidates=Lists.shared(len(claim), np.arange(0, len(facts.entities), 3)),
-        dropout=Dropout(0.1, 0.1, rng),
+        candidates=Lists.shared(len(claim), np.arange(0, len(facts.entities), 3)[:100]),
+        dropout=Dropout(0.1, 0.1, rng, run),
     )
     weights = rng.random(len(batch.candidates.values), np.float32)
     return (
@@ -86,6 +86,32 @@ class TestAgainstReference:
             return backend.loss(facts.graph, network.tables(batch), batch, budget, contrast)
 
         assert_same_gradients(network, compute, device)
+
+
+@pytest.mark.parametrize("budget", ["ample", "tight", "shared rows"])
+@pytest.mark.parametrize("rows", GRAPHS.values(), ids=GRAPHS)
+def test_traces_match(rows, budget):
+    facts, network, batch, _ = problem(rows, seed=2)
+    found = []
+    for backend in (cpu, reference):
+        trace = backend.trace(facts.graph, network.tables(batch), batch, BUDGETS[budget])
+        assert (np.diff(trace.query) >= 0).all()
+        found.append(np.column_stack(trace)[np.lexsort(trace[:-1])])
+    assert len(found[0]) > 20
+    np.testing.assert_allclose(*found, atol=1e-4)
+
+
+@pytest.mark.parametrize("run", [1, 7, 1000])
+def test_queries_that_share_their_profiles_still_match(run):
+    """Entities 32,768 apart compete for one memo."""
+    rows = random_rows(0, arities=(2, 2, 2, 2))
+    padding = [("pad", f"n1 {i}") for i in range(32_766)]
+    facts, network, batch, contrast = problem([*rows, *padding], queries=12, run=run, among=rows)
+
+    def compute(backend, network):
+        return backend.loss(facts.graph, network.tables(batch), batch, BUDGETS["ample"], contrast)
+
+    assert_same_gradients(network, compute, "cpu")
 
 
 @pytest.mark.parametrize("budget", ["tight", "shared rows", "logical"])

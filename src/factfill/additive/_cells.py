@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 from scipy import sparse
 
-from ..facts import offsets
+from ..facts import distinct, offsets
 from ._context import Context
 
 _BLOCK_CELLS = 1 << 18
@@ -118,7 +118,8 @@ def sample_cells(
         anyone[2] * (size + 1),
         anyone[3] * size + anyone[4],
     ]
-    keys = np.setdiff1d(np.concatenate([true, *drawn]), np.array(unknown, np.int64))
+    keys = distinct(np.concatenate([true, *drawn]))
+    keys = keys[~np.isin(keys, unknown)]
     i, j = np.divmod(keys, size)
     any_path = np.zeros([context.facts.schema.slots] * 2, np.int32)
     paths = np.concatenate([part.sum(axis=1) for part in context.two_hops(i, j, any_path)])

@@ -125,7 +125,7 @@ class Completing:
     def likely(self, questions: Questions, least: float) -> tuple[int, int, np.ndarray, np.ndarray]:
         """For queries of one relation: their number, it, its likely tuples, and their chances."""
         relation = int(self.facts.schema.slot_relation[questions.slot[0]])
-        rows = np.concatenate(list(self._candidates(questions, least)))
+        rows = number_rows(np.concatenate(list(self._candidates(questions, least))))[0]
         probability = sigmoid(
             self.scorer.score(Claims(np.full(len(rows), relation, np.int32), rows))
         )

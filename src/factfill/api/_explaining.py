@@ -170,8 +170,10 @@ def _rows(
 ) -> Iterator[tuple[Any, ...]]:
     """Of lifted clauses, the surest come first, and one that covers nothing new is left out."""
     counted, covered = [], np.zeros(len(output), bool)
+    possible = np.isin(true.claims().arguments[:, 0], starts).sum()
+    most = np.inf if keep_all else possible / _LEAST_CONFIDENCE
     for clause in clauses:
-        (right, cover), derived = count_clause(facts, clause, [true, output], starts)
+        (right, cover), derived = count_clause(facts, clause, [true, output], starts, most)
         counted.append((len(right) / (derived + 3), clause, len(right), derived, cover))
     if not keep_all:
         counted = [

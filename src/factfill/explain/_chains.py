@@ -8,7 +8,7 @@ from itertools import islice, product
 import numpy as np
 
 from ..facts import Facts
-from ..kernels.reference import Trace
+from ..kernels import Trace
 
 Chain = tuple[int, ...]
 """The ids of facts, in order along a path."""

@@ -13,7 +13,7 @@ ANY = -1
 DIFFERENT = -1
 """The relation that holds of two entities that are not the same."""
 
-_MOST_ROWS = 1 << 20
+_MOST_ROWS = 1 << 21
 _STARTS = 4096
 
 
@@ -92,15 +92,17 @@ def _groups(facts: Facts, atom: Atom, position: int, rows: np.ndarray) -> np.nda
 def solve(facts: Facts, clause: Clause, starts: np.ndarray) -> Iterator[np.ndarray]:
     """Rows of values that satisfy the clause, with the first variable among `starts`.
 
-    All rows of one start come together. One that has more than about a million is cut short.
+    All rows of one start come together. One that has more than about two million is cut short.
     """
     for first in range(0, len(starts), _STARTS):
-        rows = np.full((len(starts[first : first + _STARTS]), clause.variables), ABSENT, np.int32)
-        rows[:, 0] = starts[first : first + _STARTS]
-        for solved in _join(facts, clause.body, rows, {0}):
-            for test in clause.tests:
-                solved = solved[holds(facts, test, solved)]
-            yield solved
+        rows = _begun(clause, starts[first : first + _STARTS])
+        yield from _join(facts, clause.body + clause.tests, rows, {0})
+
+
+def _begun(clause: Clause, starts: np.ndarray) -> np.ndarray:
+    rows = np.full((len(starts), clause.variables), ABSENT, np.int32)
+    rows[:, 0] = starts
+    return rows
 
 
 def _join(
@@ -109,28 +111,45 @@ def _join(
     if not body or not len(rows):
         yield rows
         return
-    atom, graph = body[0], facts.graph
-    if bound.issuperset(atom.variables):
-        yield from _join(facts, body[1:], rows[holds(facts, atom, rows)], bound)
-        return
-    group = _groups(facts, atom, next(i for i, v in enumerate(atom.variables) if v in bound), rows)
-    rows, group = rows[group != ABSENT], group[group != ABSENT]
-    sizes = graph.group_size[group].astype(np.int64)
-    if sizes.sum() > _MOST_ROWS and rows[0, 0] != rows[-1, 0]:
+    try:
+        rows = _extend(facts, body[0], rows, bound, cut=rows[0, 0] == rows[-1, 0])[1]
+    except _TooMany:
         lower = rows[:, 0] <= (int(rows[:, 0].min()) + int(rows[:, 0].max())) // 2
         for half in (lower, ~lower):
             yield from _join(facts, body, rows[half], bound)
-        return
-    row, nth = spread(0 * sizes, sizes * (np.cumsum(sizes) - sizes < _MOST_ROWS))
+    else:
+        yield from _join(facts, body[1:], rows, bound | {*body[0].variables} - {ANY})
+
+
+class _TooMany(Exception):
+    """The rows of these starts do not fit at once."""
+
+
+def _multiplied(sizes: np.ndarray, cut: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Each index, as often as its size, and which time it is. Too many are an error, or `cut`."""
+    sizes = sizes.astype(np.int64)
+    if sizes.sum() > _MOST_ROWS and not cut:
+        raise _TooMany
+    return spread(0 * sizes, sizes * (np.cumsum(sizes) - sizes < _MOST_ROWS))
+
+
+def _extend(
+    facts: Facts, atom: Atom, rows: np.ndarray, bound: set[int], *, cut: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each way to make the atom hold under one of the rows: that row's index, and the new row."""
+    if bound.issuperset({*atom.variables} - {ANY}):
+        return (row := np.flatnonzero(holds(facts, atom, rows))), rows[row]
+    graph, known = facts.graph, set(bound)
+    group = _groups(facts, atom, next(i for i, v in enumerate(atom.variables) if v in bound), rows)
+    row, nth = _multiplied(graph.group_size[group] * (group != ABSENT), cut)
     fact = graph.link_fact[graph.group_links[group[row]] + nth * (len(atom.variables) - 1)]
-    rows, arguments, known = rows[row], facts.claims(fact).arguments, set(bound)
-    agrees = np.ones(len(rows), bool)
-    for variable, column in zip(atom.variables, arguments.T, strict=False):
+    rows, agrees = rows[row], np.ones(len(row), bool)
+    for variable, column in zip(atom.variables, facts.claims(fact).arguments.T, strict=False):
         if variable in known:
             agrees &= rows[:, variable] == column
         rows[:, variable] = column
         known.add(variable)
-    yield from _join(facts, body[1:], rows[agrees], known)
+    return row[agrees], rows[agrees]
 
 
 def solve_for(facts: Facts, clause: Clause, arguments: Sequence[int]) -> np.ndarray:
@@ -150,13 +169,45 @@ def heads(facts: Facts, clause: Clause, rows: np.ndarray) -> tuple[Claims, np.nd
 
 
 def count_clause(
-    facts: Facts, clause: Clause, sets: Sequence[Facts], starts: np.ndarray
+    facts: Facts, clause: Clause, sets: Sequence[Facts], starts: np.ndarray, most: float
 ) -> tuple[list[np.ndarray], int]:
-    """The ids of the facts of each set that the clause derives, and how many tuples it derives."""
-    tuples = (heads(facts, clause, rows)[0] for rows in solve(facts, clause, starts))
-    ids, count = [[np.empty(0, np.int32)] for _ in sets], 0
-    for claims in tuples:
-        count += len(claims.relation)
+    """The ids of the facts of each set that the clause derives, and how many tuples it derives.
+
+    Counting stops soon after `most` tuples.
+    """
+    ids, count, todo = [[np.empty(0, np.int32)] for _ in sets], 0, [starts]
+    while todo and count <= most:
+        some, atoms = todo.pop(), clause.body + clause.tests
+        try:
+            rows = _project(facts, atoms, clause.head, _begun(clause, some), {0}, len(some) < 2)[1]
+        except _TooMany:
+            todo += np.array_split(some, 2)
+            continue
+        claims, count = ground(facts, clause.head, rows), count + len(rows)
         for each, found in zip(sets, ids, strict=True):
             found.append((at := each.find(claims))[at != ABSENT])
     return list(map(np.concatenate, ids)), count
+
+
+def _project(
+    facts: Facts, atoms: Sequence[Atom], head: Atom, rows: np.ndarray, bound: set[int], cut: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `_extend` for all the atoms, but only the head's variables tell solutions apart.
+
+    Rows that agree on what these atoms read are solved once, so a hub is crossed only once.
+    """
+    if not atoms:
+        return np.arange(len(rows)), rows
+    read = sorted(bound & {variable for atom in atoms for variable in atom.variables})
+    distinct, kind = number_rows(rows[:, read])
+    alike, new = np.full_like(rows[: len(distinct)], ABSENT), sorted({*head.variables} - bound)
+    alike[:, read] = distinct
+    parent, extended = _extend(facts, atoms[0], alike, bound, cut=cut)
+    bound = bound | {*atoms[0].variables} - {ANY}
+    child, solved = _project(facts, atoms[1:], head, extended, bound, cut)
+    found = number_rows(np.column_stack([parent[child], solved[:, new]]))[0]
+    first = found[:, 0].searchsorted(np.arange(len(distinct) + 1))
+    row, nth = _multiplied(np.diff(first)[kind], cut)
+    rows = rows[row]
+    rows[:, new] = found[first[kind[row]] + nth, 1:]
+    return row, rows

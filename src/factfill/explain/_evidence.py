@@ -8,7 +8,7 @@ from itertools import accumulate
 import numpy as np
 
 from ..facts import ABSENT, Claims, Facts, Lists
-from ..kernels.reference import Trace
+from ..kernels import Trace
 from ..models import AnchoredNetwork, BlendRanker, NetworkRanker, Ranker
 from ..sampling import make_batch
 from ._chains import Chain, short_proofs, used_chains
@@ -123,7 +123,8 @@ def _propose(ranker: Ranker, claims: Claims) -> Iterator[tuple[list[Chain], list
         for i in range(len(own[span])):
             worth, harm = defaultdict[Chain, float](float), defaultdict[int, float](float)
             for query in np.flatnonzero(claim == i).tolist():
-                part = Trace(*(column[trace.query == query] for column in trace))
+                own_messages = slice(*trace.query.searchsorted([query, query + 1]))
+                part = Trace(*(column[own_messages] for column in trace))
                 answer, anchors = int(batch.answer[query]), set(batch.anchors[query].tolist())
                 backwards = facts.schema.slot_position[questions.slot[query]] == 0
                 for chain, value in used_chains(part, anchors, answer):

@@ -10,7 +10,7 @@ from itertools import combinations, permutations
 
 import numpy as np
 
-from ..facts import ABSENT, Facts, spread
+from ..facts import ABSENT, Facts, distinct, spread
 from ._chains import short_proofs
 from ._clauses import ANY, DIFFERENT, Atom, Clause, ground, heads, holds, matches, solve, solve_for
 from ._evidence import Evidence
@@ -150,7 +150,7 @@ class Theory:
                 atoms += [Atom(r, pair) for r in np.unique(facts.relation[linked]).tolist()]
         atoms += [Atom(DIFFERENT, pair) for pair in combinations(variables, 2)]
         for variable in variables:
-            entities, graph = np.unique(rows[:, variable]), facts.graph
+            entities, graph = distinct(rows[:, variable]), facts.graph
             groups = spread(graph.entity_groups[entities], graph.entity_groups[entities + 1])[1]
             for slot in np.unique(graph.group_slot[groups]).tolist():
                 relation, at = (

@@ -5,7 +5,7 @@ from ._fingerprint import Fingerprint
 from ._index import Graph, Lookup, find_groups, query_keys
 from ._labels import Labels
 from ._neighbours import Neighbours
-from ._numbering import ABSENT, number, stable_sort
+from ._numbering import ABSENT, distinct, number, stable_sort
 from ._ranges import Lists, offsets, spread
 from ._read import Source, read, read_facts, read_names, read_rows, read_true_rows
 from ._rows import Layout, ReadOptions, expecting, place, refuse
@@ -33,6 +33,7 @@ __all__ = [
     "Source",
     "by_relation",
     "delimited",
+    "distinct",
     "divide",
     "expecting",
     "find_groups",

@@ -30,25 +30,31 @@ def run_starts(keys: np.ndarray) -> np.ndarray:
     return np.concatenate([np.ones(min(1, len(keys)), bool), keys[1:] != keys[:-1]])
 
 
+def distinct(keys: np.ndarray) -> np.ndarray:
+    """Ascending. On many different keys `np.unique`, which hashes, is dozens of times slower."""
+    keys = np.sort(keys)
+    return keys[run_starts(keys)]
+
+
 def vocabulary_of(names: pl.Series) -> tuple[pl.Series, np.ndarray]:
     """The distinct names, sorted, and the index of each name among them."""
     hashes, order = stable_sort(names.hash().to_numpy() >> np.uint64(len(names).bit_length()))
     first, ids = run_starts(hashes), np.empty(len(names), np.int32)
     del hashes
     ids[order] = np.cumsum(first, dtype=np.int32) - 1
-    distinct = names.gather(order[first])
+    kept = names.gather(order[first])
     del order, first
     # The few names that share a hash with another are numbered apart.
     spans = (slice(i, i + _CHECKED_AT_ONCE) for i in range(0, len(names) + 1, _CHECKED_AT_ONCE))
-    clashes = np.flatnonzero(np.concatenate([names[s] != distinct.gather(ids[s]) for s in spans]))
+    clashes = np.flatnonzero(np.concatenate([names[s] != kept.gather(ids[s]) for s in spans]))
     others = names.gather(clashes).unique()
-    ids[clashes] = len(distinct) + number(names.gather(clashes), others)
-    distinct = pl.concat([distinct, others], rechunk=True)
-    order = distinct.arg_sort().to_numpy()
+    ids[clashes] = len(kept) + number(names.gather(clashes), others)
+    kept = pl.concat([kept, others], rechunk=True)
+    order = kept.arg_sort().to_numpy()
     place = np.empty(len(order), np.int32)
     place[order] = np.arange(len(order))
     # Adding an empty text copies the names, so that the input's buffers can be freed.
-    return (distinct.gather(order) + "").set_sorted(), place[ids]
+    return (kept.gather(order) + "").set_sorted(), place[ids]
 
 
 def number(names: pl.Series, vocabulary: pl.Series) -> np.ndarray:

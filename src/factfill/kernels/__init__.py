@@ -1,12 +1,12 @@
 """Hot loops, array in and array out.
 
-`cpu` (Numba), `gpu` (Triton) and `reference` (PyTorch, any device) each offer `score` and `loss`
-with the same signatures and the same results.
+`cpu` (Numba), `gpu` (Triton) and `reference` (PyTorch, any device) each offer `score`, `loss` and
+`trace`, with the same signatures and the same results.
 """
 
 from ._paths import collect_paths
 from ._two_hops import count_two_hops
-from .contract import Batch, Budget, Contrast, Scored, Tables
+from .contract import Batch, Budget, Contrast, Scored, Tables, Trace
 from .threads import kernel_threads
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "Contrast",
     "Scored",
     "Tables",
+    "Trace",
     "collect_paths",
     "count_two_hops",
     "kernel_threads",

@@ -170,15 +170,18 @@ def _send(
             target = tape.targets[link]
             if wide:
                 others = load(tape.joint_sum, target) - message * bundle.weight
-                d_sent += load(tape.joint_pairs, target) * (others + 1)
+                d_own = load(tape.joint_pairs, target) * (others + 1)
                 target = tape.joints[target].row
             else:
-                d_sent += _collect(query, tape.d_received, target, tape.raised, link)
-            if not query.logical:
-                d_mass += tape.rows[target].d_mass
-            elif tape.raised_mass[link] > ZERO:
-                d_mass += tape.rows[target].d_mass
-                tape.rows[target].d_mass = ZERO
+                d_own = _collect(query, tape.d_received, target, tape.raised, link)
+            d_gate = tape.rows[target].d_mass
+            if query.logical:
+                d_gate = d_gate if tape.raised_mass[link] > ZERO else ZERO
+                tape.rows[target].d_mass -= d_gate
+            if query.tracing:
+                tape.traced[link].effect = bundle.weight * (total(d_own * message) + d_gate)
+            d_sent += d_own
+            d_mass += d_gate
         bundle.d_weight = d_mass + total(d_sent * message)
         _message(relation, d_relation, slot, slot_role, bundle, message, d_sent, tape)
 

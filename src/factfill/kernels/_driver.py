@@ -13,7 +13,9 @@ from ._steps import ONE, ZERO, Query, locate
 from ._tape import Tape
 from .contract import CHANCES, Batch, Budget, Contrast, Scored, Tables
 
-SCORE, PULL_BACK, LOSS = 0, 1, 2
+SCORE, PULL_BACK, LOSS, TRACE = 0, 1, 2, 3
+_WHOLE = -1
+"""In place of a mode: the query's view of the graph with no fact hidden."""
 
 
 @inline
@@ -47,9 +49,9 @@ def _cross_entropy(batch: Batch, contrast: Contrast, b: int, tape: Tape) -> np.f
 
 
 @inline
-def _query(graph: Graph, batch: Batch, b: int, budget: Budget, hiding: bool, tape: Tape) -> Query:
+def _query(graph: Graph, batch: Batch, b: int, budget: Budget, mode: int, tape: Tape) -> Query:
     start = batch.hidden.start[b]
-    hidden = batch.hidden.values[start : batch.hidden.stop[b] if hiding else start]
+    hidden = batch.hidden.values[start : start if mode == _WHOLE else batch.hidden.stop[b]]
     lost = 0
     for fact in hidden:
         for incidence in range(graph.fact_incidences[fact], graph.fact_incidences[fact + 1]):
@@ -65,6 +67,7 @@ def _query(graph: Graph, batch: Batch, b: int, budget: Budget, hiding: bool, tap
         budget.logical,
         np.float32(budget.floor),
         np.float32(budget.openness),
+        mode == TRACE,
     )
 
 
@@ -105,10 +108,11 @@ def run(
     """Work from query `first` until `last`, or until `scored` is full. Returns where it stopped.
 
     SCORE writes logits to `scored`. PULL_BACK reads their gradients from there, and adds
-    the tables' to `d`. LOSS writes one loss per query, and adds the gradient of their sum.
+    the tables' to `d`. LOSS writes one loss per query, and adds the gradient of their sum. TRACE
+    leaves the last query's messages on the tape, with their effects on its answer.
     """
     for b in range(first, last):
-        query = _query(graph, batch, b, budget, True, tape)
+        query = _query(graph, batch, b, budget, mode, tape)
         forward(graph, tables, batch, b, query, budget, tape)
         full = mode == SCORE and not _write(scored, b, b - first, tape)
         if mode == LOSS:
@@ -116,11 +120,14 @@ def run(
         elif mode == PULL_BACK:
             for i in range(tape.counts[0].rows):
                 tape.rows[i].d_logit = scored.logit[scored.pointers[b] + i]
+        elif mode == TRACE:
+            for i in range(tape.counts[0].rows):
+                tape.rows[i].d_logit = tape.rows[i].entity == batch.answer[b]
         if mode != SCORE:
             d_traffic = scored.traffic[b] if mode == PULL_BACK else ZERO
             backward(graph, tables, unmix, batch, b, query, d_traffic, tape, d)
         if full or b + 1 == last or not _drop_alike(batch, b, b + 1):
-            whole = _query(graph, batch, b, budget, False, tape)
+            whole = _query(graph, batch, b, budget, _WHOLE, tape)
             forget(graph, d.profile, mode != SCORE, whole, tape)
         if full:
             return b

@@ -90,7 +90,7 @@ def forward(
                 layer.shared_cut = cut
             else:
                 layer.bundle_cut, layer.shared = cut, counts.bundles
-        _send(graph, relation, query, layer, tape)
+        _send(graph, relation, query, index, tape)
 
     head = tape.layers[depth]
     head.senders, head.bundles, head.joints = counts.senders, counts.bundles, counts.joints
@@ -222,9 +222,9 @@ def message_of(relation: np.ndarray, slot: int, slot_role: int, hidden: Any) -> 
 
 
 @inline
-def _send(graph: Graph, relation: np.ndarray, query: Query, layer: Any, tape: Tape) -> None:
+def _send(graph: Graph, relation: np.ndarray, query: Query, index: int, tape: Tape) -> None:
     """Compute each bundle's message once, and add it to the far end of each of its links."""
-    counts = tape.counts[0]
+    counts, layer = tape.counts[0], tape.layers[index]
     for at in range(layer.bundles, layer.shared):
         bundle = tape.bundles[at]
         group, weight = bundle.group, bundle.weight
@@ -241,6 +241,10 @@ def _send(graph: Graph, relation: np.ndarray, query: Query, layer: Any, tape: Ta
                 continue
             target = row_of(tape, graph.link_entity[link])
             row = tape.rows[target]
+            if query.tracing:
+                traced = tape.traced[sent]
+                traced.layer, traced.target, traced.fact = index, row.entity, fact
+                traced.source = tape.rows[tape.senders[bundle.sender].row].entity
             if query.logical:
                 tape.raised_mass[sent] = weight - row.mass
                 row.mass = max(row.mass, weight)

@@ -38,6 +38,7 @@ class Query(NamedTuple):
     logical: bool
     floor: np.float32
     openness: np.float32
+    tracing: bool
 
 
 @inline

@@ -28,6 +28,8 @@ _MEMOS = 1 << 15
 _SENDER = _record("row", "mass sigmoid gate weight d_weight")
 # The messages that one sender passes along one of its groups.
 _BUNDLE = _record("sender group first last", "log_size sigmoid gate weight d_weight")
+# A message, with the fields of `Trace`.
+_TRACED = _record("layer source target fact", "effect")
 # An argument of a fact wider than a triple, where messages from the other arguments meet.
 _JOINT = _record("row slot cell")
 # Where a layer's senders, bundles, shared bundles and joints begin, and where its budgets cut.
@@ -58,6 +60,7 @@ class Tape(NamedTuple):
     d_hidden: np.ndarray
     bundles: np.ndarray
     targets: np.ndarray  # per message: its row, or its joint if the fact is wide
+    traced: np.ndarray  # per message, if tracing
     raised: np.ndarray  # per message, if logical: by how much it raised its row's maximum
     raised_mass: np.ndarray
     joints: np.ndarray
@@ -112,6 +115,7 @@ def make_tape(
         d_hidden=vectors(senders),
         bundles=np.empty(links + depth + 2 + offers, _BUNDLE),
         targets=np.empty(links, np.int32),
+        traced=np.empty(links, _TRACED),
         raised=vectors(links if budget.logical else 1),
         raised_mass=np.empty(links, np.float32),
         joints=np.empty(joints, _JOINT),

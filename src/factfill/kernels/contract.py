@@ -52,6 +52,10 @@ class Tables(NamedTuple):
     context: Array  # [queries, depth + 1, CONTEXT_ROWS, width]
     start: Array  # [queries, arity, width], not negative
 
+    def for_each(self, queries: int) -> "Tables":
+        context, start = (table.expand(queries, *table.shape[1:]) for table in self[3:])
+        return self._replace(context=context, start=start)
+
 
 class Budget(NamedTuple):
     """The most that one layer may do for one query, and how it does it.
@@ -100,6 +104,17 @@ class Scored(NamedTuple):
     complete: np.ndarray  # [queries]; false if the budget cut an open gate
     shared: np.ndarray  # [queries]; the group whose far ends are one shared row, or ABSENT
     bonus: np.ndarray  # [queries]; what that adds to their logits. The listed ones have it already
+
+
+class Trace(NamedTuple):
+    """Every message of a batch, and the derivative of its answer's logit by its strength."""
+
+    query: np.ndarray  # ascending
+    layer: np.ndarray
+    source: np.ndarray  # entities
+    target: np.ndarray
+    fact: np.ndarray
+    effect: np.ndarray
 
 
 def links_of(budget: Budget, layer: int) -> int:

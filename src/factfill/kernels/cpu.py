@@ -10,10 +10,10 @@ from torch import Tensor
 
 from ..facts import Graph, Lists, offsets
 from ._compile import in_parallel
-from ._driver import LOSS, PULL_BACK, SCORE, run
+from ._driver import LOSS, PULL_BACK, SCORE, TRACE, run
 from ._simd import as_rows
 from ._tape import Tape, make_tape, total_links
-from .contract import RELATION_ROWS, Batch, Budget, Contrast, Scored, Tables
+from .contract import RELATION_ROWS, Batch, Budget, Contrast, Scored, Tables, Trace
 from .threads import thread_count
 
 _NO_CONTRAST = Contrast(Lists.shared(0), np.empty(0, np.float32))
@@ -32,6 +32,11 @@ def loss(graph: Graph, tables: Tables, batch: Batch, budget: Budget, contrast: C
     return _Loss.apply(_Job(graph, tables, batch, budget), contrast, *tables)
 
 
+def trace(graph: Graph, tables: Tables, batch: Batch, budget: Budget) -> Trace:
+    """The messages of each query, and their effects on the logit of its answer."""
+    return _Job(graph, tables.for_each(len(batch.slot)), batch, budget).trace()
+
+
 class _Job:
     """One batch, in the form that the kernel takes."""
 
@@ -39,6 +44,7 @@ class _Job:
         self.graph, self.batch, self.budget = Graph._make(map(_frozen, graph)), batch, budget
         self.arrays = Tables(*(table.detach().contiguous().numpy() for table in tables))
         self.tables = _as_rows(self.arrays)
+        self.unmix = as_rows(self.arrays.mix.transpose(0, 2, 1).copy())
         depth, arity = len(tables.relation), batch.anchors.shape[1]
         most = arity + total_links(budget, depth) + batch.candidates.sizes
         self.most_rows = np.minimum(most, len(graph.entity_groups) - 1)
@@ -71,9 +77,7 @@ class _Job:
                 pointers = np.zeros(last - first + 1, np.int64)
                 entity, logit = np.empty(room, np.int32), np.empty(room, np.float32)
                 out = Scored(pointers, entity, logit, *per_query)
-                stop = self._run(
-                    SCORE, first, last, self.tables.mix, _NO_CONTRAST, out, self.tables
-                )
+                stop = self._run(SCORE, first, last, _NO_CONTRAST, out, self.tables)
                 pointers, first = pointers[: stop - first + 1], stop
                 parts.append((np.diff(pointers), entity[: pointers[-1]], logit[: pointers[-1]]))
             return parts
@@ -84,14 +88,28 @@ class _Job:
         sizes, entity, logit = map(np.concatenate, zip(*parts, strict=True))
         return Scored(offsets(sizes), entity, logit, *per_query)
 
+    def trace(self) -> Trace:
+        def work(first: int, last: int) -> list[np.ndarray]:
+            d, tape, parts = _as_rows(Tables(*map(np.zeros_like, self.arrays))), self.tape(), []
+            for b in range(first, last):
+                self._run(TRACE, b, b + 1, _NO_CONTRAST, _losses(0), d)
+                parts.append(tape.traced[: tape.counts["links"][0]].copy())
+            return parts
+
+        parts = list(chain.from_iterable(in_parallel(work, len(self.batch.slot), thread_count())))
+        query, traced = (
+            np.repeat(np.arange(len(parts)), list(map(len, parts))),
+            np.concatenate(parts),
+        )
+        return Trace(query, *(traced[name].copy() for name in Trace._fields[1:]))
+
     def gradients(self, mode: int, contrast: Contrast, scored: Scored) -> list[Tensor]:
-        unmix = as_rows(self.arrays.mix.transpose(0, 2, 1).copy())
         per_query = [np.zeros_like(array) for array in self.arrays[3:]]
 
         def work(first: int, last: int) -> list[Tensor]:
             shared = [torch.zeros(array.shape, dtype=torch.float32) for array in self.arrays[:3]]
             d = _as_rows(Tables(*(tensor.numpy() for tensor in shared), *per_query))
-            self._run(mode, first, last, unmix, contrast, scored, d)
+            self._run(mode, first, last, contrast, scored, d)
             return shared
 
         mine, *others = in_parallel(work, len(self.batch.slot), thread_count())
@@ -100,12 +118,10 @@ class _Job:
                 total += part
         return [*mine, *map(torch.from_numpy, per_query)]
 
-    def _run(
-        self, mode: int, first: int, last: int, unmix: Any, contrast: Contrast, out: Any, d: Any
-    ) -> int:
+    def _run(self, mode: int, first: int, last: int, contrast: Contrast, out: Any, d: Any) -> int:
         excluded = contrast.excluded._replace(values=_frozen(contrast.excluded.values))
         contrast = contrast._replace(excluded=excluded)
-        shared = self.graph, self.tables, unmix, self.batch, contrast, self.budget
+        shared = self.graph, self.tables, self.unmix, self.batch, contrast, self.budget
         return run(mode, first, last, *shared, self.tape(), out, d)
 
 
@@ -119,6 +135,13 @@ def _frozen(array: np.ndarray) -> np.ndarray:
 def _per_query(count: int) -> list[np.ndarray]:
     """Room for the fields of `Scored` from `traffic` on."""
     return [np.empty(count, kind) for kind in (np.float32, bool, np.int32, np.float32)]
+
+
+def _losses(count: int) -> Scored:
+    """Room for one number per query, in place of the logits."""
+    return Scored(
+        np.empty(0, np.int64), np.empty(0, np.int32), np.empty(count, "f4"), *_per_query(0)
+    )
 
 
 def _as_rows(arrays: Tables) -> Tables:
@@ -146,10 +169,9 @@ class _Score(torch.autograd.Function):
 class _Loss(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, job: _Job, contrast: Contrast, *tables: Tensor) -> Tensor:
-        losses = np.empty(len(job.batch.slot), np.float32)
-        out = Scored(np.empty(0, np.int64), np.empty(0, np.int32), losses, *_per_query(0))
-        ctx.gradients, ctx.queries = job.gradients(LOSS, contrast, out), len(losses)
-        return torch.from_numpy(losses).mean()
+        out = _losses(len(job.batch.slot))
+        ctx.gradients, ctx.queries = job.gradients(LOSS, contrast, out), len(out.logit)
+        return torch.from_numpy(out.logit).mean()
 
     @staticmethod
     def backward(ctx: Any, *d_outputs: Any) -> tuple[Tensor | None, ...]:

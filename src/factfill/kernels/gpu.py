@@ -96,3 +96,4 @@ _OPERATIONS = Operations(_GatherSum.apply, _PairedDot.apply, _Modulate.apply)
 
 score = partial(reference.score, operations=_OPERATIONS)
 loss = partial(reference.loss, operations=_OPERATIONS)
+trace = reference.trace

@@ -14,7 +14,7 @@ from torch import Tensor
 from ..facts import MAX_ARITY, Graph, Lists, offsets
 from . import contract as c
 from ._operations import PLAIN, Operations, max_by, spread, sum_by
-from .contract import Batch, Budget, Contrast, Scored, Tables
+from .contract import Batch, Budget, Contrast, Scored, Tables, Trace
 
 
 def score(
@@ -55,17 +55,6 @@ def loss(
     return (normaliser.log() + highest - logit[answer]).mean()
 
 
-class Trace(NamedTuple):
-    """Every message of a batch, and the derivative of its answer's logit by its strength."""
-
-    query: np.ndarray
-    layer: np.ndarray
-    source: np.ndarray  # entities
-    target: np.ndarray
-    fact: np.ndarray
-    effect: np.ndarray
-
-
 def trace(graph: Graph, tables: Tables, batch: Batch, budget: Budget) -> Trace:
     with torch.enable_grad():
         run = _Run(graph, Tables(*(each.detach() for each in tables)), batch, budget, PLAIN)
@@ -75,7 +64,8 @@ def trace(graph: Graph, tables: Tables, batch: Batch, budget: Budget) -> Trace:
         effects = torch.autograd.grad(
             logit[run.answer_rows(rows)].sum(), strengths, materialize_grads=True
         )
-    return Trace(*(torch.cat(each).cpu().numpy() for each in (*columns, effects)))
+    order = torch.cat(columns[0]).argsort(stable=True)
+    return Trace(*(torch.cat(each)[order].cpu().numpy() for each in (*columns, effects)))
 
 
 class _Sent(NamedTuple):
@@ -112,9 +102,8 @@ class _Run:
     def __init__(
         self, graph: Graph, tables: Tables, batch: Batch, budget: Budget, operations: Operations
     ) -> None:
-        count = len(batch.slot)
-        context, start = (table.expand(count, *table.shape[1:]) for table in tables[3:])
-        self.tables = tables._replace(context=context, start=start)
+        count, start = len(batch.slot), tables.start
+        self.tables = tables.for_each(count)
         self.batch, self.budget = batch, budget
         self.gather_sum, self.paired_dot, self.modulate = operations
         self.traffic, self.bonus = start.new_zeros(2, count)

@@ -11,7 +11,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from ..facts import Graph, Schema
-from ..kernels import Batch, Budget, Contrast, Scored, Tables, cpu, reference
+from ..kernels import Batch, Budget, Contrast, Scored, Tables, Trace, cpu, reference
 from ..kernels import contract as c
 from ..settings import Checked, within
 
@@ -96,9 +96,9 @@ class AnchoredNetwork(nn.Module):
         loss = self._kernels().loss(graph, tables, own, self.budget, contrast)
         return loss * (len(own.slot) / len(batch.slot))
 
-    def trace(self, graph: Graph, batch: Batch) -> reference.Trace:
+    def trace(self, graph: Graph, batch: Batch) -> Trace:
         """The messages of each query, and their effects on the logit of its answer."""
-        return reference.trace(graph, self.tables(batch), batch, self.budget)
+        return self._kernels().trace(graph, self.tables(batch), batch, self.budget)
 
     def tables(self, batch: Batch) -> Tables:
         depth, width = self.shape.depth, self.shape.width

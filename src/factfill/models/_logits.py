@@ -8,7 +8,7 @@ from itertools import compress, pairwise
 
 import numpy as np
 
-from ..facts import ABSENT, Lists, Lookup, spread
+from ..facts import ABSENT, Lists, distinct, spread
 from ._background import Background, SharedRow, log_sum_exp
 
 MANY_EXCLUDED = 1024
@@ -106,22 +106,25 @@ class SparseLogits:
         narrowed = SparseLogits(self.pointers, self.entity, logit, backgrounds, which, shared)
         return narrowed, Lists(start, stop, values)
 
-    def _unlisting(self, excluded: Lists, spared: np.ndarray) -> "SparseLogits":
-        query, entity = excluded.pairs()
-        out = entity != spared[query]
-        keys = np.sort(query[out] << 32 | entity[out])
-        if not len(keys):
-            return self
-        keys = keys[np.diff(keys, prepend=-1) > 0]
+    def _find(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The listed pairs among these distinct, ascending keys, and their places there."""
         # A small table of hashes rules most listed entities out, so that few are searched for.
         marks = np.zeros(_MARKS, bool)
         marks[((keys >> 32) * _STRIDE + keys) % _MARKS] = True
         maybe = np.flatnonzero(marks[(self._query * _STRIDE + self.entity) & (_MARKS - 1)])
         listed = self._query[maybe] << 32 | self.entity[maybe]
         at = np.minimum(keys.searchsorted(listed), len(keys) - 1)
-        hit, logit = keys[at] == listed, self.logit.copy()
-        logit[maybe[hit]] = -np.inf
-        query, entity = np.divmod(np.delete(keys, at[hit]), 1 << 32)
+        return maybe[hit := keys[at] == listed], at[hit]
+
+    def _unlisting(self, excluded: Lists, spared: np.ndarray) -> "SparseLogits":
+        query, entity = excluded.pairs()
+        out = entity != spared[query]
+        keys = distinct(query[out] << 32 | entity[out])
+        if not len(keys):
+            return self
+        (row, at), logit = self._find(keys), self.logit.copy()
+        logit[row] = -np.inf
+        query, entity = np.divmod(np.delete(keys, at), 1 << 32)
         where = self.pointers[query]
         return replace(
             self,
@@ -139,38 +142,56 @@ class SparseLogits:
 
     def at(self, query: np.ndarray, entity: np.ndarray) -> np.ndarray:
         """The logits of these pairs, which are sorted by query."""
-        logit = self._unlisted(query, entity)
-        listed = Lookup(self._query << 32 | self.entity, np.arange(len(self.entity)))
-        pair, row = listed[query << 32 | entity].pairs()
-        logit[pair] = self.logit[row]
-        return logit
+        keys, back = np.unique(query << 32 | entity, return_inverse=True)
+        logit, (row, at) = self._unlisted(*np.divmod(keys, 1 << 32)), self._find(keys)
+        logit[at] = self.logit[row]
+        return logit[back]
+
+    def _unlisted_reaching(self, level: np.ndarray) -> np.ndarray:
+        """For each query, how many entities that it does not list are at its level or above."""
+        counts = np.concatenate([each.reaching(level[run]) for each, run in self._runs()])
+        for query, row in self.shared.items():
+            counts[query] += row.reaching(level[query]) - row.background.reaching(level[query])
+        return counts - self._count(self._covered >= level[self._query])
+
+    def _count(self, mask: np.ndarray) -> np.ndarray:
+        return np.diff(np.flatnonzero(mask).searchsorted(self.pointers))
 
     def ranks(self, answer: np.ndarray) -> np.ndarray:
         """The number of entities that score as high as the answer: ties count against it."""
         level = self.of(answer)
-        ranks = np.concatenate([each.reaching(level[run]) for each, run in self._runs()])
-        for query, row in self.shared.items():
-            ranks[query] += row.reaching(level[query]) - row.background.reaching(level[query])
-        level = level[self._query]
-        change = (self.logit >= level).view(np.int8) - (self._covered >= level).view(np.int8)
-        return np.where(answer == ABSENT, np.inf, ranks + self._sum(change))
+        ranks = self._unlisted_reaching(level) + self._count(self.logit >= level[self._query])
+        return np.where(answer == ABSENT, np.inf, ranks)
 
     @property
     def usual(self) -> np.ndarray:
         """The logit of an entity that nothing speaks for: here, the background's mean."""
         return np.array([each.mean for each in self.backgrounds])[self.which]
 
-    def log_normaliser(self, power: int = 1) -> np.ndarray:
-        """The log of the sum of exp(power * logit) over all entities."""
+    def _log_unlisted(self, power: int) -> np.ndarray:
+        """`log_normaliser`, if nothing were listed."""
         base = np.array([each.log_totals[power] for each in self.backgrounds])[self.which]
         for query, row in self.shared.items():
             gain = power * float(row.bonus)
             gain += np.log(max(-np.expm1(-gain), 1e-300)) + row.background.log_totals[power]
             base[query] = np.logaddexp(base[query], gain)
-        shift = base[self._query]
+        return base
+
+    @cached_property
+    def _changes(self) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+        """A logit u per query, and what listing adds to the sum of exp(power * (logit - u))."""
+        unit = self._log_unlisted(1)
+        shift = unit[self._query]
+        listed, covered = np.exp(self.logit - shift), np.exp(self._covered - shift)
+        change = listed - covered
+        return unit, {1: self._sum(change), 2: self._sum(change * (listed + covered))}
+
+    def log_normaliser(self, power: int = 1) -> np.ndarray:
+        """The log of the sum of exp(power * logit) over all entities."""
+        base = self._log_unlisted(power)
         with np.errstate(over="ignore", invalid="ignore"):
-            change = np.exp(power * self.logit - shift) - np.exp(power * self._covered - shift)
-        total = 1 + self._sum(change)
+            unit, changes = self._changes
+            total = 1 + changes[power] * np.exp(power * unit - base)
         # Where the listed entities held nearly all of the background, the difference is noise.
         shaky = ~((total > 1e-5) & (total < np.inf))
         result = base + np.log(np.where(shaky, 1, total))
@@ -202,6 +223,8 @@ class SparseLogits:
     def reaching(self, level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """All (query, entity) whose logit is at least the query's level."""
         listed, level = self._query << 32 | self.entity, np.maximum(level, np.finfo("f4").min)
+        found = listed[self.logit >= level[self._query]]
+        level = np.where(self._unlisted_reaching(level) > 0, level, np.inf)
         keys = [
             query << 32 | row.best(row.reaching(level[query])).astype(np.int64)
             for query, row in self.shared.items()
@@ -212,9 +235,11 @@ class SparseLogits:
             keys.append(
                 (query + run.start) << 32 | (each.best_first[place] if len(place) else place)
             )
-        unlisted = np.unique(np.concatenate(keys))
-        found = listed[self.logit >= level[self._query]]
-        return np.divmod(np.append(found, unlisted[~np.isin(unlisted, listed)]), 1 << 32)
+        unlisted = distinct(np.concatenate(keys))
+        listed = listed[self._covered >= level[self._query]]
+        return np.divmod(
+            np.append(found, unlisted[~np.isin(unlisted, listed, assume_unique=True)]), 1 << 32
+        )
 
     def best(
         self, count: int, allowed: np.ndarray | None = None

@@ -13,7 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..facts import Claims, Lists, Questions
+from ..facts import ABSENT, Claims, Lists, Questions, Schema
+from ..kernels.relational import number_rows
 from ._dense_logits import Logits
 from ._ranker import Ranker, answer
 
@@ -107,11 +108,32 @@ def directions(
         own_query = np.flatnonzero(same.all(axis=1))
         own_query = own_query[np.argsort(entity[own_query])]
         freed = Lists.grouped(len(claim), query[own_query], entity[own_query])
+    asked, first, sharers = _merged(facts.schema, questions, hidden.sizes > 0)
+    hidden, freed = hidden.take(first), freed and freed.take(first)
     lost = (freed or hidden).sizes
-    for batch, logits in answer(ranker, questions, hidden=hidden, freed=freed, label="Scoring"):
-        summary = Summary.of(ranker, questions.take(batch), logits, lost[batch])
-        inputs[batch] = summary.inputs(np.arange(len(batch)), logits.of(own[batch]))
+    for batch, logits in answer(ranker, asked, hidden=hidden, freed=freed, label="Scoring"):
+        summary = Summary.of(ranker, asked.take(batch), logits, lost[batch])
+        query, each = sharers.take(batch).pairs()
+        logit = logits.at(query, np.maximum(own[each], 0))
+        inputs[each] = summary.inputs(query, np.where(own[each] == ABSENT, -np.inf, logit))
     return claim, inputs, ranker.tied(questions)
+
+
+def _merged(
+    schema: Schema, questions: Questions, apart: np.ndarray
+) -> tuple[Questions, np.ndarray, Lists]:
+    """The distinct queries, the first that each stands for, and all that it stands for.
+
+    Those that are `apart` see a graph of their own, so they are not merged, and keep their answers.
+    """
+    index, arguments = np.arange(len(apart)), questions.arguments.copy()
+    arguments[index[~apart], schema.slot_position[questions.slot[~apart]]] = ABSENT
+    rows, number = number_rows(
+        np.column_stack([questions.slot, np.where(apart, index, -1), arguments])
+    )
+    sharers = Lists.grouped(len(rows), number, index)
+    first = sharers.values[sharers.start]
+    return Questions(questions.slot[first], arguments[first]), first, sharers
 
 
 def join_directions(odds: Tensor, claim: np.ndarray, claims: int) -> Tensor:

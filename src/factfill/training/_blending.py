@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..evaluation import HeldOut
+from ..facts import distinct
 from ..models import Logits, Ranker, shortlist
 from ._calibration import most_likely
 
@@ -42,7 +43,7 @@ class Contest(NamedTuple):
             ]
             every.append(leading)
             lists = [shortlist(logits, _BEST) for logits in every]
-            best = np.unique(
+            best = distinct(
                 np.concatenate([query * entities + entity for query, entity, _ in lists])
             )
             rows = np.arange(len(batch))

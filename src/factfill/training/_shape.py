@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..evaluation import HeldOut
-from ..facts import ABSENT, Facts, Graph, Questions, spread
+from ..facts import ABSENT, Facts, Graph, Questions, distinct, spread
 from ..models import AnchoredShape
 
 _SHALLOWEST, _DEEPEST = 4, 6
@@ -40,7 +40,7 @@ def _choose_scale(facts: Facts, questions: Questions, links: int) -> int:
             start, stop = graph.group_links[group], graph.group_links[group + 1]
             sizes = (stop - start) * (stop - start <= _MOST_SCALE * links // 2)
             sizes *= np.cumsum(sizes) <= 4 * _FRONTIER
-            near = np.unique(graph.link_entity[spread(start, start + sizes)[1]])
+            near = distinct(graph.link_entity[spread(start, start + sizes)[1]])
         counts.append(len(near))
     return int(np.clip(np.median(counts) // links, 1, _MOST_SCALE))
 
@@ -84,5 +84,6 @@ def _distance(graph: Graph, near: np.ndarray, far: np.ndarray, hidden: np.ndarra
         if (stop - start).sum() > _FRONTIER:
             break
         _, link = spread(start, stop)
-        near = np.union1d(near, graph.link_entity[link[~np.isin(graph.link_fact[link], hidden)]])
+        seen = link[~np.isin(graph.link_fact[link], hidden)]
+        near = distinct(np.append(near, graph.link_entity[seen]))
     return None
