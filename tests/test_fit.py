@@ -9,6 +9,7 @@ from support import facts_of, random_rows, relatives
 import factfill
 from factfill import InputError
 from factfill.evaluation import HeldOut
+from factfill.training._adamw import AdamW
 from factfill.training._recovery import measure_isolation
 from factfill.training._shape import choose_shape
 
@@ -189,3 +190,19 @@ def test_isolation_follows_the_held_out_pairs():
     linked = graph.encode(facts_of([("r", f"b{i}", f"a{i}") for i in range(99)]).to_frame())
     assert measure_isolation(graph, everything, apart) == 1
     assert measure_isolation(graph, everything, linked) == 0
+
+
+def test_the_optimiser_is_pytorchs_adamw():
+    torch.manual_seed(0)
+    ours = [torch.randn(3, 2, requires_grad=True), torch.randn(4, requires_grad=True)]
+    theirs = [each.detach().clone().requires_grad_() for each in ours]
+    optimisers = (
+        AdamW(ours, 0.1, 0.2),
+        torch.optim.AdamW(theirs, 0.1, (0.9, 0.99), weight_decay=0.2),
+    )
+    for step in range(5):
+        for weights, optimiser in zip((ours, theirs), optimisers, strict=True):
+            weights[0].grad = weights[0].detach().sin()
+            weights[1].grad = weights[1].detach().cos() if step % 2 else None
+            optimiser.step()
+    torch.testing.assert_close(ours, theirs)

@@ -131,7 +131,7 @@ def fit(
             limits.checkpoint = training.Checkpoint(
                 Path(checkpoint), identity, checkpoint_every, writer=not team.rank
             )
-        training.warm_up(request)
+        training.warm_up(request, labelled)
         limits.start(time)
         with limits.catching_interrupt():
             fitted = (training.fit_rules if labelled else training.fit_completion)(request, *data)

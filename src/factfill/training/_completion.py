@@ -22,7 +22,7 @@ from ._closing import PartFit, close, plan_closing
 from ._contrast import fit_scorer
 from ._factorising import FactorFit
 from ._holding import Holding
-from ._latent import AdditiveFit, RescalFit, additive_seconds
+from ._latent import AdditiveFit, RescalFit, worth_blending
 from ._loop import MOST_EPOCHS, Outcome, Recipe, train
 from ._recovery import BATCH, Recovery, measure_isolation
 from ._request import Fitted, Request
@@ -43,7 +43,6 @@ class _Counted:
 
 _CONTINUING_RATE = 0.004
 _FACTOR_SHARE, _ADDITIVE_SHARE = 0.2, 0.1
-_MOST_ADDITIVE_SECONDS = 10
 _MOST_DENSE_CELLS = 1 << 24
 """The most logits that calibrating a lone additive model or RESCAL computes per pass."""
 
@@ -88,8 +87,7 @@ def _fit_parts(request: Request, holding: Holding) -> list[PartFit]:
     if (graph.schema.arity[request.relations] > 2).any():
         fits.append(_Counted(Analogies(graph.schema, {}, {})))
     seconds = _ADDITIVE_SHARE * (limits.deadline - limits.began)
-    allowed = min(_MOST_ADDITIVE_SECONDS, seconds)
-    if additive_seconds(request) <= allowed and not (limits.steps or limits.interrupted):
+    if worth_blending(request, seconds) and not limits.interrupted:
         deadline = time.monotonic() + seconds
         fits.append(AdditiveFit(request, graph, {"trials": 1}, deadline))
     return fits

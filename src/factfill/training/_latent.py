@@ -29,14 +29,16 @@ from ..progress import progress, silence
 from ._request import Request
 
 _FIT_SECONDS, _CELL_SECONDS = 0.03, 1e-5
+_MOST_BLENDED_SECONDS = 10
 
 
-def additive_seconds(request: Request) -> float:
-    """Roughly what fitting all targets once takes on a laptop. It is a formula, not a timing."""
+def worth_blending(request: Request, seconds: float = math.inf) -> bool:
+    """Whether the additive model is quick to fit. That is judged by a formula, and not timed."""
     facts = request.facts
     sizes = np.bincount(facts.relation, minlength=len(facts.schema.names))[_pairs(request)]
     cells = np.minimum(float(len(facts.entities)) ** 2, 10_000 + 4.0 * sizes)
-    return float(np.sum(_FIT_SECONDS + _CELL_SECONDS * cells)) or math.inf
+    cost = float(np.sum(_FIT_SECONDS + _CELL_SECONDS * cells))
+    return 0 < cost <= min(seconds, _MOST_BLENDED_SECONDS) and not request.limits.steps
 
 
 def _pairs(request: Request) -> list[int]:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from ..progress import progress, silence
+from ._adamw import AdamW
 from ._limits import Limits
 
 Stop = Literal["converged", "time", "steps", "interrupted"]
@@ -128,18 +129,12 @@ class _Run:
         )
         self.weights: list[Tensor] = list(network.train().parameters())
         self.means: list[Tensor] = list(self.averaged.parameters())
-        self.optimiser = torch.optim.AdamW(
-            self.weights,
-            recipe.learning_rate,
-            (0.9, 0.99),
-            weight_decay=recipe.weight_decay,
-            fused=True,
-        )
+        self.optimiser = AdamW(self.weights, recipe.learning_rate, recipe.weight_decay)
         limits.stages += 1
         self.stage = f"stage {limits.stages}"
 
     def step(self) -> None:
-        self.optimiser.zero_grad()
+        self.network.zero_grad()
         self.task.loss(self.network).backward()
         self.limits.team.add_gradients(self.weights)
         if torch.isfinite(nn.utils.clip_grad_norm_(self.weights, 1.0, foreach=True)):
@@ -181,7 +176,7 @@ class _Run:
         groups = {"best": self.best, "random": {"torch": torch.get_rng_state()}}
         if not self.marks.finished:
             groups |= {"now": self.network.state_dict(), "averaged": self.averaged.state_dict()}
-            groups |= {str(i): state for i, state in self.optimiser.state_dict()["state"].items()}
+            groups["optimiser"] = self.optimiser.state
         values = {
             "outcome": asdict(self.outcome),
             "marks": asdict(self.marks),
@@ -208,6 +203,6 @@ class _Run:
         if not self.marks.finished:
             self.network.load_state_dict(groups["now"])
             self.averaged.load_state_dict(groups["averaged"])
-            state = {int(group): each for group, each in groups.items() if group.isdecimal()}
-            self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": state})
+            for name, tensor in groups["optimiser"].items():
+                self.optimiser.state[name].copy_(tensor)
         return True

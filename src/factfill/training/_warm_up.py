@@ -9,25 +9,28 @@ from ..evaluation import HeldOut
 from ..facts import Facts, Schema
 from ..models import AnchoredNetwork, AnchoredShape, Channels, NetworkRanker, SubgraphScorer
 from ..progress import silence
+from ._latent import worth_blending
 from ._request import Request
 
 
-def warm_up(request: Request) -> None:
+def warm_up(request: Request, labelled: bool) -> None:
     """Import what the request needs, and run its kernels on a graph of one fact."""
     ids = np.arange(2, dtype=np.int32)
     pair = Facts(Schema(("r",), (2,)), pl.Series(["a", "b"]), ids[:1], ids)
-    if request.kind not in ("additive", "rescal"):
-        torch.optim.AdamW([torch.zeros(1)]).step()  # its first use imports much of PyTorch
-    if request.kind in ("auto", "additive", "rescal"):
+    kinds = {request.kind}
+    if request.kind == "auto":
+        further = ["spaloc"] if labelled else ["additive"] * worth_blending(request)
+        kinds = {"anchored", *further}
+    if kinds & {"additive", "rescal"}:
         import sklearn.metrics  # noqa: F401
 
         next(Context(pair).two_hops(ids, ids, np.zeros((2, 2), np.int32)))
     with torch.random.fork_rng(devices=[]), silence():
-        if request.kind in ("spaloc", "nlm"):
+        for kind in kinds & {"spaloc", "nlm"}:
             settings = {"depth": 3, "inputs": Channels.of(pair.claims()).patterns}
-            scorer = SubgraphScorer(pair.schema, request.kind, settings).to(request.device)
+            scorer = SubgraphScorer(pair.schema, kind, settings).to(request.device)
             scorer(pair, pair.claims())[0].sum().backward()
-        elif request.kind in ("auto", "anchored"):
+        if "anchored" in kinds:
             shape = AnchoredShape.pick(
                 request.start.settings if request.start else request.settings
             )
