@@ -1,5 +1,11 @@
 """The fused kernels against the PyTorch reference, and the reference against calculus."""
 
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -129,6 +135,19 @@ def test_triton_matches_the_reference(rows, width, budget):
         return torch.cat([scored.logit.sin(), backend.loss(*arguments, contrast)[None]])
 
     assert_same_gradients(network, compute, DEVICES[-1], (reference, gpu))
+
+
+def test_every_triton_kernel_compiles_for_a_gpu(tmp_path):
+    """The interpreter accepts code that the compiler refuses."""
+    launcher = Path(pytest.importorskip("factfill.kernels.gpu").__file__).read_text()
+    run = subprocess.run(
+        [sys.executable, Path(__file__).with_name("triton_build.py")],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)},
+    )
+    assert run.returncode == 0, run.stderr
+    assert set(run.stdout.split()) == set(re.findall(r"\b_triton(?:_layer)?\.(\w+)", launcher))
 
 
 def test_a_wide_network_matches_too():

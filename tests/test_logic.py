@@ -167,15 +167,20 @@ def test_pruned_inference_is_the_training_forward_pass(seed, expand):
         torch.testing.assert_close(to_dense(inference.features[arity]), to_dense(relation))
 
 
-@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("device", [*DEVICES, "triton"])
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
     "shape", [{}, {"expand": "all"}, {"activation": "sigmoid", "gates": "multiplicative"}], ids=str
 )
 def test_fused_layers_match_their_reference(shape, seed, device, monkeypatch):
     monkeypatch.setattr(relational, "_PER_THREAD", 10)
-    results = []
-    for dtype, where in ((torch.float32, "cpu"), (torch.float64, device)):
+    results, other = [], (torch.float64, device)
+    for first in (True, False):
+        if device == "triton" and not first:  # on a GPU, or else in Triton's interpreter
+            gpu, other = pytest.importorskip("factfill.kernels.gpu"), (torch.float32, DEVICES[-1])
+            monkeypatch.setattr(relational, "suits_numba", lambda _: False)
+            monkeypatch.setattr(relational, "triton_for", lambda _, gpu=gpu: gpu)
+        dtype, where = (torch.float32, "cpu") if first else other
         network, domain, inputs = network_and_input(seed, **shape)
         inputs = {r: SparseRelation(x.rows, x.values.to(where, dtype)) for r, x in inputs.items()}
         with kernel_threads(2):

@@ -4,6 +4,7 @@
 `trace`, with the same signatures and the same results.
 """
 
+from ._devices import suits_numba, triton_for
 from ._paths import collect_paths
 from ._two_hops import count_two_hops
 from .contract import Batch, Budget, Contrast, Scored, Tables, Trace
@@ -19,4 +20,6 @@ __all__ = [
     "collect_paths",
     "count_two_hops",
     "kernel_threads",
+    "suits_numba",
+    "triton_for",
 ]

@@ -5,7 +5,7 @@ import triton.language as tl
 
 
 @triton.jit
-def _block(count: tl.tensor, WIDTH: tl.constexpr, ROWS: tl.constexpr, LANES: tl.constexpr) -> tuple:
+def block(count: tl.tensor, WIDTH: tl.constexpr, ROWS: tl.constexpr, LANES: tl.constexpr) -> tuple:
     item = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)
     lane = tl.arange(0, LANES)[None, :]
     return item, item < count, lane, (item < count)[:, None] & (lane < WIDTH)
@@ -30,7 +30,7 @@ def gather_sum(
     ROWS: tl.constexpr,
     LANES: tl.constexpr,
 ) -> None:
-    item, live, lane, mask = _block(count, WIDTH, ROWS, LANES)
+    item, live, lane, mask = block(count, WIDTH, ROWS, LANES)
     rows = tl.load(values + _cells(source, item, live, lane, WIDTH), mask, other=0.0)
     rows *= tl.load(weight + item, live, other=0.0)[:, None]
     tl.atomic_add(out + _cells(target, item, live, lane, WIDTH), rows, mask, sem="relaxed")
@@ -48,7 +48,7 @@ def paired_dot(
     ROWS: tl.constexpr,
     LANES: tl.constexpr,
 ) -> None:
-    item, live, lane, mask = _block(count, WIDTH, ROWS, LANES)
+    item, live, lane, mask = block(count, WIDTH, ROWS, LANES)
     rows = tl.load(left + _cells(i, item, live, lane, WIDTH), mask, other=0.0)
     rows *= tl.load(right + _cells(j, item, live, lane, WIDTH), mask, other=0.0)
     tl.store(out + item, tl.sum(rows, axis=1), live)
@@ -67,7 +67,7 @@ def modulate(
     ROWS: tl.constexpr,
     LANES: tl.constexpr,
 ) -> None:
-    item, live, lane, mask = _block(count, WIDTH, ROWS, LANES)
+    item, live, lane, mask = block(count, WIDTH, ROWS, LANES)
     own, table = _cells(i, item, live, lane, WIDTH), _cells(j, item, live, lane, WIDTH)
     rows = tl.load(values + own, mask, other=0.0) * tl.load(scale + table, mask, other=0.0)
     rows += tl.load(shift + table, mask, other=0.0)
@@ -89,7 +89,7 @@ def modulate_backward(
     ROWS: tl.constexpr,
     LANES: tl.constexpr,
 ) -> None:
-    item, live, lane, mask = _block(count, WIDTH, ROWS, LANES)
+    item, live, lane, mask = block(count, WIDTH, ROWS, LANES)
     own, table = _cells(i, item, live, lane, WIDTH), _cells(j, item, live, lane, WIDTH)
     d_rows = tl.load(d_out + item[:, None] * WIDTH + lane, mask, other=0.0)
     tl.atomic_add(

@@ -1,6 +1,7 @@
 """The kernels of sparse relations as differentiable functions, each with its reference twin.
 
-Float32 tensors on the CPU take the fused Numba path. Anything else takes the PyTorch one.
+Float32 tensors on the CPU take the fused Numba path. On a GPU, Triton computes a layer's rows.
+Anything else takes the PyTorch path.
 """
 
 from typing import Any
@@ -13,6 +14,7 @@ from ..facts import Lists
 from . import _relational as fused
 from . import _tuples
 from ._compile import in_parallel
+from ._devices import suits_numba, triton_for
 from ._relational import Gating, Sources
 from ._tuples import NONE, Plan, find_rows, number_rows
 from ._tuples_reference import plan_reference
@@ -34,10 +36,6 @@ __all__ = [
 
 _PER_THREAD = 1 << 17
 """Fewer numbers than this are not worth waking a thread for."""
-
-
-def _fusable(tensor: Tensor) -> bool:
-    return tensor.device.type == "cpu" and tensor.dtype == torch.float32
 
 
 def plan_size(own: Tensor, higher: Tensor, lower: Tensor, additions: Lists, columns: range) -> int:
@@ -64,7 +62,7 @@ def plan(
 
 def max_by(values: Tensor, to: Array, count: int) -> Tensor:
     """Row j of the result is the maximum of zero and all `values[i]` with `to[i] == j`."""
-    return (_MaxBy.apply if _fusable(values) else max_by_reference)(values, to, count)
+    return (_MaxBy.apply if suits_numba(values) else max_by_reference)(values, to, count)
 
 
 def max_by_reference(values: Tensor, to: Array, count: int) -> Tensor:
@@ -80,38 +78,54 @@ def combine(
 
     Gradients need the span to cover all sets.
     """
-    if _fusable(sources.bias):
+    if suits_numba(sources.bias):
         return _Combine.apply(parents, lanes, gating, span, *sources)
-    return combine_reference(sources, parents, lanes, gating, span)
-
-
-def combine_reference(
-    sources: Sources, parents: Array, lanes: int, gating: Gating, span: slice
-) -> tuple[Tensor, Tensor]:
-    bias, own, reduced, lower, strength = sources
-    sets = torch.arange(len(parents), device=bias.device)[span]
-    parent = torch.as_tensor(parents[span], device=bias.device).long()
-
-    def read(table: Tensor, index: Tensor) -> Tensor:
-        """Rows of the table, and zeros for an index outside it."""
-        padded = torch.cat([table, table.new_zeros(1, *table.shape[1:])])
-        return padded[index.clamp(-1, len(table))]
-
-    total = bias + read(own, sets) + read(reduced, sets)
-    strengths = strength.split([len(own), len(reduced), len(lower)])
-    supports = [read(strengths[0], sets), read(strengths[1], sets)]
-    for member, index in enumerate(parent.T):
-        total = total + read(lower[:, member], index.abs() - 1)
-        supports.append(read(strengths[2], index - 1))
-    total = total.view(len(sets), len(bias) // lanes, lanes)
-    gate = total[..., -1:].sigmoid()
+    _, own, reduced, lower, strength = sources
+    parent = torch.as_tensor(parents[span], device=own.device).long()
+    presence = own.new_ones(len(parent))
     if gating.fading:
-        gate = gate * (float(FADE) * torch.stack(supports).amax(0)).clamp(max=1)[:, None, None]
+        *direct, below = strength.split([len(own), len(reduced), len(lower)])
+        supports = [_padded(each[span], len(parent)) for each in direct]
+        supports += [_read(below, index - 1) for index in parent.T]
+        presence = (float(FADE) * torch.stack(supports).amax(0)).clamp(max=1)
+    layer_rows = gpu.layer_rows if (gpu := triton_for(own)) else plain_rows
+    rows = layer_rows(
+        sources.bias, own[span], reduced[span], lower, presence, parent, lanes, gating
+    )
+    return rows, rows[..., -1].amax(1)
+
+
+def plain_rows(
+    bias: Tensor,
+    own: Tensor,
+    reduced: Tensor,
+    lower: Tensor,
+    presence: Tensor,
+    parents: Tensor,
+    lanes: int,
+    gating: Gating,
+) -> Tensor:
+    """`presence` is how far each set's strongest source lets its gates open."""
+    total = bias + _padded(own, len(parents)) + _padded(reduced, len(parents))
+    for member, index in enumerate(parents.T):
+        total = total + _read(lower[:, member], index.abs() - 1)
+    total = total.view(len(parents), len(bias) // lanes, lanes)
+    gate = total[..., -1:].sigmoid() * presence[:, None, None]
+    if gating.fading:
         gate = torch.minimum(gate, float(FADE) * (gate - float(gating.floor))).relu()
     else:
         gate = gate * (gate > float(gating.floor))
     active = total[..., :-1].tanh() if gating.tanh else total[..., :-1].sigmoid()
-    return torch.cat([active * gate, gate], dim=2), gate.amax((1, 2))
+    return torch.cat([active * gate, gate], dim=2)
+
+
+def _padded(table: Tensor, count: int) -> Tensor:
+    return torch.cat([table, table.new_zeros(count - len(table), *table.shape[1:])])
+
+
+def _read(table: Tensor, index: Tensor) -> Tensor:
+    """Rows of the table, and zeros for a negative index."""
+    return _padded(table, len(table) + 1)[index.clamp(min=-1)]
 
 
 def _array(tensor: Tensor) -> np.ndarray:

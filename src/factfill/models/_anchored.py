@@ -1,8 +1,6 @@
 """The anchored network: reasoning outward from a query's known arguments."""
 
 from dataclasses import asdict, dataclass
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +9,18 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from ..facts import Graph, Schema
-from ..kernels import Batch, Budget, Contrast, Scored, Tables, Trace, cpu, reference
+from ..kernels import (
+    Batch,
+    Budget,
+    Contrast,
+    Scored,
+    Tables,
+    Trace,
+    cpu,
+    reference,
+    suits_numba,
+    triton_for,
+)
 from ..kernels import contract as c
 from ..settings import Checked, within
 
@@ -152,8 +161,6 @@ class AnchoredNetwork(nn.Module):
         return factor
 
     def _kernels(self) -> Any:
-        if self.backend == "reference" or self.mix.dtype != torch.float32:
+        if self.backend == "reference":
             return reference
-        if self.mix.device.type == "cuda" and find_spec("triton"):
-            return import_module("..kernels.gpu", __package__)
-        return cpu if self.mix.device.type == "cpu" else reference
+        return cpu if suits_numba(self.mix) else triton_for(self.mix) or reference
