@@ -176,7 +176,7 @@ def test_a_clause_through_a_hub_is_counted_exactly_or_given_up():
     (right,), count = count_clause(facts, local, [facts], starts, 600_000)
     assert (len(right), count) == (29_995, 30_000)
     everyone = Clause(Atom(1, (0, 3)), neighbours)
-    assert 600_000 < count_clause(facts, everyone, [facts], starts, 600_000)[1] < 3_000_000
+    assert count_clause(facts, everyone, [facts], starts, 600_000) is None
 
 
 HOSTILE = st.sampled_from(['"); x(', "<script>", "not", "fact", "a\nb", "%* c", "Ann", "a\n", "\\"])

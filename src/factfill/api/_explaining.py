@@ -173,8 +173,9 @@ def _rows(
     possible = np.isin(true.claims().arguments[:, 0], starts).sum()
     most = np.inf if keep_all else possible / _LEAST_CONFIDENCE
     for clause in clauses:
-        (right, cover), derived = count_clause(facts, clause, [true, output], starts, most)
-        counted.append((len(right) / (derived + 3), clause, len(right), derived, cover))
+        if found := count_clause(facts, clause, [true, output], starts, most):
+            (right, cover), derived = found
+            counted.append((len(right) / (derived + 3), clause, len(right), derived, cover))
     if not keep_all:
         counted = [
             x

@@ -14,6 +14,7 @@ DIFFERENT = -1
 """The relation that holds of two entities that are not the same."""
 
 _MOST_ROWS = 1 << 21
+_MOST_TRIES = 32
 _STARTS = 4096
 
 
@@ -170,13 +171,16 @@ def heads(facts: Facts, clause: Clause, rows: np.ndarray) -> tuple[Claims, np.nd
 
 def count_clause(
     facts: Facts, clause: Clause, sets: Sequence[Facts], starts: np.ndarray, most: float
-) -> tuple[list[np.ndarray], int]:
+) -> tuple[list[np.ndarray], int] | None:
     """The ids of the facts of each set that the clause derives, and how many tuples it derives.
 
-    Counting stops soon after `most` tuples.
+    With a finite `most`, it is None for a clause that derives more, or is too costly to count.
     """
     ids, count, todo = [[np.empty(0, np.int32)] for _ in sets], 0, [starts]
-    while todo and count <= most:
+    tries = np.inf if most == np.inf else _MOST_TRIES
+    while todo:
+        if (tries := tries - 1) < 0:
+            return None
         some, atoms = todo.pop(), clause.body + clause.tests
         try:
             rows = _project(facts, atoms, clause.head, _begun(clause, some), {0}, len(some) < 2)[1]
@@ -184,6 +188,8 @@ def count_clause(
             todo += np.array_split(some, 2)
             continue
         claims, count = ground(facts, clause.head, rows), count + len(rows)
+        if count > most:
+            return None
         for each, found in zip(sets, ids, strict=True):
             found.append((at := each.find(claims))[at != ABSENT])
     return list(map(np.concatenate, ids)), count
