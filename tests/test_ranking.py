@@ -11,6 +11,7 @@ from support import all_logits, facts_of, random_rows, untrained
 
 from factfill.evaluation import AUC_PROTOCOLS, HeldOut, auc_pr, ranking_metrics
 from factfill.facts import Lists, offsets
+from factfill.kernels import kernel_threads
 from factfill.models import Background, DenseLogits, NetworkRanker, SharedRow, SparseLogits, _logits
 
 
@@ -178,3 +179,18 @@ def test_auc_pr_counts_unseen_entities_against_the_model(model, strangers):
     mixed = model.evaluate(given, [missing, odd], protocol="auc-pr")
     assert (plain["queries"], mixed["queries"]) == (160, 320)
     assert plain["auc_pr"] > 0.98 and 0.7 < mixed["auc_pr"] < 0.8
+
+
+@pytest.mark.parametrize("count", [1, 7, 500])
+def test_long_dense_rows_are_summed_and_shortlisted_exactly(count):
+    rng = np.random.default_rng(count)
+    matrix = rng.normal(size=(3, 12_345)).round(1).astype(np.float32)  # with many ties
+    matrix[0, -1], matrix[1, 3:], matrix[2, ::2] = 9, -np.inf, -np.inf
+    logits = DenseLogits(matrix, np.zeros(3))
+    for row, (entity, _) in zip(matrix, logits.best(count), strict=True):
+        expected = np.argsort(-row, kind="stable")[: min(count, np.isfinite(row).sum())]
+        assert entity.tolist() == expected.tolist()
+    with kernel_threads(2):
+        for power in (1, 2):
+            expected = logsumexp(power * matrix.astype(float), axis=1)
+            np.testing.assert_allclose(logits.log_normaliser(power), expected, atol=1e-5)

@@ -1,5 +1,6 @@
 """The logits that many queries share, with their sums and their order kept."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Callable, Hashable
 from functools import cached_property
@@ -55,7 +56,7 @@ class Background:
 
     @cached_property
     def log_totals(self) -> dict[int, float]:
-        return {power: float(log_sum_exp(self.logit.astype(float), power)) for power in (1, 2)}
+        return log_totals(self.logit.astype(float))
 
 
 def _descending(logit: np.ndarray) -> np.ndarray:
@@ -64,14 +65,14 @@ def _descending(logit: np.ndarray) -> np.ndarray:
     return np.where(bits >> 31, bits, ~bits & 0x7FFFFFFF)
 
 
-def log_sum_exp(logit: np.ndarray, power: int = 1) -> np.ndarray | np.floating:
-    """The log of the sum of exp(power * logit) along the last axis; -inf if all are."""
-    highest = np.maximum(logit.max(axis=-1), np.finfo(np.float32).min / 4)
-    shifted = logit - highest[..., None]
-    shifted *= power
-    total = np.exp(shifted, out=shifted).sum(axis=-1, dtype=np.float64)
-    with np.errstate(divide="ignore"):
-        return power * highest.astype(np.float64) + np.log(total)
+def log_totals(logit: np.ndarray) -> dict[int, float]:
+    """For the powers 1 and 2, the log of the sum of exp(power * logit); -inf if all are."""
+    if (highest := float(logit.max())) == -math.inf:
+        return {1: highest, 2: highest}
+    terms = logit - highest
+    np.exp(terms, out=terms)
+    plain, squares = float(terms.sum()), float(np.square(terms, out=terms).sum())
+    return {1: highest + math.log(plain), 2: 2 * highest + math.log(squares)}
 
 
 class SharedRow(NamedTuple):

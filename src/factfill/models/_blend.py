@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -9,7 +11,6 @@ import polars as pl
 
 from ..errors import InputError
 from ..facts import ABSENT, Claims, Facts, Fingerprint, Lists, Questions, Schema
-from ._background import log_sum_exp
 from ._dense_logits import DenseLogits
 from ._ranker import NetworkRanker, Ranker
 
@@ -30,7 +31,7 @@ class Part(Protocol):
         """What a model file stores, beside the settings."""
 
     def logits(self, graph: Facts, questions: Questions) -> np.ndarray:
-        """A row for each query, with a logit for each entity."""
+        """A new array with a row for each query, and a logit for each entity."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,10 @@ class PartRanker:
         """Any number is."""
 
 
+def _scaled(logit: np.ndarray, weight: Any) -> np.ndarray:
+    return np.multiply(logit, weight, out=logit)
+
+
 class BlendRanker:
     """A blend on its own graph, which may have grown.
 
@@ -105,19 +110,20 @@ class BlendRanker:
         if self.network:
             alone = self.network.logits(questions, hidden)
             logit, usual = alone.matrix(), alone.usual
+        if len(rows) == count:
+            return DenseLogits.over(self._mix(questions, logit))
         if len(rows):
             logit[rows] = mixed = self._mix(questions.take(rows), logit[rows])
-            usual[rows] = mixed.mean(axis=1, dtype=np.float64)
+            usual[rows] = mixed.mean(axis=1)
         return DenseLogits(logit, usual)
 
     def _mix(self, asked: Questions, logit: np.ndarray) -> np.ndarray:
         weights = {kind: each[asked.slot, None] for kind, each in self._weights.items()}
         theirs = asked._replace(arguments=self._theirs[asked.arguments])
-        added = sum(
-            weights[part.kind] * part.logits(self._graph, theirs) for part in self.blend.parts
-        )
+        terms = (_scaled(x.logits(self._graph, theirs), weights[x.kind]) for x in self.blend.parts)
+        added = reduce(iadd, terms)
         if self._same:
-            return weights.get("anchored", 0) * logit + added
+            return iadd(added, _scaled(logit, weights.get("anchored", 0)))
         # The known entities divide among them the share that the network gives them all.
         columns = np.flatnonzero(self._theirs != ABSENT)
         alone = logit[:, columns]
@@ -126,7 +132,7 @@ class BlendRanker:
         given = self.facts.answers(asked).mapped(place)
         nobody = np.full(len(logit), ABSENT)
         before, after = (
-            log_sum_exp(DenseLogits.over(x).without(given, nobody).logit) for x in (alone, mixed)
+            DenseLogits.over(x).without(given, nobody).log_normaliser() for x in (alone, mixed)
         )
         shift = np.subtract(before, after, out=np.zeros(len(logit)), where=np.isfinite(after))
         logit[:, columns] = mixed + shift[:, None]

@@ -2,12 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
 from ..facts import ABSENT, Lists
-from ._background import log_sum_exp
+from ..kernels import in_parallel, thread_count
+from ._background import log_totals
 from ._logits import SparseLogits, top_of
+
+_FEWEST_THREADED = 10_000
+
+
+def threads_for(entities: int) -> int:
+    """On fewer entities, threads would only wait for Python's lock."""
+    return thread_count() if entities >= _FEWEST_THREADED else 1
 
 
 @dataclass(frozen=True)
@@ -19,7 +29,7 @@ class DenseLogits:
 
     @staticmethod
     def over(matrix: np.ndarray) -> "DenseLogits":
-        return DenseLogits(matrix, matrix.mean(axis=1, dtype=np.float64))
+        return DenseLogits(matrix, matrix.mean(axis=1).astype(float))
 
     def __len__(self) -> int:
         return len(self.logit)
@@ -40,11 +50,21 @@ class DenseLogits:
         return self.logit[query, entity]
 
     def ranks(self, answer: np.ndarray) -> np.ndarray:
-        ranks = np.count_nonzero(self.logit >= self.of(answer)[:, None], axis=1)
+        ranks = [np.count_nonzero(x >= y) for x, y in zip(self.logit, self.of(answer), strict=True)]
         return np.where(answer == ABSENT, np.inf, ranks)
 
     def log_normaliser(self, power: int = 1) -> np.ndarray:
-        return np.asarray(log_sum_exp(self.logit, power))
+        return np.array([each[power] for each in self._log_totals])
+
+    @cached_property
+    def _log_totals(self) -> list[dict[int, float]]:
+        """Row by row, so that each stays in the processor's cache."""
+        parts = in_parallel(
+            lambda first, last: list(map(log_totals, self.logit[first:last])),
+            len(self),
+            threads_for(self.logit.shape[1]),
+        )
+        return list(chain.from_iterable(parts))
 
     def matrix(self) -> np.ndarray:
         return self.logit

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding, softplus
 
 from ..facts import ABSENT, Facts, Questions, Schema
+from ..kernels import in_parallel
+from ._dense_logits import threads_for
 
 _SPREAD = 0.03
 _NEVER = -1e4
@@ -83,7 +85,16 @@ class Factors(nn.Module):
 
     def logits(self, graph: Facts, questions: Questions) -> np.ndarray:
         with torch.no_grad():
-            return (self(questions) @ self.entity.T).cpu().numpy()
+            vectors, entity = (
+                each.detach().cpu().numpy() for each in (self(questions), self.entity)
+            )
+        logit = np.empty((len(vectors), len(entity)), np.float32)
+
+        def work(first: int, last: int) -> None:
+            np.matmul(vectors, entity[first:last].T, out=logit[:, first:last])
+
+        in_parallel(work, len(entity), threads_for(len(entity)))
+        return logit
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.tensor(array, device=self.entity.device)

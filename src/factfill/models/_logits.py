@@ -9,20 +9,26 @@ from itertools import compress, pairwise
 import numpy as np
 
 from ..facts import ABSENT, Lists, distinct, spread
-from ._background import Background, SharedRow, log_sum_exp
+from ._background import Background, SharedRow, log_totals
 
 MANY_EXCLUDED = 1024
 _EXCLUSION_COST = 6
 """Listing one excluded entity costs about as much as a pass over this many."""
+_BLOCK = 64
 _MARKS = 1 << 18
 _STRIDE = 40_503
 
 
 def top_of(entity: np.ndarray, logit: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The best entities that are in the running. Ties go in the order of the entities' names."""
-    keep = logit > -np.inf
-    if len(logit) > count:
-        keep &= logit >= np.partition(logit, -count)[-count]
+    level = np.finfo(np.float32).min
+    # As many of the blocks' maxima as are wanted lie at this level or above.
+    if (blocks := len(logit) // _BLOCK) > 4 * count:
+        maxima = logit[: blocks * _BLOCK].reshape(_BLOCK, blocks).max(axis=0)
+        level = max(level, np.partition(maxima, -count)[-count])
+    elif len(logit) > count:
+        level = max(level, np.partition(logit, -count)[-count])
+    keep = np.flatnonzero(logit >= level)
     entity, logit = entity[keep], logit[keep]
     top = np.lexsort((entity, -logit))[:count]
     return entity[top], logit[top]
@@ -196,7 +202,7 @@ class SparseLogits:
         shaky = ~((total > 1e-5) & (total < np.inf))
         result = base + np.log(np.where(shaky, 1, total))
         for query in np.flatnonzero(shaky).tolist():
-            result[query] = log_sum_exp(self.dense(query).astype(float), power)
+            result[query] = log_totals(self.dense(query).astype(float))[power]
         return result
 
     def _listed(self, query: int) -> tuple[np.ndarray, np.ndarray]:
