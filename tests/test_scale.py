@@ -3,19 +3,16 @@
 import os
 import subprocess
 import sys
-import threading
 import time
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
 import torch
 from support import clubs, command, facts_of, relatives, write_triples
 
 import factfill
 from factfill import InputError
-from factfill.api import _completing, _deriving
 from factfill.datasets import family
 from factfill.training import _checkpoint
 
@@ -156,53 +153,3 @@ def test_two_processes_train_as_one(options, tmp_path, monkeypatch):
         torch.testing.assert_close(
             one[kind].state_dict(), two[kind].state_dict(), atol=2e-3, rtol=0
         )
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    """Two workers on the loopback interface."""
-    ray = pytest.importorskip("ray")
-    from factfill.api._sharding import _connect
-
-    _connect(ray, "local", 2)
-    yield "local"
-    ray.shutdown()
-
-
-def test_sharded_results_are_those_of_one_process(cluster, model, strangers, monkeypatch):
-    monkeypatch.setattr(_completing, "_SHARD", 50)
-    monkeypatch.setattr(_deriving, "_SHARD", 30)
-    given, missing = strangers
-    queries, (members, _) = [(x, r, "?") for r, x, _ in missing], clubs(0)
-    rule = factfill.fit(
-        family(80).facts(), labels=family(80).labels("grandparent"), steps=100, quiet=True
-    )
-    blend = factfill.fit(members, steps=60, depth=1, quiet=True)
-    for verb in (
-        lambda **how: model.infer(given, **how),
-        lambda **how: model.predict(given, queries, **how),
-        lambda **how: rule.infer(family(100, seed=3).facts(), **how),
-        lambda **how: blend.infer(members, min_probability=0.1, **how),
-    ):
-        assert len(alone := verb()) > 10 and verb(cluster=cluster).equals(alone)
-
-
-def test_a_worker_may_be_killed_midway(cluster, model):
-    facts, killed, done = relatives(1500, seed=7), [], threading.Event()
-
-    def kill_a_busy_worker():
-        while not (killed or done.wait(0.01)):
-            for child in psutil.Process().children(recursive=True):
-                if child.is_running() and child.cmdline()[:1] == ["ray::_run"]:
-                    child.kill()
-                    killed.append(child)
-                    break
-
-    killer = threading.Thread(target=kill_a_busy_worker)
-    killer.start()
-    try:
-        sharded = model.infer(facts, min_probability=0.02, cluster=cluster)
-    finally:
-        done.set()
-        killer.join()
-    assert killed and len(sharded) and sharded.equals(model.infer(facts, min_probability=0.02))

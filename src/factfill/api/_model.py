@@ -47,7 +47,7 @@ class Model:
     `facts` is a `Facts`, or anything that `factfill.read` takes. Read once and pass the same
     `Facts` to many calls, and its indexes are built only once. Every verb also takes the options
     `threads`, `device`, `quiet` and `reading`. `predict` and `infer` shard their work over Ray if
-    `cluster` is an address, or `local`.
+    `cluster` is the address of a running cluster.
     """
 
     network: Network | None  # None for `additive` and `rescal`

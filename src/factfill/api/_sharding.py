@@ -1,6 +1,5 @@
 """Running the shards of a job in this process, or on a Ray cluster."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -9,7 +8,6 @@ from typing import Any
 
 from ..errors import InputError
 from ..kernels import kernel_threads
-from ..kernels.threads import thread_count
 from ..progress import log, silence
 from ._runtime import Options
 
@@ -34,10 +32,16 @@ def here(engine: Any) -> Spread:
 
 @contextmanager
 def spreading(engine: Any, cluster: str | None, options: Options) -> Iterator[Spread]:
-    """`cluster` is a Ray address, or `local` to start workers on this machine for the job."""
+    """`cluster` is the address of a Ray cluster that is already running."""
     if cluster is None:
         yield here(engine)
         return
+    if cluster.strip() in ("local", ""):  # given either, Ray would start a cluster of its own
+        raise InputError(
+            "--cluster needs the address of a running Ray cluster. factfill does not start one, "
+            "as Ray would listen on the network. To use this machine's cores, leave --cluster out; "
+            "--threads says how many."
+        )
     try:
         import ray
     except ImportError as error:
@@ -47,7 +51,7 @@ def spreading(engine: Any, cluster: str | None, options: Options) -> Iterator[Sp
     own = not ray.is_initialized()
     try:
         if own:
-            _connect(ray, cluster, options.get("threads") or thread_count())
+            _connect(ray, cluster)
         # Built here, the indexes are arrays in Ray's store, which a node's workers all map.
         engine.build_indexes()
         shared, gpus = [ray.put(engine)], int(options.get("device") == "cuda")
@@ -72,17 +76,9 @@ def spreading(engine: Any, cluster: str | None, options: Options) -> Iterator[Sp
             ray.shutdown()
 
 
-def _connect(ray: Any, cluster: str, workers: int) -> None:
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    options: dict[str, Any] = {"logging_level": "ERROR", "log_to_driver": False}
-    if cluster == "local":  # on the loopback interface, where no other machine can join
-        options |= {
-            "num_cpus": workers,
-            "include_dashboard": False,
-            "_node_ip_address": "127.0.0.1",
-        }
+def _connect(ray: Any, cluster: str) -> None:
     try:
-        ray.init(cluster, **options)
+        ray.init(cluster, logging_level="ERROR", log_to_driver=False)
     except (ConnectionError, ValueError) as error:
         raise InputError(f"--cluster: cannot reach Ray at {cluster!r}: {error}") from error
     log.info(f"Sharding over {ray.cluster_resources().get('CPU', 0):.0f} workers.")

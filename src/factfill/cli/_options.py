@@ -28,7 +28,7 @@ def option(panel: str, text: str, *names: str, metavar: str | None = None) -> An
 
 Threads = Annotated[int | None, option("Running", "By default, one per core.", metavar="N")]
 Cluster = Annotated[
-    str | None, option("Running", "Shard over Ray, at this address or `local`.", metavar="ADDRESS")
+    str | None, option("Running", "Shard over the Ray cluster at this address.", metavar="ADDRESS")
 ]
 Quiet = Annotated[bool, option("Running", "Show no progress, and only warnings.", "--quiet")]
 
