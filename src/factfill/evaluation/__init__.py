@@ -1,20 +1,42 @@
 """Metrics, and the protocols that say what they are measured on."""
 
 from ._auc import AUC_PROTOCOLS, auc_pr
+from ._figures import (
+    FEWEST_TO_TELL,
+    VERDICTS,
+    Assessment,
+    Figure,
+    Verdict,
+    flat,
+    gain_is_clear,
+    mean_interval,
+    share_interval,
+    verdict_of,
+)
 from ._labelled import LABELS, Confusion, best_f1, judge
 from ._ranking import RANKING, HeldOut, Ranked, calibration_error, ranking_metrics, reliability
 
 __all__ = [
     "AUC_PROTOCOLS",
+    "FEWEST_TO_TELL",
     "LABELS",
     "RANKING",
+    "VERDICTS",
+    "Assessment",
     "Confusion",
+    "Figure",
     "HeldOut",
     "Ranked",
+    "Verdict",
     "auc_pr",
     "best_f1",
     "calibration_error",
+    "flat",
+    "gain_is_clear",
     "judge",
+    "mean_interval",
     "ranking_metrics",
     "reliability",
+    "share_interval",
+    "verdict_of",
 ]

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from ..evaluation import Assessment
 from ..facts import Facts
 from ..models import Blend, ClaimOdds, Network, QueryOdds
 from ._limits import Limits
@@ -37,3 +38,4 @@ class Fitted(NamedTuple):
     outcome: Outcome
     blend: Blend | None = None
     alone: dict[str, float] | None = None  # the metric of each part that was tried
+    assessment: Assessment | None = None  # on the validation data; None if none could be held out

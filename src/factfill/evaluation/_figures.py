@@ -1,0 +1,99 @@
+"""A measured figure, with its 95% interval and a baseline, and the verdict that they support."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+Verdict = Literal["learned", "not learned", "too little to tell"]
+
+_Z = 1.96
+"""Standard errors on either side of a 95% interval."""
+FEWEST_TO_TELL = 10
+"""With fewer cases, even a perfect score comes about by luck too often."""
+_FEWEST_TO_DENY = 30
+"""With fewer cases, a model that has learned a good deal may still fail to show it."""
+_Z_OF_A_GAIN = 3.0
+"""More than `_Z`, because the best of many tries is chosen on the same cases."""
+_LEAST_GAIN = 0.005
+"""A smaller gain is of no use, however many cases show it."""
+
+
+class Figure(NamedTuple):
+    value: float
+    low: float
+    high: float
+    baseline: float  # what a method that learns nothing gets on the same cases
+
+    def __str__(self) -> str:
+        return (
+            f"{self.value:.3f} (95% interval {self.low:.3f} to {self.high:.3f}; "
+            f"baseline {self.baseline:.3f})"
+        )
+
+
+class Assessment(NamedTuple):
+    """The main figure of a model, and what it says of the model."""
+
+    figure: Figure
+    verdict: Verdict
+    cases: int  # the facts or labels that it was measured on
+
+
+def flat(figures: Mapping[str, Figure]) -> dict[str, float]:
+    """The fields `NAME`, `NAME_low`, `NAME_high` and `NAME_baseline` of each figure."""
+    return {
+        name + ending: float(number)
+        for name, figure in figures.items()
+        for ending, number in zip(("", "_low", "_high", "_baseline"), figure, strict=True)
+    }
+
+
+def share_interval(share: float, cases: float) -> tuple[float, float]:
+    """Wilson's interval for a share of independent cases. With no cases, it is 0 to 1."""
+    if not cases:
+        return 0.0, 1.0
+    pull = _Z**2 / cases
+    centre, reach = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    low, high = (centre - reach) / (1 + pull), (centre + reach) / (1 + pull)
+    return float(np.clip(low, 0, share)), float(np.clip(high, share, 1))
+
+
+def mean_interval(values: np.ndarray, cluster: np.ndarray) -> tuple[float, float]:
+    """An interval for the mean of values from 0 to 1. Those of one cluster may be correlated.
+
+    As in Agresti and Coull's interval, two zeros and two ones are added first, so that a few
+    equal values do not give a narrow interval.
+    """
+    mean, first = float(values.mean()), cluster.max() + 1
+    centre, error = _mean_and_error(
+        np.append(values, [0, 0, 1, 1]), np.append(cluster, first + np.arange(4))
+    )
+    low, high = centre - _Z * error, centre + _Z * error
+    return float(np.clip(low, 0, mean)), float(np.clip(high, mean, 1))
+
+
+def gain_is_clear(gains: np.ndarray, cluster: np.ndarray) -> bool:
+    """Whether a model's gains over a baseline, case by case, are beyond chance."""
+    mean, error = _mean_and_error(gains, cluster)
+    return mean - _Z_OF_A_GAIN * error > _LEAST_GAIN
+
+
+def _mean_and_error(values: np.ndarray, cluster: np.ndarray) -> tuple[float, float]:
+    """The mean and its cluster-robust standard error."""
+    mean = float(values.mean())
+    return mean, float(np.linalg.norm(np.bincount(cluster, values - mean))) / len(values)
+
+
+def verdict_of(clearly_better: bool, cases: int) -> Verdict:
+    """The verdict on a model that is, or is not, clearly better than the baseline on its cases."""
+    if clearly_better and cases >= FEWEST_TO_TELL:
+        return "learned"
+    return "not learned" if cases >= _FEWEST_TO_DENY else "too little to tell"
+
+
+VERDICTS: dict[Verdict, str] = {
+    "learned": "The model is clearly better than the baseline.",
+    "not learned": "Nothing was learned: the model is not clearly better than the baseline.",
+    "too little to tell": "There is too little held-out data to tell whether anything was learned.",
+}
