@@ -18,6 +18,7 @@ from ..files import check_output, write_text
 from ..models import (
     Blend,
     Calibrated,
+    Census,
     MachineRules,
     Network,
     NetworkRanker,
@@ -55,6 +56,7 @@ class Model:
     targets: tuple[str, ...]  # the relations that it predicts
     odds: list[Any]  # for the network and then the blend or, with labels, for each target
     summary: dict[str, Any]  # how training went
+    census: Census | None = None  # of the training graph; None with labels, and from format 1
     _bound: tuple[Any, Engine] | None = field(default=None, init=False)
 
     def __repr__(self) -> str:

@@ -4,6 +4,7 @@ from ._analogies import Analogies
 from ._anchored import AnchoredNetwork, AnchoredShape
 from ._background import Background, SharedRow
 from ._blend import MOST_BLENDED, Blend, BlendRanker, Part, PartRanker
+from ._census import Census
 from ._channels import Channels
 from ._dense_logits import DenseLogits, Logits, shortlist
 from ._factors import Factors
@@ -46,6 +47,7 @@ __all__ = [
     "Blend",
     "BlendRanker",
     "Calibrated",
+    "Census",
     "Channels",
     "ClaimOdds",
     "DenseLogits",

@@ -8,7 +8,7 @@ import torch
 
 from ..evaluation import Assessment
 from ..facts import Facts
-from ..models import Blend, ClaimOdds, Network, QueryOdds
+from ..models import Blend, Census, ClaimOdds, Network, QueryOdds
 from ._limits import Limits
 from ._loop import Outcome
 
@@ -39,3 +39,4 @@ class Fitted(NamedTuple):
     blend: Blend | None = None
     alone: dict[str, float] | None = None  # the metric of each part that was tried
     assessment: Assessment | None = None  # on the validation data; None if none could be held out
+    census: Census | None = None  # of the training graph; None with labels
