@@ -9,7 +9,7 @@ from support import command, facts_of, write_triples
 import factfill
 from factfill import InputError
 from factfill.datasets import family
-from factfill.evaluation import Confusion, best_f1
+from factfill.evaluation import Confusion, average_precision, best_f1
 from factfill.kernels import Budget
 
 SMALL, NEW = family(400, seed=1), family(1000, seed=2)
@@ -162,17 +162,21 @@ def test_bad_labels_are_explained():
 
 
 def test_figures_worked_out_by_hand():
-    assert Confusion(
-        true=4, false=10, true_positives=3, false_positives=2
-    ).figures() == pytest.approx(
-        {
-            "accuracy": (3 / 4 + 8 / 10) / 2,
-            "precision": 3 / 5,
-            "recall": 3 / 4,
-            "false_positives": 2,
-            "false_negatives": 1,
-        }
-    )
+    confusion = Confusion(true=4, false=10, true_positives=3, false_positives=2)
+    figures = confusion.figures()
+    for name, value, baseline in [
+        ("accuracy", (3 / 4 + 8 / 10) / 2, 1 / 2),
+        ("precision", 3 / 5, 4 / 14),
+        ("recall", 3 / 4, 5 / 14),
+        ("f1", 6 / 9, 8 / 18),
+    ]:
+        assert (figures[name].value, figures[name].baseline) == pytest.approx((value, baseline))
+        assert 0 < figures[name].low < value < figures[name].high < 1
+    assert confusion.errors() == {"false_positives": 2, "false_negatives": 1}
+    assert Confusion(4, 10, 0, 0).figures()["precision"][:3] == (0, 0, 1)
+    # One true tuple comes first, one ties for second, and one has no score.
+    area = average_precision(np.array([3.0, 2, 2, 1]), np.array([1, 1, 0, 0], bool), 3, 0.1)
+    assert area.value == pytest.approx((1 + 2 / 3 + 0.1) / 3)
     # No threshold can part the tie, so the best takes three tuples, two of the three true ones.
     assert best_f1(np.array([3.0, 2, 2, 1]), np.array([1, 1, 0, 0], bool), 3) == pytest.approx(
         2 / 3

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..evaluation import LABELS, Confusion, calibration_error, judge, reliability
+from ..evaluation import LABELS, Confusion, calibration_error, flat, judge, reliability
 from ..facts import (
     ABSENT,
     Claims,
@@ -162,9 +162,8 @@ class Deriving:
                 if labels.false is None
                 else len(labels.false.only([name]))
             )
-            rows.append(
-                {"relation": name, **Confusion(trues, falses, *hits[:, target].tolist()).figures()}
-            )
+            confusion = Confusion(trues, falses, *hits[:, target].tolist())
+            rows.append({"relation": name, **flat(confusion.figures()), **confusion.errors()})
             judged += trues + falses
         means = {
             key: float(np.mean([row[key] for row in rows]))

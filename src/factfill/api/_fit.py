@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from ..errors import InputError, suggest
+from ..evaluation import VERDICTS, Assessment, Figure
 from ..facts import Facts, Labels, ReadOptions, Schema, Source, expecting, read_facts
 from ..models import AnchoredNetwork, Network
 from ..progress import counted, log
@@ -23,7 +24,6 @@ from ._runtime import Device, runtime
 Kind = Literal["auto", "anchored", "spaloc", "nlm", "additive", "rescal"]
 
 _MISSING_SHARE = 0.1
-_MANY_RELATIONS = 20
 _ENDINGS = {
     "converged": "when validation stopped improving",
     "time": "at the time limit",
@@ -64,7 +64,8 @@ def fit(
         time: The most seconds to learn for. Training may end sooner by itself.
         steps: Train for exactly this many steps.
         seed: Without `time`, the same seed and thread count give the same model.
-        inductive: Leave out the parts that are tied to entities, and with them all names.
+        inductive: Leave out the parts that are tied to entities. Those hold no names, but
+            hashes of them and vectors, with which a guessed name or fact can be confirmed.
         missing_share: The share of all true facts that `facts` is taken to lack; by default 0.1.
         checkpoint: A file for the state of training, written `checkpoint_every` so many seconds.
             The same call resumes from it. It is left in place: delete it once the model is saved.
@@ -119,11 +120,6 @@ def fit(
             data = _validation(valid, learned, schema, reading), missing_share or _MISSING_SHARE
         size = counted(len(facts), "fact"), counted(len(facts.entities), "entity")
         log.info("Learning from {} over {}.".format(*size))
-        if len(schema.names) > max(_MANY_RELATIONS, len(facts) / 3):
-            log.warning(
-                f"There are {len(schema.names):,} relations, of only a few facts each. If the "
-                "relation is not in the middle column, pass --columns, such as 1,3,2."
-            )
         if checkpoint is not None:
             weights = list(network.state_dict().values()) if network else None
             options = version("factfill"), kind, sorted(settings.items()), time, steps, seed
@@ -139,13 +135,26 @@ def fit(
     inherited = previous.targets if previous and target is None else ()
     curve = [list(each) for each in fitted.outcome.curve]
     summary = {**asdict(fitted.outcome), "metric": fitted.metric, "curve": curve}
+    summary |= _assessed(fitted.assessment)
     if not labelled:
         summary |= {"missing_share": data[1], "parts": fitted.alone}
     targets = tuple(sorted({*learned, *inherited}))
     network = fitted.network and fitted.network.cpu()
-    result = Model(network, fitted.blend, targets, fitted.odds, summary)
+    result = Model(network, fitted.blend, targets, fitted.odds, summary, fitted.census)
     _report(result)
     return result
+
+
+def _assessed(assessment: Assessment | None) -> dict[str, Any]:
+    """The fields of the summary that say how well the model did on held-out data."""
+    if assessment is None:
+        return {"verdict": "too little to tell", "validation": None}
+    figure = {name: float(number) for name, number in assessment.figure._asdict().items()}
+    return {
+        "best": figure["value"],
+        "verdict": assessment.verdict,
+        "validation": {**figure, "cases": int(assessment.cases)},
+    }
 
 
 def _report(model: Model) -> None:
@@ -155,12 +164,15 @@ def _report(model: Model) -> None:
             f"The {network.kind} network, of depth {network.settings['depth']}, stopped "
             f"{_ENDINGS[summary['stop']]}, after {counted(summary['steps'], 'step')}."
         )
-    if len(tried := summary.get("parts") or {}) > 1:
+    validation, verdict = summary["validation"], summary["verdict"]
+    if validation and len(tried := summary.get("parts") or {}) > 1:
         alone = ", ".join(f"{kind} {figure:.3f}" for kind, figure in tried.items())
         log.info(f"Validation {summary['metric']} of each part alone: {alone}.")
-    log.info(
-        f"Chose {' + '.join(model.parts)}. Validation {summary['metric']} {summary['best']:.3f}."
-    )
+    log.info(f"Chose {' + '.join(model.parts)}.")
+    if validation:
+        figure = Figure(*(validation[name] for name in Figure._fields))
+        log.info(f"Validation {summary['metric']} {figure}.")
+    (log.info if verdict == "learned" else log.warning)(VERDICTS[verdict])
 
 
 def _check(
@@ -216,10 +228,10 @@ def _choose_targets(
     target: str | Sequence[str] | None, source: Facts, previous: Model | None
 ) -> list[str]:
     """The relations to train on. A model that was fitted with --target keeps to its targets."""
-    present = [source.schema.names[relation] for relation in np.unique(source.relation)]
+    present = dict.fromkeys(source.schema.names[each] for each in np.unique(source.relation))
     if target is None and previous and len(previous.targets) < len(previous.schema.names):
         target = [name for name in previous.targets if name in present] or previous.targets
-    names = [target] if isinstance(target, str) else target or present
+    names = [target] if isinstance(target, str) else target or list(present)
     for name in names:
         if name not in present:
             raise InputError(

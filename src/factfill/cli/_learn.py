@@ -93,7 +93,7 @@ def fit(
     steps: Annotated[int | None, Option(metavar="N", help="Train for exactly N steps.")] = None,
     seed: Seed = 0,
     inductive: Annotated[
-        bool, Option("--inductive", help="Store nothing about entities, not even their names.")
+        bool, Option("--inductive", help="Store nothing about single entities.")
     ] = False,
     missing_share: Annotated[
         float | None,
@@ -139,6 +139,9 @@ def fit(
     log.info(f"Saved {output}.")
     if fitted.blend:
         remedy = " --inductive leaves those parts out." * bool(fitted.network)
-        log.info(f"It holds the entities' names, and parts that can reveal facts.{remedy}")
+        log.info(
+            "It holds no names, but hashes of them and vectors for the entities. "
+            f"They can reveal facts to someone who guesses the names.{remedy}"
+        )
     if fitted.summary["stop"] == "interrupted":
         raise Exit(130)

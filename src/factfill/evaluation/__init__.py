@@ -13,7 +13,7 @@ from ._figures import (
     share_interval,
     verdict_of,
 )
-from ._labelled import LABELS, Confusion, best_f1, judge
+from ._labelled import LABELS, Confusion, average_precision, best_f1, judge, mean_figure
 from ._ranking import RANKING, HeldOut, Ranked, calibration_error, ranking_metrics, reliability
 
 __all__ = [
@@ -29,11 +29,13 @@ __all__ = [
     "Ranked",
     "Verdict",
     "auc_pr",
+    "average_precision",
     "best_f1",
     "calibration_error",
     "flat",
     "gain_is_clear",
     "judge",
+    "mean_figure",
     "mean_interval",
     "ranking_metrics",
     "reliability",
