@@ -1,13 +1,25 @@
 """The verbs of a model that was fitted to labels."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
-from ..evaluation import LABELS, Confusion, calibration_error, flat, judge, reliability
+from ..evaluation import (
+    LABELS,
+    Judged,
+    Outcomes,
+    Tally,
+    calibration_error,
+    entity_kinds,
+    flat,
+    joint_verdict,
+    judge,
+    mean_figure,
+    reliability,
+)
 from ..facts import (
     ABSENT,
     Claims,
@@ -27,6 +39,8 @@ from ._evaluation import WORST, Evaluation
 from ._sharding import Spread, here
 
 _LEAST_JUDGED = 0.1
+_LEAST_RANKED = 1e-3
+"""Less likely tuples tie for the last place in AUC-PR, as there may be too many to keep."""
 _SHARD = 1 << 14
 """First arguments. SpaLoc and the NLM take the whole graph in one pass."""
 
@@ -37,6 +51,7 @@ class Deriving:
     facts: Facts
     odds: dict[int, ClaimOdds]  # by target
     theories: dict[int, Any] = field(default_factory=dict)  # the rules found so far, by target
+    wanted: dict[int, np.ndarray] | None = None  # by target, the only tuples that matter
 
     def build_indexes(self) -> None:
         _ = self.facts.graph
@@ -64,7 +79,9 @@ class Deriving:
     ) -> list[tuple[Claims, np.ndarray, np.ndarray]]:
         lowest = min(self.odds[target].score_for(least) for target in targets) if least else LOWEST
         batches = []
-        for claims, logit in self.network.derive(self.facts, targets, first, max(lowest, LOWEST)):
+        for claims, logit in self.network.derive(
+            self.facts, targets, first, max(lowest, LOWEST), self.wanted
+        ):
             probability = np.empty(len(logit))
             for target in targets:
                 own = claims.relation == target
@@ -85,8 +102,9 @@ class Deriving:
         asked = Facts.from_claims(
             self.facts.schema, self.facts.entities, Claims(distinct[:, 0], distinct[:, 1:])
         )
-        for found, logit, chance in self.derive(
-            np.unique(claims.relation).tolist(), distinct[:, 1]
+        wanted = {r: distinct[distinct[:, 0] == r, 1:] for r in np.unique(claims.relation).tolist()}
+        for found, logit, chance in replace(self, wanted=wanted).derive(
+            list(wanted), distinct[:, 1]
         ):
             at = asked.find(found)
             score[at[at >= 0]], probability[at[at >= 0]] = logit[at >= 0], chance[at >= 0]
@@ -135,56 +153,48 @@ class Deriving:
             log.warning(
                 f"Left out {counted(other, 'test fact')} of relations that are not targets."
             )
-        inside, hits = labels.within(self.facts), np.zeros((2, len(schema.names)), np.int64)
-        found, wrong = np.zeros(len(inside.true), bool), [inside.true.claims(np.empty(0, int))]
-        chances, truths = [np.empty(0, np.float32)], [np.empty(0, bool)]
-        for claims, probability in self.infer(targets, _LEAST_JUDGED, here(self)):
-            (true, false), taken = judge(inside, claims), probability >= 0.5
-            for row, mask in zip(hits, (true, false), strict=True):
-                row += np.bincount(claims.relation[mask & taken], minlength=len(row))
-            found[inside.true.find(claims.take(true & taken))] = True
-            wrong.append(claims.take(false & taken).take(slice(WORST)))
-            chances.append(probability[true | false].astype(np.float32))
-            truths.append(true[true | false])
-        listed = np.concatenate(chances), np.concatenate(truths)
-
-        # Entities that only the labels mention have no facts, so their true tuples are misses.
-        entities = len(self.facts.entities) + int(
-            (given.true.renumbering(self.facts)[:-1] == ABSENT).sum()
-        )
-        rows: list[dict[str, Any]] = []
-        judged = 0
+        labels.refuse_stray_false("--test")
+        outcomes, mistaken = self._outcomes(labels.within(self.facts), targets)
+        kinds, rows, figures, chances, queries = entity_kinds(self.facts), [], [], [], 0
         for target in targets:
-            name = schema.names[target]
-            trues = len(labels.true.only([name]))
-            falses = (
-                entities ** schema.arities[target] - trues
-                if labels.false is None
-                else len(labels.false.only([name]))
-            )
-            confusion = Confusion(trues, falses, *hits[:, target].tolist())
-            rows.append({"relation": name, **flat(confusion.figures()), **confusion.errors()})
-            judged += trues + falses
-        means = {
-            key: float(np.mean([row[key] for row in rows]))
-            for key in ("accuracy", "precision", "recall")
-        }
-        sums = {
-            key: sum(row[key] for row in rows) for key in ("false_positives", "false_negatives")
-        }
+            # Entities that only the labels mention have no facts, so their true tuples are misses.
+            tally = Tally.of(labels, schema.names[target], self.facts, kinds)
+            judged = Judged(outcomes.take(outcomes.relation == target), tally)
+            chance = self.odds[target].probability(judged.outcomes.logit.astype(np.float64))
+            confusion, verdict = judged.confusion(taken := chance >= 0.5), judged.verdict(taken)
+            figures.append(judged.figures(taken))
+            row: dict[str, Any] = {"relation": schema.names[target], **flat(figures[-1])}
+            rows.append({**row, **confusion.errors(), "verdict": verdict})
+            chances.append((chance[kept := chance >= _LEAST_JUDGED], judged.outcomes.true[kept]))
+            queries += confusion.true + confusion.false
+        listed = [np.concatenate(each) for each in zip(*chances, strict=True)]
         result = Evaluation(
             protocol="labels",
-            queries=judged,
-            **means,
-            **sums,
+            queries=queries,
+            **flat({name: mean_figure([each[name] for each in figures]) for name in figures[0]}),
+            **{name: sum(row[name] for row in rows) for name in confusion.errors()},
+            verdict=joint_verdict([row["verdict"] for row in rows]),
             calibration_error=calibration_error(*listed),
             relations=rows,
             reliability=reliability(*listed),
             method=LABELS,
         )
-        missed = inside.true.claims(np.flatnonzero(~found)[:WORST])
-        result.errors, result.mistaken = self._worst(Claims.joined([*wrong, missed]))
+        result.errors, result.mistaken = self._worst(mistaken)
         return result
+
+    def _outcomes(self, labels: Labels, targets: list[int]) -> tuple[Outcomes, Claims]:
+        """What becomes of the labelled tuples, and some of the mistakes among them."""
+        engine, parts, wrong = replace(self, wanted=labels.listed()), [], []
+        first = labels.first_arguments() if len(labels.partial) == len(targets) else None
+        found = np.zeros(len(labels.true), bool)
+        for claims, logit, probability in engine.derive(targets, first, _LEAST_RANKED):
+            parts.append(Outcomes.of(labels, claims, logit))
+            taken = claims.take(probability >= 0.5)
+            true, false = judge(labels, taken)
+            found[labels.true.find(taken.take(true))] = True
+            wrong.append(taken.take(false).take(slice(WORST)))
+        missed = labels.true.claims(np.flatnonzero(~found)[:WORST])
+        return Outcomes.joined(parts), Claims.joined([*wrong, missed])
 
     def _worst(self, mistaken: Claims) -> tuple[list[dict[str, Any]], Claims]:
         probability = self.score(mistaken)[1] if len(mistaken.relation) else np.empty(0)

@@ -24,6 +24,10 @@ from ._runtime import Device, runtime
 Kind = Literal["auto", "anchored", "spaloc", "nlm", "additive", "rescal"]
 
 _MISSING_SHARE = 0.1
+_NO_CONSTANTS = (
+    "Rules cannot name an entity. If the labels hang on one, as on sour in smell(x, sour), rewrite "
+    "those facts with a relation for each such value: smell_sour(x)."
+)
 _ENDINGS = {
     "converged": "when validation stopped improving",
     "time": "at the time limit",
@@ -71,8 +75,8 @@ def fit(
             The same call resumes from it. It is left in place: delete it once the model is saved.
         settings: The network's own settings, such as `depth`; see docs/models.md.
 
-    Ctrl-C ends training, and returns the best model so far. Under `torchrun`, every process calls
-    this with the same arguments, and they share each batch.
+    Ctrl-C ends training, writes the checkpoint, and returns the best model so far. Under
+    `torchrun`, every process calls this with the same arguments, and they share each batch.
     """
     from .. import training  # only fitting needs SciPy, which is slow to import
 
@@ -131,6 +135,9 @@ def fit(
         limits.start(time)
         with limits.catching_interrupt():
             fitted = (training.fit_rules if labelled else training.fit_completion)(request, *data)
+        if limits.interrupted:
+            fitted.outcome.stop = "interrupted"
+            limits.checkpoint.close()
 
     inherited = previous.targets if previous and target is None else ()
     curve = [list(each) for each in fitted.outcome.curve]
@@ -173,6 +180,8 @@ def _report(model: Model) -> None:
         figure = Figure(*(validation[name] for name in Figure._fields))
         log.info(f"Validation {summary['metric']} {figure}.")
     (log.info if verdict == "learned" else log.warning)(VERDICTS[verdict])
+    if model.labelled and verdict != "learned" and summary["stop"] != "interrupted":
+        log.warning(_NO_CONSTANTS)
 
 
 def _check(
@@ -253,9 +262,9 @@ def _validation(
 
 def _labelled_data(
     facts: Facts, given: Labels, valid: Source, targets: list[str], reading: ReadOptions | None
-) -> tuple[Labels, np.ndarray | None]:
-    """All labels in the graph's numbering, and the mask of the entities that `valid` is about."""
-    labels, held = given.within(facts), None
+) -> tuple[Labels, Labels | None]:
+    """The labels, and those of `valid`, in the graph's numbering."""
+    labels, further, held = given.within(facts), None, np.empty(0, int)
     if lost := len(given.true) - len(labels.true):
         log.warning(f"Left out {counted(lost, 'true label')} about entities that have no facts.")
     if valid is not None:
@@ -264,12 +273,16 @@ def _labelled_data(
             raise InputError(
                 "--valid has no true label of the targets about entities in the facts."
             )
-        held = np.bincount(further.first_arguments(), minlength=len(facts.entities)) > 0
+        further.refuse_stray_false("--valid")
+        held = further.first_arguments()
     for name in targets:
-        first = labels.true.only([name]).claims().arguments[:, 0]
-        if not len(first) or (held is not None and held[first].all()):
+        if np.isin(labels.true.only([name]).claims().arguments[:, 0], held).all():
             raise InputError(
                 f"No true label of {name!r} is left to learn from. Each needs entities that are "
-                "in the facts, and a first argument that --valid is not about."
+                "in the facts, and a first argument that --valid is not about. If an argument "
+                "names a class, give each class a relation: harmful(x) for kind(x, harmful)."
             )
-    return (labels if valid is None else labels.joined(further)), held
+    labels.refuse_stray_false("--labels")
+    for name in sorted(labels.partial):
+        log.info(f"Some labels of {name!r} are false, so only its listed tuples count.")
+    return labels, further

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import asdict, dataclass
+from itertools import chain, count
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -103,7 +104,7 @@ def fit(
         float, option("Running", "Seconds between writes of MODEL.checkpoint.", metavar="SECONDS")
     ] = 5,
 ) -> None:
-    """Learn a model from facts. Ctrl-C saves the best so far; a killed fit resumes when rerun."""
+    """Learn a model from facts. A fit that was interrupted or killed resumes when rerun."""
     check_output(output, [*facts, *(labels or []), valid, start])
     options = common.start()
     from .. import api
@@ -133,15 +134,28 @@ def fit(
     )
     if follower:
         return
-    fitted.save(output)
-    if checkpoint:
+    interrupted = fitted.summary["stop"] == "interrupted"
+    saved = _unused_name(output) if interrupted else output
+    fitted.save(saved)
+    if checkpoint and not interrupted:
         discard_checkpoint(checkpoint)
-    log.info(f"Saved {output}.")
+    if saved == output:
+        log.info(f"Saved {output}.")
+    else:
+        log.warning(f"{output} is left as it was. The unfinished model is {saved}.")
     if fitted.blend:
         remedy = " --inductive leaves those parts out." * bool(fitted.network)
         log.info(
             "It holds no names, but hashes of them and vectors for the entities. "
             f"They can reveal facts to someone who guesses the names.{remedy}"
         )
-    if fitted.summary["stop"] == "interrupted":
+    if interrupted:
+        if checkpoint and checkpoint.is_file():
+            log.warning(f"Run the same command again to resume from {checkpoint}.")
         raise Exit(130)
+
+
+def _unused_name(output: Path) -> Path:
+    """An unfinished model never takes the place of a file."""
+    others = (output.with_name(f"{output.name}.interrupted-{number}") for number in count(1))
+    return next(path for path in chain([output], others) if not path.is_file())

@@ -13,6 +13,7 @@ from ._figures import (
     share_interval,
     verdict_of,
 )
+from ._judged import Judged, Outcomes, Tally, entity_kinds, joint_verdict
 from ._labelled import LABELS, Confusion, average_precision, best_f1, judge, mean_figure
 from ._ranking import RANKING, HeldOut, Ranked, calibration_error, ranking_metrics, reliability
 
@@ -26,14 +27,19 @@ __all__ = [
     "Confusion",
     "Figure",
     "HeldOut",
+    "Judged",
+    "Outcomes",
     "Ranked",
+    "Tally",
     "Verdict",
     "auc_pr",
     "average_precision",
     "best_f1",
     "calibration_error",
+    "entity_kinds",
     "flat",
     "gain_is_clear",
+    "joint_verdict",
     "judge",
     "mean_figure",
     "mean_interval",

@@ -1,6 +1,7 @@
 """Judging derived tuples against labels."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,17 +10,21 @@ from ..facts import ABSENT, Claims, Labels
 from ._figures import Figure, share_interval
 
 LABELS = (
-    "A tuple is taken to hold if its probability is at least 0.5. Unless the test file marks its "
-    "own negatives, every tuple that it does not list is false. Accuracy is the mean of the "
-    "accuracies on the true and on the false tuples. Calibration error is over the tuples with a "
-    "probability of at least 0.1, in ten bins."
+    "A tuple is taken to hold if its probability is at least 0.5. Unless the test file marks some "
+    "of a relation's tuples as false, every one that it does not list is false. Accuracy is the "
+    "mean of the accuracies on the true and on the false tuples. AUC-PR is average precision. The "
+    "baselines are those of guessing, among the listed tuples or else among those with arguments "
+    "of the right kinds; for F1, that is taking them all. Intervals are 95%, and count the tuples "
+    "of one first argument as one case. Calibration error is over the tuples with a probability "
+    "of at least 0.1, in ten bins."
 )
 
 
 def judge(labels: Labels, claims: Claims) -> tuple[np.ndarray, np.ndarray]:
     """Masks of the claims that are true, and of those that are false. Some may be neither."""
     true = labels.true.find(claims) != ABSENT
-    return true, ~true if labels.false is None else labels.false.find(claims) != ABSENT
+    false = ~true & ~np.isin(claims.relation, labels.partial_ids)
+    return true, false if labels.false is None else false | (labels.false.find(claims) != ABSENT)
 
 
 class Confusion(NamedTuple):
@@ -29,10 +34,12 @@ class Confusion(NamedTuple):
     false: int
     true_positives: int
     false_positives: int
+    rivals: float | None = None  # the false tuples that a guess would pick from; by default, all
+    cluster: float = 1.0  # so many tuples stand or fall together, and count as one case
 
     @property
     def prevalence(self) -> float:
-        return _share(self.true, self.true + self.false)
+        return _share(self.true, self.true + (self.false if self.rivals is None else self.rivals))
 
     def errors(self) -> dict[str, int]:
         return {
@@ -48,14 +55,15 @@ class Confusion(NamedTuple):
         """
         hits, prevalence = self.true_positives, self.prevalence
         taken = hits + self.false_positives
-        recall = _figure(hits, self.true, _share(taken, self.true + self.false))
-        specificity = _figure(self.false - self.false_positives, self.false, 1 - recall.baseline)
+        figure = partial(_figure, cluster=self.cluster)
+        recall = figure(hits, self.true, min(1, prevalence * _share(taken, self.true)))
+        specificity = figure(self.false - self.false_positives, self.false, 1 - recall.baseline)
         sides = [each for each, size in ((recall, self.true), (specificity, self.false)) if size]
         # F1 rises with the Jaccard index, which is a share of cases and so has a plain interval.
-        jaccard = _figure(hits, self.true + self.false_positives, prevalence)
+        jaccard = figure(hits, self.true + self.false_positives, prevalence)
         return {
             "accuracy": mean_figure(sides or [recall]),
-            "precision": _figure(hits, taken, prevalence),
+            "precision": figure(hits, taken, prevalence),
             "recall": recall,
             "f1": Figure(*(2 * each / (1 + each) for each in jaccard)),
         }
@@ -65,8 +73,9 @@ def _share(part: float, whole: float) -> float:
     return part / whole if whole else 0.0
 
 
-def _figure(part: float, whole: float, baseline: float) -> Figure:
-    return Figure(_share(part, whole), *share_interval(_share(part, whole), whole), baseline)
+def _figure(part: float, whole: float, baseline: float, cluster: float) -> Figure:
+    share = _share(part, whole)
+    return Figure(share, *share_interval(share, whole / cluster), baseline)
 
 
 def mean_figure(figures: Sequence[Figure]) -> Figure:
@@ -78,16 +87,16 @@ def mean_figure(figures: Sequence[Figure]) -> Figure:
 
 
 def average_precision(
-    score: np.ndarray, true: np.ndarray, positives: int, baseline: float
+    score: np.ndarray, true: np.ndarray, positives: int, baseline: float, cluster: float = 1.0
 ) -> Figure:
     """AUC-PR. There are `positives` true tuples, and `baseline` is their share of all tuples.
 
     Tuples without a score tie for the last place. The interval is the binomial one of Boyd, Eng
-    and Page (2013).
+    and Page (2013). For `cluster`, see `Confusion`.
     """
     hits, taken = _at_each_threshold(score, true)
     area = np.sum(np.diff(hits, prepend=0) * hits / taken) + (positives - true.sum()) * baseline
-    return _figure(min(float(area), positives), positives, baseline)
+    return _figure(min(float(area), positives), positives, baseline, cluster)
 
 
 def _at_each_threshold(score: np.ndarray, true: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

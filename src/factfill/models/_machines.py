@@ -11,11 +11,15 @@ from torch import Tensor, nn
 
 from ..errors import InputError
 from ..facts import offsets
+from ..kernels.relational import plan_size
 from ..logic import Domain, Expansion, LayerSettings, Orbits, RelationalLayer, SparseRelation, dense
 from ..memory import check_fits
 from ..settings import Checked, within
+from ..stopping import check_time, is_timed
 
 MAX_BREADTH = 4
+_SECONDS_PER_NUMBER = 4e-9
+"""About what one core takes for each number that a layer computes."""
 
 
 @dataclass(frozen=True)
@@ -107,12 +111,24 @@ class SpaLoc(nn.Module):
                 arity = int(unit.arity)  # type: ignore[arg-type]
                 sources = (before.get(arity + offset) for offset in (0, 1, -1))
                 head = heads[str(arity)] if heads and layer is self.layers[-1] else None
+                self._check_time(domain, arity, before.get(arity - 1))
                 state[arity], computed = unit(domain, *sources, head)
+                check_time_backward(state[arity].values)
                 gates = state[arity].values[..., -1].clone()  # a view would keep the layer alive
                 groundings.append(Grounding(number + 1, arity, gates, computed))
         if heads:  # the gate, last in each row, is not theirs
             state = {r: each._replace(values=each.values[..., :-1]) for r, each in state.items()}
         return Output({arity: state[arity].scatter() for arity in self.outputs}, groundings)
+
+    def _check_time(self, domain: Domain, arity: int, lower: Orbits | None) -> None:
+        """EXPAND beside a hub is one long piece of work, so it is begun only if it can end."""
+        sets = 0
+        if lower is not None and is_timed():
+            none = lower.sets[:0]
+            sets = plan_size(
+                none, none, lower.sets, *domain.additions(self.shape.expand, arity - 1)
+            )
+        check_time(_SECONDS_PER_NUMBER * sets * math.factorial(arity) * self.channels)
 
 
 class NLM(nn.Module):
@@ -171,6 +187,8 @@ class NLM(nn.Module):
         for layer in self.layers:
             before, state = state, {}
             for arity, linear in enumerate(layer.children()):
+                numbers = worlds * entities**arity * linear.in_features
+                check_time(_SECONDS_PER_NUMBER * float(numbers))
                 parts = [before[arity]] if arity in before else []
                 if arity + 1 in before:
                     parts.append(dense.reduce(before[arity + 1], valid[arity + 1]))
@@ -179,6 +197,7 @@ class NLM(nn.Module):
                 joined = dense.permute(torch.cat(parts, -1)) if parts else None
                 empty = like.new_zeros(1).expand(*valid[arity].shape, 1)
                 state[arity] = activate(linear(empty if joined is None else joined))
+                check_time_backward(state[arity])
 
         features = {}
         for arity in self.outputs:
@@ -187,6 +206,12 @@ class NLM(nn.Module):
             values = state[arity][valid[arity]]
             features[arity] = SparseRelation(rows, heads[str(arity)](values) if heads else values)
         return Output(features, [])
+
+
+def check_time_backward(values: Tensor) -> None:
+    """Let the backward pass be given up too, when it comes to these values."""
+    if values.requires_grad:
+        values.register_hook(lambda _: check_time())
 
 
 def build_machine(

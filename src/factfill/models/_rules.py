@@ -4,7 +4,7 @@ Both give a logit only to the tuples that their reasoning reaches. Any other tup
 so is a reached one whose hidden state is zero: an absent row means what a zero row means.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -12,14 +12,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..facts import ABSENT, Claims, Facts, Questions, Schema
+from ..facts import ABSENT, Claims, Facts, Questions, Schema, offsets
 from ..kernels import Budget, Scored
+from ..kernels.relational import find_rows, number_rows
 from ..logic import Domain, SparseRelation
 from ..memory import check_fits
 from ..sampling import make_batch
+from ..stopping import check_time, is_timed
 from ._anchored import AnchoredNetwork, AnchoredShape
 from ._channels import Channels
-from ._machines import Grounding, build_machine
+from ._machines import Grounding, build_machine, check_time_backward
 
 FALSE = -6.0
 """The logit of a tuple that nothing speaks for."""
@@ -32,8 +34,13 @@ _PREFIX_LOGIT = -2.0
 _FIRST_BUDGET = Budget(256, 2048, logical=True, floor=0.1, openness=2.0)
 _TRAINING_LINKS = 1 << 15
 _BATCH = 8192
+_WORK, _TIMED_WORK = 1 << 33, 1 << 26
+"""The most numbers that the messages of one kernel call may hold. The second takes one core about
+a tenth of a second, and is for a fit, which has to notice its time limit and Ctrl-C."""
 
 Derived = Iterator[tuple[Claims, np.ndarray]]
+Wanted = Mapping[int, np.ndarray]
+"""For some targets, the padded rows of the only tuples that matter. Others may be left out."""
 
 
 class AnchoredRules(nn.Module):
@@ -48,7 +55,8 @@ class AnchoredRules(nn.Module):
 
     def __init__(self, schema: Schema, settings: dict[str, Any]) -> None:
         super().__init__()
-        self.schema, self.budget = schema, _FIRST_BUDGET
+        self.schema = schema
+        self.start_afresh()
         self.network = AnchoredNetwork(schema, AnchoredShape.pick(settings), logical=True)
         self.settings = {"depth": self.network.shape.depth, "width": self.network.shape.width}
 
@@ -57,24 +65,57 @@ class AnchoredRules(nn.Module):
 
         `shift` is added to the logits of all gates.
         """
-        batch = make_batch(self.schema, questions)
-        unary = self.schema.slot_position[questions.slot] == 0
-        batch.anchors[unary, 0] = questions.arguments[unary, 0]
-        while True:
-            scored = self.network(
-                facts.graph, batch, self.budget._replace(openness=self.budget.openness + shift)
-            )
+        pieces = [
+            scored for _, scored in self._pieces(facts, questions, shift, torch.is_grad_enabled())
+        ]
+        if len(pieces) == 1:
+            return pieces[0]
+        fields: list[Any] = [
+            (torch.cat if isinstance(parts[0], Tensor) else np.concatenate)(parts)
+            for parts in zip(*(each[1:] for each in pieces), strict=True)
+        ]
+        sizes = np.concatenate([np.diff(each.pointers) for each in pieces])
+        return Scored(offsets(sizes), *fields)
+
+    def start_afresh(self) -> None:
+        """Forget how far the budget had to grow for earlier weights, and the work done so far."""
+        self.budget = _FIRST_BUDGET
+        self.reached = 0  # entities, summed over queries
+
+    def _pieces(
+        self, facts: Facts, questions: Questions, shift: float = 0.0, gradients: bool = False
+    ) -> Iterator[tuple[slice, Scored]]:
+        """Runs of queries, and their logits. The larger the budget, the shorter the run."""
+        depth, width, start = self.settings["depth"], self.settings["width"], 0
+        while start < len(questions.slot):
+            check_time()
             rows, links = self.budget[:2]
+            count = (_TIMED_WORK if is_timed() else _WORK) // (links * depth * width)
+            span = slice(start, start + min(max(count, 1), _BATCH))
+            with torch.set_grad_enabled(gradients):
+                scored = self._scored(facts, questions.take(span), shift)
             if scored.complete.all() or (self.training and links >= _TRAINING_LINKS):
-                return scored._replace(logit=FALSE + _RANGE * scored.logit)
+                check_time_backward(scored.logit)
+                yield span, scored._replace(logit=FALSE + _RANGE * scored.logit)
+                start = span.stop
+                continue
             check_fits(
-                4.0 * links * self.settings["depth"] * (self.settings["width"] * 20 + 100),
+                4.0 * links * depth * (width * 20 + 100),
                 f"A query that follows over {links:,} facts in one layer",
                 "The model has not learned a sparse rule; fit it for longer.",
             )
             self.budget = self.budget._replace(
                 rows=min(4 * rows, len(facts.entities)), links=4 * links
             )
+
+    def _scored(self, facts: Facts, questions: Questions, shift: float) -> Scored:
+        batch = make_batch(self.schema, questions)
+        unary = self.schema.slot_position[questions.slot] == 0
+        batch.anchors[unary, 0] = questions.arguments[unary, 0]
+        budget = self.budget._replace(openness=self.budget.openness + shift)
+        scored = self.network(facts.graph, batch, budget)
+        self.reached += len(scored.entity)
+        return scored
 
     def candidates(self, questions: Questions, scored: Scored) -> tuple[np.ndarray, np.ndarray]:
         """The query of each logit, and a mask of those that answer it."""
@@ -83,14 +124,20 @@ class AnchoredRules(nn.Module):
         return query, ~unary[query] | (scored.entity == questions.arguments[query, 0])
 
     def derive(
-        self, facts: Facts, targets: Sequence[int], first: np.ndarray, lowest: float
+        self,
+        facts: Facts,
+        targets: Sequence[int],
+        first: np.ndarray,
+        lowest: float,
+        wanted: Wanted | None = None,
     ) -> Derived:
         """Batches of the tuples that start with one of `first`, and whose logit tops `lowest`."""
         for target in targets:
             prefixes = np.full((len(first), self.schema.max_arity), ABSENT, np.int32)
             prefixes[:, 0], position = first, min(1, self.schema.arities[target] - 1)
             logit = np.full(len(first), np.inf, np.float32)
-            yield from self._extend(facts, target, position, prefixes, logit, lowest)
+            rows = (wanted or {}).get(target)
+            yield from self._extend(facts, target, position, prefixes, logit, lowest, rows)
 
     def _extend(
         self,
@@ -100,17 +147,20 @@ class AnchoredRules(nn.Module):
         prefixes: np.ndarray,
         above: np.ndarray,
         lowest: float,
+        wanted: np.ndarray | None,
     ) -> Derived:
         """A tuple's logit is the lowest along the way."""
         slot, last = (
             self.schema.first_slot[target] + position,
             position + 1 == self.schema.arities[target],
         )
-        for start in range(0, len(prefixes), _BATCH):
-            span = slice(start, start + _BATCH)
-            questions = Questions(np.full(len(prefixes[span]), slot), prefixes[span])
-            with torch.no_grad():
-                scored = self(facts, questions)
+        if wanted is not None:  # a prefix that no wanted tuple has is not worth extending
+            heads = number_rows(wanted[:, : max(position, 1)])[0]
+            useful = find_rows(heads, prefixes[:, : max(position, 1)]) != ABSENT
+            prefixes, above = prefixes[useful], above[useful]
+        asked = Questions(np.full(len(prefixes), slot), prefixes)
+        for span, scored in self._pieces(facts, asked):
+            questions = asked.take(span)
             query, kept = self.candidates(questions, scored)
             logit = np.minimum(scored.logit.cpu().numpy(), above[span][query])
             kept = np.flatnonzero(kept & (logit > (lowest if last else max(lowest, _PREFIX_LOGIT))))
@@ -119,7 +169,9 @@ class AnchoredRules(nn.Module):
             if last:
                 yield Claims(np.full(len(kept), target, np.int32), tuples), logit[kept]
             else:
-                yield from self._extend(facts, target, position + 1, tuples, logit[kept], lowest)
+                yield from self._extend(
+                    facts, target, position + 1, tuples, logit[kept], lowest, wanted
+                )
 
 
 class MachineRules(nn.Module):
@@ -159,15 +211,16 @@ class MachineRules(nn.Module):
         targets: Sequence[int],
         first: np.ndarray,
         lowest: float,
+        wanted: Wanted | None = None,
         domain: Domain | None = None,
     ) -> Derived:
         """As `AnchoredRules.derive`, from one pass. By default the graph is a single world."""
         with torch.no_grad():
             logits, _ = self(facts, domain or whole(facts))
-        wanted = np.bincount(first, minlength=len(facts.entities)) > 0
+        asked = np.bincount(first, minlength=len(facts.entities)) > 0
         for relation in logits.values():
             values = relation.values.cpu().numpy()
-            row, channel = ((values > lowest) & wanted[relation.rows[:, 1:2]]).nonzero()
+            row, channel = ((values > lowest) & asked[relation.rows[:, 1:2]]).nonzero()
             for span in (slice(i, i + 32 * _BATCH) for i in range(0, len(row), 32 * _BATCH)):
                 claims = self.outputs.decode(relation.rows[row[span]], channel[span])
                 kept = np.isin(claims.relation, targets)

@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from ..facts import ABSENT, Facts, Neighbours, spread
+from ..stopping import check_time
 
 Calibration = Literal["is", "smooth", "none"]
 
@@ -52,6 +53,7 @@ def _walks_from(neighbours: Neighbours, rows: np.ndarray, tau: int) -> np.ndarra
     """Follows only the entities within `tau` steps, each once per step."""
     if tau == 0:
         return np.zeros(len(rows))
+    check_time()
     distinct, back = np.unique(rows.ravel(), return_inverse=True)
     owner, at = spread(neighbours.lists.start[distinct], neighbours.lists.stop[distinct])
     onward = 1 + _walks_from(neighbours, neighbours.lists.values[at], tau - 1)
@@ -95,6 +97,7 @@ def _walks_between(
     counts[:, 0] = neighbours.count(near, far)
     blocks = np.cumsum(neighbours.degree[near]) // _BLOCK
     for block in np.split(np.arange(len(keys)), np.flatnonzero(np.diff(blocks)) + 1):
+        check_time()
         owner, at = spread(neighbours.lists.start[near[block]], neighbours.lists.stop[near[block]])
         onward = _walks_between(
             neighbours, neighbours.lists.values[at], far[block][owner], steps - 1

@@ -9,6 +9,7 @@ import hashlib
 import json
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -38,6 +39,7 @@ class Checkpoint:
         self, path: Path | None = None, identity: str = "", every: float = 0, *, writer: bool = True
     ) -> None:
         self._path, self._identity, self._every = path if writer else None, identity, every
+        self._failed = False
         self._values: dict[str, Any] = {}
         self._tensors: dict[str, Tensor] = {}
         self.spent = 0.0  # the seconds of learning that the file holds
@@ -75,12 +77,25 @@ class Checkpoint:
         self._tensors |= {
             f"{stage}:{k}": x.detach().cpu().clone().contiguous() for k, x in tensors.items()
         }
-        if not self.due:
-            return
+        if self.due:
+            self._write(self._path, began)
+
+    def close(self) -> None:
+        """Write the file now, and no more: work that follows an interrupt is cut short."""
+        if self._path is not None:
+            self._write(self._path, time.monotonic())
+            self._path = None
+
+    def _write(self, path: Path, began: float) -> None:
         state = {"identity": self._identity, "spent": began - self._began, "values": self._values}
         text = json.dumps({**state, "checksum": _checksum(self._tensors)})
-        with replacing(self._path) as temporary:
-            temporary.write_bytes(safetensors.torch.save(self._tensors, {_KEY: text}))
+        try:
+            with replacing(path) as temporary:
+                temporary.write_bytes(safetensors.torch.save(self._tensors, {_KEY: text}))
+        except (OSError, InputError) as error:
+            if not self._failed:
+                log.warning(f"The fit goes on, but its checkpoint could not be written: {error}")
+            self._failed = True
         self._next = began + max(self._every, (time.monotonic() - began) / _MOST_OVERHEAD)
 
     def _load(self, path: Path) -> None:
@@ -102,7 +117,8 @@ class Checkpoint:
 def discard_checkpoint(path: Path) -> None:
     """Remove it, and any half-written one that a killed fit left."""
     for each in (path, *path.parent.glob(f".{'[0-9a-f]' * 12}.{glob.escape(path.name[-100:])}")):
-        each.unlink(missing_ok=True)
+        with suppress(OSError):  # the model is saved, and a stale checkpoint does no harm
+            each.unlink()
 
 
 def _checksum(tensors: dict[str, Tensor]) -> int:
@@ -114,7 +130,7 @@ def digest(value: Any) -> str:
     if isinstance(value, Facts):
         value = [value.schema, len(value.entities), value.relation, value.arguments]
     elif isinstance(value, Labels):
-        value = [value.true, value.false]
+        value = [value.true, value.false, sorted(value.partial)]
     if isinstance(value, list | tuple):
         value = list(map(digest, value))
     elif isinstance(value, Tensor):

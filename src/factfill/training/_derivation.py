@@ -2,55 +2,122 @@
 
 import time
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
+from ..evaluation import Assessment, Figure, Judged, Verdict, joint_verdict, mean_figure, verdict_of
 from ..facts import Facts, Labels
-from ..models import MAX_BREADTH, NLM, AnchoredRules, Channels, MachineRules
+from ..models import MAX_BREADTH, NLM, AnchoredRules, Channels, ClaimOdds, MachineRules, RuleNetwork
 from ..progress import log, silence
+from ..stopping import OutOfTime
 from ._examples import Examples
 from ._extension import Extension
-from ._loop import Recipe, train
+from ._label_odds import earned_odds, threshold_odds
+from ._loop import Outcome, Recipe, train
 from ._request import Fitted, Request
 from ._settings import Optimising
 from ._shape import label_distance
 from ._subgraphs import SubgraphTraining
 
-_MOST_STEPS = 6000
+_RECIPE = Recipe(interval=100, most_steps=6000, shows_metric=False)
 _MOST_SQUARED_DEGREE = 150
+_JUDGING_SHARE, _JUDGING_GRACE = 0.05, 0.8
+"""Judging a network gets this share of its time, and these seconds past the limit or Ctrl-C."""
+_MOST_REACHED = 1 << 24
+"""Entities, over the queries that judge a network: about ten seconds' work at the most."""
 
 
-def fit_rules(request: Request, labels: Labels, held: np.ndarray | None) -> Fitted:
-    """`labels` are in the numbering of the request's facts. `held` masks validation entities.
+class _Trial(NamedTuple):
+    """A trained network. Each list has an entry for each target."""
 
-    `auto` tries networks from the cheapest up, until one makes no error on validation.
+    network: RuleNetwork
+    outcome: Outcome
+    odds: list[ClaimOdds]
+    chosen: list[Judged]
+    tested: list[Judged]
+
+    @property
+    def f1(self) -> Figure:
+        return mean_figure(list(map(_f1, self.chosen, self.odds)))
+
+
+def fit_rules(request: Request, labels: Labels, valid: Labels | None) -> Fitted:
+    """The labels are in the numbering of the request's facts.
+
+    `auto` tries networks from the cheapest up, until one makes no error on the labels that choose.
     """
-    examples = Examples.divide(request.facts, labels, request.relations.tolist(), held, request.rng)
-    if (examples.training & examples.validating).any():
-        log.warning("There are too few labels to hold some out, so validation reuses them all.")
-    trials, limits = _trials(request, examples), request.limits
-    deadline = limits.deadline
-    results: list[Fitted] = []
-    for trial in trials:
-        if results:
-            log.info(f"Validation F1 is {results[-1].outcome.best:.3f}. Next: {trial.kind}.")
-        if trial is trials[-1] or deadline == np.inf:
-            limits.deadline = deadline
-        else:  # leave a third of the time for those that follow
-            limits.deadline = deadline - (deadline - time.monotonic()) / 3
-        fit = _fit_anchored if trial.kind == "anchored" else _fit_machine
-        results.append(fit(trial, examples))
-        over = limits.interrupted or time.monotonic() >= deadline
-        if limits.team.agree(over or results[-1].outcome.best == 1):
+    limits, trials = request.limits, list[_Trial]()
+    examples = Examples.divide(
+        request.facts, labels, request.relations.tolist(), valid, request.rng
+    )
+    with limits.narrowed(limits.after(0.1), None), limits.enforced():
+        distance = limits.decide("distance", lambda: label_distance(request.facts, labels.true))
+    plans = _plans(request, distance)
+    for plan in plans:
+        if trials:
+            log.info(f"The {trials[-1].network.kind} network makes errors. Next: {plan.kind}.")
+        share = 1 if plan is plans[-1] else 2 / 3  # leave time for those that follow
+        with limits.narrowed(time.monotonic() + share * limits.seconds_left, limits.steps):
+            trials.append(_try(plan, examples, distance))
+        over = limits.interrupted or limits.seconds_left <= 0
+        if limits.team.agree(over or trials[-1].f1.value == 1):
             break
-    best = max(results, key=lambda each: each.outcome.best)
-    if limits.interrupted:
-        best.outcome.stop = "interrupted"
-    return best
+    return _assessed(max(trials, key=lambda each: each.f1.low), examples)
 
 
-def _trials(request: Request, examples: Examples) -> list[Request]:
+def _try(request: Request, examples: Examples, distance: int) -> _Trial:
+    limits = request.limits
+    end = time.monotonic() + (1 - _JUDGING_SHARE) * limits.seconds_left
+    with limits.narrowed(end, limits.steps):
+        if request.kind == "anchored":
+            network, outcome = _fit_anchored(request, examples)
+        else:
+            network, outcome = _fit_machine(request, examples, distance)
+    with silence(), limits.enforced(_JUDGING_GRACE):
+        chosen, tested = examples.judge(
+            network, [examples.choosing, examples.testing], _MOST_REACHED
+        )
+    return _Trial(network, outcome, list(map(threshold_odds, chosen)), chosen, tested)
+
+
+def _assessed(trial: _Trial, examples: Examples) -> Fitted:
+    """The figure is the mean over the targets that have a true tuple to be tested on."""
+    verdicts = list(map(_verdict, trial.chosen, trial.tested, trial.odds))
+    odds = list(map(earned_odds, trial.odds, trial.chosen, trial.tested, verdicts))
+    verdicts = list(map(_verdict, trial.chosen, trial.tested, odds))  # a threshold may have moved
+    if len(set(verdicts)) > 1:
+        for target, verdict in zip(examples.targets, verdicts, strict=True):
+            if verdict != "learned":
+                log.warning(f"For {examples.facts.schema.names[target]!r}: {verdict}.")
+    assessment = None
+    if tested := [(x, own) for x, own in zip(trial.tested, odds, strict=True) if x.positives]:
+        figure = mean_figure([_f1(*each) for each in tested])
+        assessment = Assessment(figure, joint_verdict(verdicts), sum(x.cases for x, _ in tested))
+    return Fitted(trial.network, odds, "F1", trial.outcome, assessment=assessment)
+
+
+def _taken(judged: Judged, odds: ClaimOdds) -> np.ndarray:
+    return odds.probability(judged.outcomes.logit.astype(np.float64)) >= 0.5
+
+
+def _f1(judged: Judged, odds: ClaimOdds) -> Figure:
+    return judged.confusion(_taken(judged, odds)).figures()["f1"]
+
+
+def _verdict(chosen: Judged, tested: Judged, odds: ClaimOdds) -> Verdict:
+    """The labels that chose the network favour it, so they can count only against it."""
+    verdict, both = tested.verdict(_taken(tested, odds)), chosen.joined(tested)
+    if (
+        verdict == "too little to tell"
+        and tested.cases
+        and not both.beats_chance(_taken(both, odds))
+    ):
+        return verdict_of(False, both.cases)
+    return verdict
+
+
+def _plans(request: Request, distance: int) -> list[Request]:
     """An anchored network of the depth that the labels call for, a deeper one, and SpaLoc.
 
     SpaLoc comes first for a unary target, whose evidence an anchored network has to carry out and
@@ -58,12 +125,12 @@ def _trials(request: Request, examples: Examples) -> list[Request]:
     """
     if request.start or request.kind not in ("auto", "anchored"):
         return [request]
-    least = max(4, label_distance(examples.facts, examples.labels.true))
+    least = max(4, distance)
     depths = [request.settings["depth"]] if "depth" in request.settings else [least, least + 2]
     trials = [
         replace(request, kind="anchored", settings={**request.settings, "depth": d}) for d in depths
     ]
-    if request.kind == "auto" and _suits_spaloc(examples.facts):
+    if request.kind == "auto" and _suits_spaloc(request.facts):
         unary = (request.facts.schema.arity[request.relations] == 1).any()
         trials.insert(0 if unary else 1, replace(request, kind="spaloc"))
     return trials[:1] if request.limits.steps else trials
@@ -75,47 +142,41 @@ def _suits_spaloc(facts: Facts) -> bool:
     return facts.schema.max_arity < MAX_BREADTH and squares <= _MOST_SQUARED_DEGREE
 
 
-def _fit_anchored(request: Request, examples: Examples) -> Fitted:
+def _fit_anchored(request: Request, examples: Examples) -> tuple[RuleNetwork, Outcome]:
     network = request.start or AnchoredRules(request.facts.schema, request.settings)
-    recipe = Recipe(100, _MOST_STEPS, learning_rate=0.005, averaged=0.05, patience=10)
-    task = Extension(examples, request.rng, request.limits.team)
-    return _train(request, network, task, recipe, cost=task.cost)
+    recipe = replace(_RECIPE, learning_rate=0.005, averaged=0.05, patience=10)
+    task, limits = Extension(examples, request.rng, request.limits.team), request.limits
+    network.to(request.device)
+    return network, train(
+        network, task, recipe, limits, trained=bool(request.start), cost=task.cost
+    )
 
 
-def _fit_machine(request: Request, examples: Examples) -> Fitted:
+def _fit_machine(
+    request: Request, examples: Examples, distance: int
+) -> tuple[RuleNetwork, Outcome]:
     facts, network = request.facts, request.start
     if network is None:
         inputs, outputs = (
             Channels.of(each.claims()).patterns for each in (facts, examples.labels.true)
         )
         # A path grows by one fact in every two layers: one to expand it, and one to reduce.
-        depth = max(4, 2 * label_distance(facts, examples.labels.true) - 2)
+        depth = max(4, 2 * distance - 2)
         settings = {"depth": depth, **request.settings, "inputs": inputs, "outputs": outputs}
         network = MachineRules(facts.schema, request.kind, settings)
     linked = not isinstance(network.machine, NLM) and network.machine.shape.expand == "linked"
-    task = SubgraphTraining(examples, request.settings, linked, request.rng, request.limits.team)
-    chosen = Optimising.pick(request.settings)
-    recipe = Recipe(
-        100, _MOST_STEPS, chosen.learning_rate, chosen.weight_decay, averaged=0.1, patience=6
+    network.to(request.device).eval()
+    limits, chosen = request.limits, Optimising.pick(request.settings)
+    try:
+        with limits.enforced_if_alone():  # counting walks takes long beside a hub
+            task = SubgraphTraining(examples, request.settings, linked, request.rng, limits.team)
+    except OutOfTime:
+        return network, Outcome(best=0.0, stop="time")
+    recipe = replace(
+        _RECIPE,
+        learning_rate=chosen.learning_rate,
+        weight_decay=chosen.weight_decay,
+        averaged=0.1,
+        patience=6,
     )
-    return _train(request, network, task, recipe)
-
-
-def _train(
-    request: Request,
-    network: AnchoredRules | MachineRules,
-    task: Extension | SubgraphTraining,
-    recipe: Recipe,
-    **options: Any,
-) -> Fitted:
-    outcome = train(
-        network.to(request.device),
-        task,
-        recipe,
-        request.limits,
-        trained=bool(request.start),
-        **options,
-    )
-    with silence():
-        odds = [each.odds() for each in task.verdicts(network)]  # type: ignore[arg-type]
-    return Fitted(network, odds, task.metric, outcome)
+    return network, train(network, task, recipe, limits, trained=bool(request.start))

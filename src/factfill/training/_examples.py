@@ -1,91 +1,145 @@
-"""Labelled examples, divided for validation, and what a network makes of the held-out ones."""
+"""Labelled examples, divided three ways, and what a network makes of the held-out ones."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..evaluation import best_f1, judge
-from ..facts import Claims, Facts, Labels
-from ..models import ClaimOdds, Derived
-from ._calibration import regress
+from ..evaluation import Judged, Outcomes, Tally, entity_kinds
+from ..facts import Facts, Labels
+from ..memory import TooLarge
+from ..models import LOWEST, AnchoredRules, RuleNetwork
+from ..stopping import OutOfTime
 
-_HELD_SHARE = 0.2
-_FEWEST_HELD = 5
+_PARTS = 6
+"""One of this many parts of the entities chooses among weights, and another tests the choice."""
+_FEWEST_LABELS = 30
+"""Of either class. With fewer, a held-out part has under five, and could show nothing."""
+_FIRST_RUN = 4
+"""Entities. Each further run is twice as long, so that little is lost when one is given up."""
 
 
-class Verdicts(NamedTuple):
-    """One target's listed validation tuples, and how many true and false ones there are in all."""
+class Part(NamedTuple):
+    """The tuples that begin with the entities in the mask `first`, and their labels."""
 
-    logit: np.ndarray
-    true: np.ndarray
-    positives: int
-    negatives: float
-
-    def f1(self) -> float:
-        return best_f1(self.logit, self.true, self.positives)
-
-    def odds(self) -> ClaimOdds:
-        """Where the classes separate, a weak prior puts the threshold in the gap between them."""
-        listed = int(self.true.sum())
-        rest = (self.positives - listed + 0.5) / (
-            self.positives + self.negatives - len(self.true) + 1
-        )
-        line = regress(self.logit, self.true, np.full(len(self.true), 100.0))
-        return ClaimOdds(line.slope, line.intercept, min(rest, 0.49))
+    first: np.ndarray
+    labels: Labels
+    tallies: list[Tally]  # of each target, for all entities
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Tuples are divided by their first argument, so that a held-out entity's labels are unseen."""
+    """Tuples are divided by their first argument, so that a held-out entity's labels are unseen.
+
+    `choosing` picks the weights, the network and the threshold. The best of many tries looks
+    better there than it is, so the figure that is reported comes from `testing`.
+    """
 
     facts: Facts
     labels: Labels  # in the numbering of `facts`
     targets: list[int]
-    training: np.ndarray  # masks of entities
-    validating: np.ndarray
+    training: np.ndarray  # a mask of entities
+    choosing: Part
+    testing: Part
+    order: np.ndarray  # all entities, shuffled
 
     @staticmethod
     def divide(
         facts: Facts,
         labels: Labels,
         targets: list[int],
-        held: np.ndarray | None,
+        valid: Labels | None,
         rng: np.random.Generator,
     ) -> "Examples":
-        """`held` is drawn if it is not given. With too few examples, all serve both ends."""
-        if held is None:
-            held = rng.random(len(facts.entities)) < _HELD_SHARE
-            inside = held[labels.true.claims().arguments[:, 0]]
-            sides = (np.bincount(labels.true.relation, side)[targets] for side in (inside, ~inside))
-            if min(side.min() for side in sides) < _FEWEST_HELD:
-                return Examples(facts, labels, targets, np.ones_like(held), np.ones_like(held))
-        return Examples(facts, labels, targets, ~held, held)
+        """`valid` is for testing. A target with too few labels both trains and chooses on all."""
+        names, kinds = [facts.schema.names[target] for target in targets], entity_kinds(facts)
+        tallies = [Tally.of(labels, name, facts, kinds) for name in names]
+        order = rng.permutation(len(facts.entities))
+        part = _dealt(tallies, order)
+        if valid is None:
+            testing = Part(part == 1, labels, tallies)
+        else:
+            joined = labels.joined(valid)
+            own = [Tally.of(joined, name, facts, kinds) for name in names]
+            testing = Part(_tested_by(valid, labels, order), joined, own)
+        given = tallies if valid is None else [each.among(~testing.first) for each in tallies]
+        scarce = list(filter(_is_scarce, given))
+        shared = np.full(len(order), len(scarce) == len(tallies))
+        for each in scarce:
+            shared |= each.positives > 0
+            shared |= (each.rivals > 0) & (np.count_nonzero(each.rivals) < _FEWEST_LABELS)
+        if valid is None:
+            testing = testing._replace(first=testing.first & ~shared)
+        training, choosing = (~testing.first & (shared | side) for side in (part > 0, part == 0))
+        return Examples(
+            facts, labels, targets, training, Part(choosing, labels, tallies), testing, order
+        )
 
-    def verdicts(
-        self, derived: Derived, labels: Labels, first: np.ndarray, tuples: np.ndarray
-    ) -> list[Verdicts]:
-        """Judge tuples derived from the entities in the mask `first`.
+    def judge(self, network: RuleNetwork, parts: Sequence[Part], most: int) -> list[list[Judged]]:
+        """What `infer` would derive on the whole graph, for each part and each target.
 
-        `tuples[r]` is the number of all such tuples of arity r.
+        If time or memory runs out, or an anchored network has reached `most` entities over all its
+        queries, the result is for a random sample of the first arguments, which may be empty.
         """
-        nothing = labels.true.claims(np.empty(0, int)), np.empty(0, np.float32)
-        parts, logits = zip(nothing, *derived, strict=True)
-        claims, logit = Claims.joined(parts), np.concatenate(logits)
-        true, false = judge(labels, claims)
+        labelled = sum(x.first * (t.positives + t.negatives > 0) for x in parts for t in x.tallies)
+        first, done = self.order[np.asarray(labelled)[self.order] > 0], np.zeros_like(self.training)
+        runs, found = [first], [list[Outcomes]() for _ in parts]
+        if isinstance(network, AnchoredRules):
+            network.start_afresh()
+            runs = np.split(first, _FIRST_RUN << np.arange((len(first) // _FIRST_RUN).bit_length()))
+        with suppress(OutOfTime, TooLarge):
+            for run in filter(len, runs):
+                for claims, logit in network.derive(
+                    self.facts, self.targets, np.sort(run), LOWEST, self._wanted
+                ):
+                    if isinstance(network, AnchoredRules) and network.reached > most:
+                        raise OutOfTime
+                    for part, outcomes in zip(parts, found, strict=True):
+                        own = part.first[claims.arguments[:, 0]]
+                        outcomes.append(Outcomes.of(part.labels, claims.take(own), logit[own]))
+                done[run] = True
+        return [
+            [
+                Judged(
+                    each.take(done[each.first] & (each.relation == target)),
+                    tally.among(done & part.first),
+                )
+                for target, tally in zip(self.targets, part.tallies, strict=True)
+            ]
+            for part, each in zip(parts, map(Outcomes.joined, found), strict=True)
+        ]
 
-        def count(facts: Facts, target: int) -> int:
-            return int(first[facts.arguments[facts.pointers[:-1][facts.relation == target]]].sum())
+    @cached_property
+    def _wanted(self) -> dict[int, np.ndarray]:
+        listed = self.testing.labels.listed()
+        return {target: listed[target] for target in self.labels.listed() if target in listed}
 
-        result = []
-        for target in self.targets:
-            own, positives = (
-                (claims.relation == target) & (true | false),
-                count(labels.true, target),
-            )
-            everything = float(tuples[self.facts.schema.arities[target]])
-            negatives = (
-                everything - positives if labels.false is None else count(labels.false, target)
-            )
-            result.append(Verdicts(logit[own], true[own], positives, negatives))
-        return result
+
+def _dealt(tallies: list[Tally], order: np.ndarray) -> np.ndarray:
+    """A part for each entity. Entities with like labels are dealt out in turn, like cards."""
+    strata = [(side > 0)[order] for each in tallies for side in (each.rivals, each.positives)]
+    part = np.empty(len(order), int)
+    part[order[np.lexsort(strata)]] = np.arange(len(order)) % _PARTS
+    return part
+
+
+def _is_scarce(tally: Tally) -> bool:
+    fewest = min(tally.positives.sum(), tally.rivals.sum())
+    return bool(fewest < _FEWEST_LABELS or np.count_nonzero(tally.positives) < _PARTS)
+
+
+def _tested_by(valid: Labels, labels: Labels, order: np.ndarray) -> np.ndarray:
+    """A mask of the first arguments of `valid`, and of a like share of those that begin no label.
+
+    Where every unlisted tuple is false, wrong tuples of the latter would otherwise go unseen.
+    """
+    held, given = (
+        np.bincount(x.first_arguments(), minlength=len(order)) > 0 for x in (valid, labels)
+    )
+    if not valid.partial and not labels.partial:
+        silent = order[~(held | given)[order]]
+        held[silent[: len(silent) * held.sum() // (held | given).sum()]] = True
+    return held

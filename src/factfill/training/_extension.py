@@ -8,8 +8,10 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ..facts import ABSENT, Facts, Lookup, Questions, Schema, query_keys
-from ..models import LOWEST, AnchoredRules
-from ._examples import Examples, Verdicts
+from ..kernels.relational import number_rows
+from ..models import AnchoredRules
+from ..stopping import check_time
+from ._examples import Examples
 from ._team import Team
 
 _BATCH = 48
@@ -17,6 +19,11 @@ _TRAFFIC_WEIGHT = 0.004
 _MOST_PRESSURE = 1.5
 _SHIFT = 2
 _MOST_VALIDATED = 2000
+_MOST_REACHED = 1 << 22
+"""Entities, over the queries of one validation. While gates stand open to a hub, each query
+reaches most of the graph, and this keeps a validation to a few seconds."""
+_COST_LINKS = 1 << 21
+"""The budgets of the queries that measure a network's cost add up to at most this."""
 
 
 class Extension:
@@ -28,25 +35,26 @@ class Extension:
         self.examples, self.rng, self.team = examples, rng, team
         facts, labels, schema = examples.facts, examples.labels, examples.facts.schema
         true, self._true = _prefixes(labels.true, examples.training, every=True)
+        complete = np.setdiff1d(examples.targets, labels.partial_ids).astype(int)
+        first = np.flatnonzero(examples.training)
+        arguments = np.full((len(first) * len(complete), schema.max_arity), ABSENT, "i4")
+        arguments[:, 0] = np.tile(first, len(complete))
+        slots = (schema.first_slot + (schema.arity > 1))[complete]
+        unanswered = Questions(np.repeat(slots, len(first)), arguments)
+        others = [unanswered.take(self._true[_keys(schema, unanswered)].sizes == 0)]
         self._false = None
-        if labels.false is None:
-            first = np.flatnonzero(examples.training)
-            arguments = np.full(
-                (len(first) * len(examples.targets), schema.max_arity), ABSENT, "i4"
-            )
-            arguments[:, 0] = np.tile(first, len(examples.targets))
-            slots = (schema.first_slot + (schema.arity > 1))[examples.targets]
-            others = Questions(np.repeat(slots, len(first)), arguments)
-            others = others.take(self._true[_keys(schema, others)].sizes == 0)
-        else:
-            others, self._false = _prefixes(labels.false, examples.training, every=False)
-        self._questions = Questions(*map(np.concatenate, zip(true, others, strict=True)))
+        if labels.false is not None:
+            refuted, self._false = _prefixes(labels.false, examples.training, every=False)
+            others.append(refuted)
+        self._questions = Questions(*map(np.concatenate, zip(true, *others, strict=True)))
+        self._complete = np.isin(schema.slot_relation, complete)  # by slot
         self._answered, self._facts = len(true.slot), facts
         # On a large graph a sample validates. Some of it has true tuples, however rare they are.
-        held, answered = np.flatnonzero(examples.validating), labels.true.claims().arguments[:, 0]
-        answered = np.intersect1d(held, answered)[: _MOST_VALIDATED // 10]
-        self._validating = np.zeros_like(examples.validating)
-        self._validating[np.append(held[:: len(held) // _MOST_VALIDATED + 1], answered)] = True
+        held = examples.order[examples.choosing.first[examples.order]]
+        answered = held[np.isin(held, labels.true.claims().arguments[:, 0])]
+        sample = np.zeros_like(examples.training)
+        sample[np.append(held[:_MOST_VALIDATED], answered[: _MOST_VALIDATED // 10])] = True
+        self._validation = examples.choosing._replace(first=sample)
         self.memory: dict[str, Any] = {"hard": [], "pressure": 0.0, "rescue": 0.0}
 
     def loss(self, network: AnchoredRules) -> Tensor:
@@ -69,7 +77,7 @@ class Extension:
 
         true = listed(self._true)
         if self._false is not None:
-            counts &= true | listed(self._false)
+            counts &= true | listed(self._false) | self._complete[questions.slot[query]]
         logit = scored.logit[torch.tensor(counts)]
         label = torch.tensor(true[counts]).to(logit)
         losses = binary_cross_entropy_with_logits(logit, label, reduction="none")
@@ -93,20 +101,17 @@ class Extension:
         self.memory.update(rescue=rescue, pressure=pressure)
         return _TRAFFIC_WEIGHT * (pressure - 0.1 * max(0, rescue - 1))
 
-    def verdicts(self, network: AnchoredRules) -> list[Verdicts]:
-        examples, first = self.examples, np.flatnonzero(self._validating)
-        derived = network.derive(self._facts, examples.targets, first, LOWEST)
-        exponents = np.arange(self._facts.schema.max_arity + 1) - 1.0
-        tuples = len(first) * len(self._facts.entities) ** exponents
-        return examples.verdicts(derived, examples.labels, self._validating, tuples)
-
     def cost(self, network: AnchoredRules) -> float:
-        sample = self._questions.take(slice(0, self._answered, self._answered // 256 + 1))
+        count = int(np.clip(_COST_LINKS // network.budget.links, 1, 256))
+        sample = self._questions.take(slice(0, self._answered, self._answered // count + 1))
         with torch.no_grad():
             return network(self._facts, sample).traffic.mean().item()
 
     def validate(self, network: AnchoredRules) -> float:
-        return float(np.mean([each.f1() for each in self.verdicts(network)]))
+        """F1 at the best threshold, which shows progress before any tuple reaches 0.5."""
+        (judged,) = self.examples.judge(network, [self._validation], _MOST_REACHED)
+        check_time()  # else the sample may have been cut down to nothing
+        return float(np.mean([each.best_f1() for each in judged]))
 
 
 def _prefixes(labelled: Facts, first: np.ndarray, *, every: bool) -> tuple[Questions, Lookup]:
@@ -123,11 +128,10 @@ def _prefixes(labelled: Facts, first: np.ndarray, *, every: bool) -> tuple[Quest
     answers = questions.answers(schema)
     questions.arguments[np.arange(schema.max_arity) >= np.maximum(position, 1)[:, None]] = ABSENT
     keys = _keys(schema, questions)
-    _, pairs = np.unique(
-        np.column_stack([keys, answers.astype(np.uint64)]), axis=0, return_index=True
-    )
-    _, distinct = np.unique(keys, return_index=True)
-    return questions.take(distinct), Lookup(keys[pairs], answers[pairs])
+    _, distinct, query = np.unique(keys, return_index=True, return_inverse=True)
+    query, answers = number_rows(np.column_stack([query, answers]))[0].T
+    ascending = np.argsort(answers, kind="stable")
+    return questions.take(distinct), Lookup(keys[distinct[query[ascending]]], answers[ascending])
 
 
 def _keys(schema: Schema, questions: Questions) -> np.ndarray:

@@ -124,7 +124,8 @@ class RescalFit:
                 if mrr > best:
                     self.part, self.refit_seconds, best = part, seconds, mrr
                 values = number, best, self.refit_seconds, self.part.settings
-                checkpoint.put("rescal", values, _tensors(self.part.arrays))
+                if not request.limits.interrupted:  # else these sweeps were cut short
+                    checkpoint.put("rescal", values, _tensors(self.part.arrays))
                 if time.monotonic() + seconds > deadline or request.limits.interrupted:
                     break
                 bar.update()

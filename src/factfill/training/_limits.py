@@ -5,12 +5,13 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 import numpy as np
 
+from ..stopping import timed
 from ._checkpoint import Checkpoint
 from ._team import ALONE, Team
 
@@ -56,9 +57,25 @@ class Limits:
         finally:
             self.deadline, self.steps = before
 
+    def enforced(self, grace: float = 0.0) -> AbstractContextManager[None]:
+        """Work in this block raises `OutOfTime`, `grace` seconds after the deadline or Ctrl-C."""
+        end = self.deadline + grace
+
+        def seconds_left() -> float:
+            nonlocal end
+            now = time.monotonic()
+            end = min(end, now + grace) if self.interrupted else end
+            return end - now
+
+        return timed(seconds_left)
+
+    def enforced_if_alone(self, grace: float = 0.0) -> AbstractContextManager[None]:
+        """For work that a team does in step, which one process cannot leave by its own clock."""
+        return self.enforced(grace) if self.team.size == 1 else nullcontext()
+
     @contextmanager
     def catching_interrupt(self) -> Iterator[None]:
-        """Make a first Ctrl-C set `interrupted`, so that training ends between two steps."""
+        """Make a first Ctrl-C set `interrupted`, so that the fit ends in good order."""
         previous = signal.getsignal(signal.SIGINT)
         if threading.current_thread() is not threading.main_thread() or not callable(previous):
             yield

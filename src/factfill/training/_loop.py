@@ -5,6 +5,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Protocol
 
@@ -12,12 +13,15 @@ import torch
 from torch import Tensor, nn
 
 from ..progress import progress, silence
+from ..stopping import OutOfTime
 from ._adamw import AdamW
 from ._limits import Limits
 
 Stop = Literal["converged", "time", "steps", "interrupted"]
 
 MOST_EPOCHS = 40
+_VALIDATION_GRACE = 0.3
+"""Seconds past the end of training. A cheap last validation is worth that; a costly one is not."""
 
 
 class Task(Protocol):
@@ -47,6 +51,7 @@ class Recipe:
     patience: int = 4  # validations without a gain, at the least
     gain: float = 5e-4  # a smaller rise of the metric does not renew patience
     label: str = "Learning"
+    shows_metric: bool = True  # false if it only serves to choose weights, and would flatter them
 
 
 @dataclass
@@ -81,23 +86,24 @@ def train(
     equally well, those of the lowest `cost` win, and then the latest.
     """
     began, run = time.monotonic(), _Run(network, task, recipe, limits, cost)
-    if not run.resume() and trained:
+    resumed, outcome = run.resume(), run.outcome
+    if limits.interrupted:  # in an earlier stage, so this one is not worth resuming
+        limits.checkpoint.close()
+    if trained and not resumed:
         run.validate()
-    outcome = run.outcome
     with progress(recipe.label, 1) as bar:
         while not run.marks.finished:
-            run.step()
-            if outcome.steps % recipe.interval == 0:
+            if outcome.steps and outcome.steps % recipe.interval == 0:
                 run.validate()
+            if outcome.curve and recipe.shows_metric:
                 bar.set_postfix_str(f"validation {task.metric} {outcome.best:.3f}", refresh=False)
             spent = (time.monotonic() - began) / (limits.deadline - began or 1e-9)
             bar.update(min(1, max(spent, outcome.steps / run.planned_steps())) - bar.n)
-            if stop := limits.team.agree(run.reason_to_stop()):
-                if outcome.steps % recipe.interval:
-                    run.validate()
-                outcome.stop, limits.interrupted = stop, limits.interrupted or stop == "interrupted"
-                run.marks.finished = True
-            if (stop or limits.checkpoint.due) and not limits.interrupted:
+            if outcome.steps and (stop := limits.team.agree(run.reason_to_stop())):
+                run.finish(stop)
+            elif not run.step():
+                run.finish("interrupted" if limits.interrupted else "time")
+            elif limits.checkpoint.due:
                 run.save()
     network.load_state_dict(run.best)
     network.eval()
@@ -133,9 +139,16 @@ class _Run:
         limits.stages += 1
         self.stage = f"stage {limits.stages}"
 
-    def step(self) -> None:
+    def step(self) -> bool:
+        """False if time ran out within the step, which then leaves no trace."""
         self.network.zero_grad()
-        self.task.loss(self.network).backward()
+        before = self._draws(), torch.get_rng_state()
+        try:
+            with self.limits.enforced_if_alone():
+                self.task.loss(self.network).backward()
+        except OutOfTime:
+            self._restore_draws(*before)
+            return False
         self.limits.team.add_gradients(self.weights)
         if torch.isfinite(nn.utils.clip_grad_norm_(self.weights, 1.0, foreach=True)):
             self.optimiser.step()
@@ -143,19 +156,38 @@ class _Run:
         share = min(1, 1 / (self.recipe.averaged * self.outcome.steps))
         with torch.no_grad():
             torch._foreach_lerp_(self.means, self.weights, share)
+        return True
 
     def validate(self) -> None:
+        """Once for a step. A validation that runs out of time has no result."""
         started, outcome, marks = time.monotonic(), self.outcome, self.marks
-        with silence():
-            value = self.task.validate(self.averaged)
+        if outcome.curve and outcome.curve[-1][0] == outcome.steps:
+            return
+        result = None
+        with silence(), suppress(OutOfTime), self.limits.enforced(_VALIDATION_GRACE):
+            result = self.task.validate(self.averaged), self.cost(self.averaged)
         marks.validation_seconds = time.monotonic() - started
+        if (result := self.limits.team.agree(result)) is None:
+            return
+        value, own = result
         outcome.curve.append((outcome.steps, value))
         if value > outcome.best + self.recipe.gain:
             marks.last_gain = outcome.steps
-        own = self.cost(self.averaged)
         if (value, -own) >= (outcome.best, -marks.least_cost):
             outcome.best, outcome.best_step, marks.least_cost = value, outcome.steps, own
             self.best = copy.deepcopy(self.averaged.state_dict())
+
+    def finish(self, stop: Stop) -> None:
+        if stop == "interrupted":
+            self.limits.interrupted = True
+            self.save()
+            self.limits.checkpoint.close()
+        self.validate()
+        if not self.outcome.curve:  # nothing could be validated, so the latest weights stand
+            self.outcome.best, self.outcome.best_step = 0.0, self.outcome.steps
+            self.best = self.averaged.state_dict()
+        self.outcome.stop, self.marks.finished = stop, True
+        self.save()
 
     def planned_steps(self) -> int:
         """The step at which training will end, unless the metric rises again."""
@@ -177,12 +209,7 @@ class _Run:
         if not self.marks.finished:
             groups |= {"now": self.network.state_dict(), "averaged": self.averaged.state_dict()}
             groups["optimiser"] = self.optimiser.state
-        values = {
-            "outcome": asdict(self.outcome),
-            "marks": asdict(self.marks),
-            "memory": getattr(self.task, "memory", {}),
-            "rng": self.limits.rng and self.limits.rng.bit_generator.state,
-        }
+        values = {"outcome": asdict(self.outcome), "marks": asdict(self.marks), **self._draws()}
         tensors = {f"{group}/{k}": x for group, state in groups.items() for k, x in state.items()}
         self.limits.checkpoint.put(self.stage, values, tensors)
 
@@ -196,13 +223,24 @@ class _Run:
         self.outcome, self.marks = Outcome(**values["outcome"]), _Marks(**values["marks"])
         self.outcome.curve = [(step, value) for step, value in self.outcome.curve]
         self.best = groups["best"]
-        getattr(self.task, "memory", {}).update(values["memory"])
-        torch.set_rng_state(groups["random"]["torch"])
-        if self.limits.rng:
-            self.limits.rng.bit_generator.state = values["rng"]
+        self._restore_draws(values, groups["random"]["torch"])
         if not self.marks.finished:
             self.network.load_state_dict(groups["now"])
             self.averaged.load_state_dict(groups["averaged"])
             for name, tensor in groups["optimiser"].items():
                 self.optimiser.state[name].copy_(tensor)
         return True
+
+    def _draws(self) -> dict[str, Any]:
+        """With PyTorch's random state, this decides what the next batch is."""
+        rng = self.limits.rng
+        return {
+            "memory": dict(getattr(self.task, "memory", {})),
+            "rng": rng and rng.bit_generator.state,
+        }
+
+    def _restore_draws(self, draws: dict[str, Any], torch_state: Tensor) -> None:
+        getattr(self.task, "memory", {}).update(draws["memory"])
+        torch.set_rng_state(torch_state)
+        if self.limits.rng:
+            self.limits.rng.bit_generator.state = draws["rng"]

@@ -1,6 +1,7 @@
 """Choosing the network's depth and budget from what lies around the arguments of true facts."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from ..evaluation import HeldOut
 from ..facts import ABSENT, Facts, Graph, Questions, distinct, spread
 from ..models import AnchoredShape
+from ..stopping import OutOfTime, check_time
 
 _SHALLOWEST, _DEEPEST = 4, 6
 _SAMPLE = 200
@@ -71,7 +73,12 @@ def label_distance(facts: Facts, true: Facts) -> int:
     ends = (
         (row[:i], row[i : i + 1]) for row in rows for i in range(1, len(row)) if row[i] != ABSENT
     )
-    return max((_distance(facts.graph, *pair, np.empty(0, int)) or 0 for pair in ends), default=0)
+    most = 0
+    with suppress(OutOfTime):  # the tuples that were seen by then will do
+        for pair in ends:
+            most = max(most, _distance(facts.graph, *pair, np.empty(0, int)) or 0)
+            check_time()
+    return most
 
 
 def _distance(graph: Graph, near: np.ndarray, far: np.ndarray, hidden: np.ndarray) -> int | None:

@@ -1,5 +1,6 @@
 """Training SpaLoc or an NLM on sampled subgraphs, with calibrated labels (SpaLoc, section 2.4)."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,9 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from ..evaluation import Outcomes, best_f1
 from ..facts import ABSENT, Facts, Labels
 from ..logic import Domain
-from ..models import LOWEST, Derived, MachineRules
+from ..models import LOWEST, MachineRules
 from ..sampling import (
     Sampler,
     Subgraphs,
@@ -18,13 +20,16 @@ from ..sampling import (
     information_sufficiency,
     sample_entities,
 )
-from ._examples import Examples, Verdicts
+from ._examples import Examples
 from ._settings import Optimising, Sparsity, SubgraphSampling
 from ._team import ALONE, Team
 
 _LINKED_VALIDATION = 1, 2000
 _DENSE_VALIDATION = 12, 40
 """Subgraphs and their size. Validation uses as large ones as the network can afford."""
+_MOST_TRIPLES = 2_000_000
+"""A graph with no more pairs of neighbours validates whole, in under a second. A part of it may
+hold only a handful of the labels."""
 _LONGEST_TAU = 6
 
 
@@ -56,6 +61,11 @@ class SubgraphTraining:
         self._walks = np.full(len(examples.labels.true), np.nan)
         count, size = _LINKED_VALIDATION if linked else _DENSE_VALIDATION
         size = max(size, self.sampling.subgraph)
+        if (
+            linked
+            and np.square(examples.facts.neighbours.degree, dtype=float).sum() <= _MOST_TRIPLES
+        ):
+            size = len(examples.facts.entities)
         count = 1 if size >= len(examples.facts.entities) else count
         self._validation = self.sample("neighbour", count, size)
 
@@ -78,9 +88,8 @@ class SubgraphTraining:
         self._walks[new] = count_walks(facts, labels.true.claims(new).arguments, self.tau)
         kept = count_walks(induced, true.claims().arguments, self.tau)
         sufficiency = information_sufficiency(kept, self._walks[ids])
-        return Sample(
-            induced, subgraphs.domain(induced), Labels(true, false), subgraphs.origin, sufficiency
-        )
+        own = Labels(true, false, labels.partial)
+        return Sample(induced, subgraphs.domain(induced), own, subgraphs.origin, sufficiency)
 
     def loss(self, network: MachineRules) -> Tensor:
         sampling = self.sampling
@@ -110,31 +119,34 @@ class SubgraphTraining:
                 like
             )
             if listed:
-                weight = weight * (listed[0][arity] + listed[1][arity])
+                complete = like.new_tensor(self._complete(network, arity))
+                weight = weight * (listed[0][arity] + listed[1][arity]).maximum(complete)
             total = total + binary_cross_entropy_with_logits(
                 found.values, labels[arity], weight, reduction="sum"
             )
         entities = self.batch * int(sample.domain.sizes[0])
         return total / entities + self.sparsity.loss(groundings, self.team)
 
-    def verdicts(self, network: MachineRules) -> list[Verdicts]:
-        """A true tuple is judged only where all of its walks are present."""
-        sample, examples = self._validation, self.examples
-        first, whole = examples.validating[sample.origin], sample.sufficiency > 1 - 1e-9
-        doubtful = sample.labels.true.subset(~whole)
-
-        def derived() -> Derived:
-            entities = np.flatnonzero(first)
-            for claims, logit in network.derive(
-                sample.facts, examples.targets, entities, LOWEST, sample.domain
-            ):
-                sure = doubtful.find(claims) == ABSENT
-                yield claims.take(sure), logit[sure]
-
-        exponents = np.arange(sample.facts.schema.max_arity + 1) - 1.0
-        tuples = first.sum() * sample.domain.sizes[0] ** exponents
-        labels = Labels(sample.labels.true.subset(whole), sample.labels.false)
-        return examples.verdicts(derived(), labels, first, tuples)
+    def _complete(self, network: MachineRules, arity: int) -> np.ndarray:
+        """A mask of this arity's output channels in which every unlisted tuple is false."""
+        channels = np.arange(network.outputs.counts[arity])
+        relation = network.outputs.decode(np.zeros((len(channels), arity + 1), int), channels)[0]
+        return ~np.isin(relation, self.examples.labels.partial_ids)
 
     def validate(self, network: MachineRules) -> float:
-        return float(np.mean([each.f1() for each in self.verdicts(network)]))
+        """F1 at the best threshold. A true tuple is judged only where all its walks are present."""
+        sample, examples = self._validation, self.examples
+        first, whole = examples.choosing.first[sample.origin], sample.sufficiency > 1 - 1e-9
+        true, doubtful = (sample.labels.true.subset(side) for side in (whole, ~whole))
+        labels, parts = replace(sample.labels, true=true), []
+        for claims, logit in network.derive(
+            sample.facts, examples.targets, np.flatnonzero(first), LOWEST, domain=sample.domain
+        ):
+            sure = doubtful.find(claims) == ABSENT
+            parts.append(Outcomes.of(labels, claims.take(sure), logit[sure]))
+        outcomes, held = Outcomes.joined(parts), true.relation[first[true.claims().arguments[:, 0]]]
+        scores = [
+            best_f1(*outcomes.take(outcomes.relation == target)[2:], int((held == target).sum()))
+            for target in examples.targets
+        ]
+        return float(np.mean(scores))

@@ -5,8 +5,9 @@ import polars as pl
 import torch
 
 from ..additive import Context
-from ..evaluation import HeldOut
+from ..evaluation import HeldOut, entity_kinds
 from ..facts import Facts, Schema
+from ..kernels.relational import find_rows, number_rows
 from ..models import AnchoredNetwork, AnchoredShape, Channels, NetworkRanker, SubgraphScorer
 from ..progress import silence
 from ._latent import worth_blending
@@ -18,6 +19,9 @@ def warm_up(request: Request, labelled: bool) -> None:
     ids = np.arange(2, dtype=np.int32)
     pair = Facts(Schema(("r",), (2,)), pl.Series(["a", "b"]), ids[:1], ids)
     kinds = {request.kind}
+    if labelled:
+        entity_kinds(pair)
+        find_rows(number_rows(ids[None])[0], ids[None])
     if request.kind == "auto":
         further = ["spaloc"] if labelled else ["additive"] * worth_blending(request)
         kinds = {"anchored", *further}
