@@ -15,6 +15,7 @@ from support import DEVICES, dense, facts_of, random_rows, untrained
 
 from factfill.facts import ABSENT, Lists
 from factfill.kernels import Budget, Contrast, Tables, cpu, kernel_threads, reference
+from factfill.kernels._devices import what_triton_lacks
 from factfill.kernels._steps import find_cut
 from factfill.sampling import Dropout, make_batch
 
@@ -148,6 +149,16 @@ def test_every_triton_kernel_compiles_for_a_gpu(tmp_path):
     )
     assert run.returncode == 0, run.stderr
     assert set(run.stdout.split()) == set(re.findall(r"\b_triton(?:_layer)?\.(\w+)", launcher))
+
+
+@pytest.mark.parametrize(
+    ("version", "compiler", "lack"),
+    [("3.0.0", sys.executable, "Triton 3.4"), ("3.10.0+git1", "no-such-compiler", "a C compiler")],
+)
+def test_an_unusable_triton_is_noticed(version, compiler, lack, monkeypatch):
+    monkeypatch.setattr(pytest.importorskip("triton"), "__version__", version)
+    monkeypatch.setenv("CC", compiler)
+    assert lack in what_triton_lacks()
 
 
 def test_a_wide_network_matches_too():

@@ -4,8 +4,7 @@ It runs on any device, plan included, and leaves gradients to autograd. A *row* 
 a query has reached. All rows of a batch share flat tensors, sorted by `query * entities + entity`.
 """
 
-import weakref
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,6 +12,7 @@ from torch import Tensor
 
 from ..facts import MAX_ARITY, Graph, Lists, offsets
 from . import contract as c
+from ._devices import graph_on
 from ._operations import PLAIN, Operations, max_by, spread, sum_by
 from .contract import Batch, Budget, Contrast, Scored, Tables, Trace
 
@@ -111,7 +111,7 @@ class _Run:
         self.shared = start.new_full([count], -1, dtype=torch.long)
         self.traced: list[tuple[Tensor, ...]] | None = None
         self.device = tables.mix.device
-        self.graph = _on_device(graph, self.device)
+        self.graph = graph_on(graph, self.device)
         self.entities, self.slots = len(graph.entity_groups) - 1, len(graph.slot_arity)
         self.groups, self.facts = len(graph.group_slot), len(graph.fact_incidences)
         self.queries = torch.arange(len(batch.slot), device=self.device)
@@ -317,18 +317,6 @@ class _Run:
         self.complete &= cut <= floor
         kept = (gate > cut[query]).nonzero()[:, 0]
         return kept, torch.minimum(gate, float(c.FADE) * (gate - cut[query]))[kept]
-
-
-_copies: dict[tuple[int, torch.device], Any] = {}
-
-
-def _on_device(graph: Graph, device: torch.device) -> Any:
-    """The graph as tensors. It is copied to a device once, and kept while the graph lives."""
-    key = id(graph.link_fact), device
-    if key not in _copies:
-        _copies[key] = Graph._make(torch.tensor(array, device=device) for array in graph)
-        weakref.finalize(graph.link_fact, _copies.pop, key)
-    return _copies[key]
 
 
 def _indexes(like: Tensor) -> Tensor:
