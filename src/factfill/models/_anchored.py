@@ -147,17 +147,18 @@ class AnchoredNetwork(nn.Module):
         factor = self.mix.new_ones(
             queries if self.training else 1, depth + 1, c.CONTEXT_ROWS, width
         )
-        factor[:, :depth, [c.GATE_STATE, c.GATE_PROFILE]] = self._gain[c.KEY]
+        factor[:, :depth, c.GATE_STATE : c.GATE_PROFILE + 1] = self._gain[c.KEY]
         if self.budget.logical:  # no prior: a tuple that no path reaches is false
             factor[:, depth, c.PRIOR_READOUT] = 0
             factor[:, depth, c.READOUT] = _READOUT_GAIN
         elif self.training:
-            draws = torch.rand(queries, depth + 2, 1, width, device=factor.device)
-            kept = (draws >= _DROPOUT) / (1 - _DROPOUT)
+            # Drawn on the CPU, so that one generator is all the random state of a fit.
+            draws = torch.rand(queries, depth + 2, 1, width)
+            kept = ((draws >= _DROPOUT) / (1 - _DROPOUT)).to(factor.device)
             factor[:, :, c.STATE_SCALE : c.BIAS + 1] = kept[:, 1:]
             factor[:, depth, c.PRIOR_READOUT] = kept[:, 0, 0]
         else:
-            factor[:, depth, [c.READOUT, c.PRIOR_READOUT]] = self.sharpness
+            factor[:, depth, c.READOUT] = factor[:, depth, c.PRIOR_READOUT] = self.sharpness
         return factor
 
     def _kernels(self) -> Any:
