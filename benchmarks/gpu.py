@@ -1,0 +1,84 @@
+"""Queries and training steps of the anchored network on a GPU, beside the same machine's CPU."""
+
+import copy
+import time
+from argparse import Namespace
+from functools import partial
+
+import numpy as np
+import torch
+from harness import Cells, parser, print_table
+
+import factfill
+from factfill.evaluation import HeldOut
+from factfill.kernels import kernel_threads
+from factfill.models import AnchoredNetwork, NetworkRanker
+from factfill.training import Limits, Recipe, Recovery, train
+from factfill.training._shape import choose_shape
+
+GRAPHS = "grail/fb237_v1", "transductive/FB15k-237"
+QUERIES, STEPS, FIRST_STEPS, ROUNDS = 4096, 10, 100, 3
+
+
+def measure(options: Namespace, graph: str) -> dict[str, list[float]]:
+    """Milliseconds for a query, with its filtered rank, and for a step, with its sampling."""
+    facts, valid = (
+        factfill.read(next((options.data / graph).glob(f"{part}.txt*")))
+        for part in ("train", "valid")
+    )
+    valid = HeldOut.prepare(facts, valid).take(slice(QUERIES))
+    task = Recovery(facts, np.arange(len(facts)), valid, 0, np.random.default_rng(0))
+    task.validate = lambda network: 0.0
+
+    def learn(network: AnchoredNetwork, steps: int) -> None:
+        train(network, task, Recipe(steps, steps, learning_rate=0.007), Limits(steps=steps))
+
+    def rank(network: AnchoredNetwork) -> None:
+        valid.ranks(NetworkRanker(network, facts))
+
+    torch.manual_seed(0)
+    trained = AnchoredNetwork(facts.schema, choose_shape(facts, valid, {}))
+    with kernel_threads(None):
+        learn(trained, FIRST_STEPS)  # the work depends on the gates
+
+    def timed(device: str, backend: str, threads: int) -> list[float]:
+        network, times = copy.deepcopy(trained).to(device), []
+        network.backend = backend
+        for work, count in ((rank, len(valid)), (partial(learn, steps=STEPS), STEPS)):
+            with kernel_threads(threads):
+                began = time.perf_counter()
+                work(network)
+                torch.cuda.synchronize()
+                times.append((time.perf_counter() - began) * 1e3 / count)
+        return times
+
+    ways = {
+        "Triton": ("cuda", "auto", options.threads),
+        "Reference on the GPU": ("cuda", "reference", options.threads),
+        **{f"CPU, {n} threads": ("cpu", "auto", n) for n in (2, options.threads)},
+    }
+    rounds = [[timed(*way) for way in ways.values()] for _ in range(1 + ROUNDS)]
+    return dict(zip(ways, np.median(rounds[1:], axis=0).tolist(), strict=True))
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("--graphs", nargs="+", default=GRAPHS)
+    arguments.set_defaults(threads=torch.get_num_threads())
+    options, rows = arguments.parse_args(), []
+    cells = Cells(options.results / "gpu")
+    for graph in options.graphs:
+        name = graph.split("/")[-1]
+        with factfill.progress.silence():
+            times = cells.get(name, measure, options, graph)
+        query, step = times["Triton"]
+        rows += [
+            [name, way, f"{q:.3f}", f"{q / query:.1f}", f"{s:.1f}", f"{s / step:.1f}"]
+            for way, (q, s) in times.items()
+        ]
+    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n")
+    print_table(["Graph", "", "Query, ms", "Ratio", "Step, ms", "Ratio"], rows)
+
+
+if __name__ == "__main__":
+    main()
