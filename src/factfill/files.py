@@ -1,7 +1,10 @@
 """Writing files so that a failure loses nothing."""
 
 import os
+import re
 import secrets
+import shutil
+import tempfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -11,6 +14,8 @@ from typing import Any, TypeVar
 from .errors import InputError
 
 Value = TypeVar("Value")
+
+_MOST_LINKS = 40  # in a chain of symbolic links, as on Linux
 
 
 def check_output(path: Path, inputs: Iterable[Path | str | None] = ()) -> None:
@@ -28,7 +33,19 @@ def check_output(path: Path, inputs: Iterable[Path | str | None] = ()) -> None:
 
 
 def is_stream(path: Path) -> bool:
-    return path.exists() and not path.is_file()
+    return _descriptor(path) is not None or (path.exists() and not path.is_file())
+
+
+def _descriptor(path: Path) -> int | None:
+    """The number of the open file that a path such as /dev/stdout stands for."""
+    for _ in range(_MOST_LINKS):
+        path = path.parent.resolve() / path.name
+        if found := re.fullmatch(rf"/(?:dev|proc/{os.getpid()})/fd/(\d+)", path.as_posix()):
+            return int(found[1])
+        if not path.is_symlink():
+            break
+        path = path.parent / path.readlink()
+    return None
 
 
 def checksum(arrays: Mapping[str, Any], preamble: bytes = b"") -> int:
@@ -48,6 +65,13 @@ def write_text(path: Path, text: str) -> None:
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path, which takes the place of `path` only if the block finishes."""
     check_output(path)
+    if path.is_file() and (descriptor := _descriptor(path)) is not None:
+        # Opening it by name would wipe a file that the shell has opened with >>.
+        with tempfile.TemporaryDirectory() as scratch:
+            yield (temporary := Path(scratch, path.name))
+            with temporary.open("rb") as written, open(descriptor, "wb", closefd=False) as stream:
+                shutil.copyfileobj(written, stream)
+        return
     if is_stream(path):  # such as /dev/null, which must be written to and never replaced
         yield path
         return
