@@ -182,7 +182,8 @@ lines\"\"\" .
 """
 
 
-def test_rdf(tmp_path):
+def test_rdf(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "f.ttl").write_text("\ufeff" + TURTLE, "utf-8")
     blank, ann = "_:#1@f.ttl", "urn:x:ann"
     named = {
@@ -262,7 +263,18 @@ BAD = {
     "surrogate.jsonl": ('["a", "r", "\\ud800"]', "not valid Unicode"),
     "f.parquet": ("a,r,b", "not a Parquet file"),
     "f.xlsx": ("a,r,b", "not a workbook"),
-    "f.owl": ("<xml/>", "the formats are"),
+    "f.owl": ("<xml/>", "not valid RDF"),
+    "f.tsv.zst": ("?", "Unpack it first"),
+    "f.zip": ("a,r,b", "Cannot read .* not a zip file"),
+    "f.graphml": ("<graphml/>", "Export the facts"),
+    "two.json": ('{"nodes": [{"id": 1}], "links": [{"id": 2}]}', "'nodes', 'links'"),
+    "if.pl": (":- if(current_op(_, _, a)).\na(b).\n:- endif.", "line 1: only Prolog can tell"),
+    "include.pl": ("a(b).\n:- include(absent).", "line 2: there is no file"),
+    "assert.pl": ("a(b).\n:- assertz(a(c)).", "line 2: this directive changes the facts"),
+    "escape.pl": ("a('C:\\data').", "is not a character"),
+    "range.lp": ("n(1..3).", "stands for several facts"),
+    "rule.lp": ("% support 3\nf(X, Y) :- g(Y, X).", "line 2: this is a rule"),
+    "short.sif": ("a r b\nc r\n", "line 2: a cell is missing"),
     "cells.csv": ("a," * 2000, "at most 1,000 cells"),
 }
 

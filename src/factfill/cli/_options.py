@@ -51,12 +51,27 @@ class Reading:
     sheet: Annotated[
         str | None, option("Reading", "Of a workbook; by default all.", metavar="NAME")
     ] = None
+    truth: Annotated[
+        str | None, option("Reading", "The column that says which rows are true.", metavar="COLUMN")
+    ] = None
+    ignore: Annotated[
+        list[str] | None, option("Reading", "Leave it out. May be repeated.", metavar="COLUMN")
+    ] = None
+    drop_false: Annotated[
+        bool, option("Reading", "Leave false rows out of the facts.", "--drop-false")
+    ] = False
+    comments: Annotated[
+        bool | None,
+        option("Reading", "Whether a line that starts with # is one.", "--comments/--no-comments"),
+    ] = None
 
     def options(self) -> Any:
         from ..facts import ReadOptions
 
         picked = None if self.columns is None else tuple(map(str.strip, self.columns.split(",")))
-        return ReadOptions(self.layout, picked, self.header, self.encoding, self.sheet)
+        given: dict[str, Any] = {x.name: getattr(self, x.name) for x in fields(Reading)}
+        given.update(columns=picked, ignore=tuple(self.ignore or ()))
+        return ReadOptions(**given)
 
 
 @dataclass

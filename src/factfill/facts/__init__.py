@@ -13,11 +13,12 @@ from ._schema import MAX_ARITY, Schema
 from ._split import by_relation, divide, hold_out
 from ._store import Claims, Facts, Questions
 from ._syntax import format_query, parse_query
-from ._write import delimited, flatten
+from ._write import WRITER, delimited, flatten
 
 __all__ = [
     "ABSENT",
     "MAX_ARITY",
+    "WRITER",
     "Claims",
     "Facts",
     "Fingerprint",

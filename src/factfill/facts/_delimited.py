@@ -8,25 +8,44 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from itertools import chain
+from typing import NamedTuple
 
 import polars as pl
 
 from ..errors import InputError
+from ._comments import COMMENT, Comments
 from ._rows import place, refuse
-from ._tables import MOST_COLUMNS, TOO_WIDE, Table
-from ._text import MAX_LINE, SPACES, read_lines, source_name, split_name
+from ._tables import MOST_COLUMNS, TOO_WIDE
+from ._text import MAX_LINE, SPACES
+from ._write import FORMULA
 
 _QUOTED = r'"(?:[^"]|"")*"'
 _SEPARATORS = "\t,;|"
 _NAMED_FOR = {".tsv": "\t", ".csv": ","}
 _DECLARED = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+_OWN_HEADER = re.compile(r"head[\t,]relation[\t,]tail|relation[\t,]arg1")
 _UNCLOSED = "a quote is not closed."
+_SAMPLE = 200  # lines: enough to outvote a title and a few odd rows
 
 
-def read_delimited(path: Path, encoding: str | None, *, split: bool = True) -> Table:
-    """Without `split`, each line is one cell."""
-    return Table(source_name(path), _ahead(_chunks(path, encoding, None if split else "\n")))
+class Dialect(NamedTuple):
+    separator: str  # a space stands for any run of spaces and tabs
+    width: int = 1  # the usual number of cells
+    closing: str = ""  # the mark that ends every row
+    escaped: bool = False  # whether factfill may have written it, with formulas escaped
+
+
+def split_cells(
+    chunks: Iterator[pl.DataFrame], ending: str, comments: bool | None
+) -> Iterator[pl.DataFrame]:
+    """Chunks of lines as chunks of a table. `ending` is that of the file's name."""
+    return _ahead(_table(_ahead(chunks), ending, comments))
+
+
+def whole_lines(chunks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """As `split_cells`, with each line as one cell."""
+    return _cells(chunks, Dialect("\n"), Comments("\n", False))
 
 
 def _ahead(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -39,58 +58,93 @@ def _ahead(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
             frame = following.result()
 
 
-def _chunks(path: Path, encoding: str | None, separator: str | None) -> Iterator[pl.DataFrame]:
-    text, waiting = pl.col("text"), None
-    for lines in _ahead(read_lines(path, encoding)):
-        if separator is None:
-            filled = lines.filter(text.str.strip_chars(SPACES) != "")
-            if not len(filled):
-                continue
-            if declared := _DECLARED.fullmatch(filled["text"][0]):  # as written for Excel
-                lines = lines.filter(pl.col("line") > filled["line"][0])
-            separator = declared[1] if declared else _find_separator(path, filled["text"][:200])
-        lines = lines if waiting is None else pl.concat([waiting, lines])
-        quoted = lines["text"].str.contains('"', literal=True).any()
-        if quoted:
-            lines, waiting = _join_lines(lines, separator)
-        yield _split(lines, separator, quoted)
-    if waiting is not None and separator != "\t":
-        refuse(waiting[:1], pl.lit(True), _UNCLOSED)
-    if waiting is not None:
-        yield _split(waiting, "\t", True)
+def _table(
+    chunks: Iterator[pl.DataFrame], ending: str, comments: bool | None
+) -> Iterator[pl.DataFrame]:
+    for lines in chunks:
+        filled = lines.filter(pl.col("text").str.strip_chars(SPACES) != "")
+        if not len(filled):
+            continue
+        if declared := _DECLARED.fullmatch(filled["text"][0]):  # as written for Excel
+            lines = lines.filter(pl.col("line") > filled["line"][0])
+        rows = filled["text"].filter(~filled["text"].str.contains(COMMENT))
+        sample = (rows if len(rows) else filled["text"])[:_SAMPLE].to_list()
+        dialect = _find_dialect(sample, ending, declared[1] if declared else None)
+        yield from _cells(chain([lines], chunks), dialect, Comments(dialect.separator, comments))
 
 
-def _find_separator(path: Path, sample: pl.Series) -> str:
-    """The separator that most lines have. Runs of spaces are the last resort."""
+def _find_dialect(sample: list[str], ending: str, separator: str | None) -> Dialect:
+    """The separator is the one that most lines have. Runs of spaces are the last resort."""
     bare = re.sub(rf"(?<![^\s,;|]){_QUOTED}(?![^\s,;|])", "_", "\n".join(sample)).split("\n")
-    bare = [line.strip(SPACES) for line in bare]
+    bare = [line.strip(" \u00a0") for line in bare]
 
     def evidence(separator: str) -> tuple[bool, int, int]:
-        counts = Counter(line.count(separator) for line in bare)
+        counts = Counter(line.strip(SPACES).count(separator) for line in bare)
         regular = max((lines for count, lines in counts.items() if count >= 2), default=0)
         return 2 * counts[0] <= len(bare), regular, len(bare) - counts[0]
 
-    best = "\t" if evidence("\t")[0] else max(_SEPARATORS, key=evidence)
-    # A file that is named for a separator is not split at spaces: it has cells missing.
-    return best if evidence(best)[0] else _NAMED_FOR.get(split_name(path)[1], " ")
+    if own := _OWN_HEADER.match(sample[0]):
+        separator = "\t" if "\t" in own[0] else ","
+    elif ending == ".sif":  # Cytoscape's rule
+        separator = "\t" if any("\t" in line for line in bare) else " "
+    elif separator is None:
+        best = "\t" if evidence("\t")[0] else max(_SEPARATORS, key=evidence)
+        # A file that is named for a separator is not split at spaces: it has cells missing.
+        separator = best if evidence(best)[0] else _NAMED_FOR.get(ending, " ")
+    widths = Counter(line.count(separator) + 1 for line in (bare[:1] if own else bare))
+    closing = "" if own else _closing_mark(bare, separator)
+    return Dialect(separator, widths.most_common(1)[0][0], closing, bool(own))
 
 
-def _join_lines(lines: pl.DataFrame, separator: str) -> tuple[pl.DataFrame, pl.DataFrame | None]:
-    """Join the lines that a quoted cell spans. Also returns those of one that is still open.
+def _closing_mark(lines: list[str], separator: str) -> str:
+    """The dot or semicolon that ends every row, if it is no part of the last name, as in `Inc.`"""
+    lines = [line.rstrip(SPACES) for line in lines]
+    mark = lines[-1][-1:]
+    lines = lines if lines[0].endswith(mark) else lines[1:]  # a header may go without it
+    if mark not in {".", ";"} - {separator} or not all(line.endswith(mark) for line in lines):
+        return ""
+    firsts = {line.split(separator)[0].strip() for line in lines}
+    lasts = [line[:-1].rsplit(separator, 1)[-1] for line in lines]
+    apart = all(line[-2:-1] in f"{SPACES}{separator}>_" for line in lines)
+    words = len(lines) > 2 and not any(re.search(r"[\s.]", last.strip()) for last in lasts)
+    return mark if apart or words or not firsts.isdisjoint(map(str.strip, lasts)) else ""
 
-    Tab-separated files seldom quote, so there a quote is text if a tab comes before its partner.
-    """
-    mark = f"\\x{ord(separator):02x}"
-    pad = f"[{SPACES.replace(separator, '')}]*"
-    inside = '(?:[^"\t]|"")*' if separator == "\t" else '(?:[^"]|"")*'
+
+def _cells(
+    chunks: Iterator[pl.DataFrame], dialect: Dialect, comments: Comments
+) -> Iterator[pl.DataFrame]:
+    waiting = None
+    for lines in chunks:
+        lines = lines if waiting is None else pl.concat([waiting, lines])
+        quoted = lines["text"].str.contains('"', literal=True).any()
+        if quoted:
+            lines, waiting = _join_lines(lines, dialect)
+        # Files that were joined together have a byte-order mark at each joint.
+        if (joints := lines["text"].str.starts_with("\ufeff")).any():
+            lines = lines.with_columns(pl.col("text").str.slice(joints.cast(pl.Int64)))
+        yield _split(comments.remove(lines), dialect, quoted)
+    if waiting is not None and dialect.separator != "\t":
+        refuse(waiting[:1], pl.lit(True), _UNCLOSED)
+    if waiting is not None:
+        yield _split(comments.remove(waiting), dialect, True)
+
+
+def _patterns(separator: str) -> tuple[str, str]:
+    """For the separator, and for the padding around a cell."""
+    return f"\\x{ord(separator):02x}", f"[{SPACES.replace(separator, '')}]*"
+
+
+def _join_lines(lines: pl.DataFrame, dialect: Dialect) -> tuple[pl.DataFrame, pl.DataFrame | None]:
+    """Join the lines that a quoted cell spans. Also returns those of one that is still open."""
+    (mark, pad), inside, text = _patterns(dialect.separator), '(?:[^"]|"")*', lines["text"].str
     cell = f'(?:{pad}{_QUOTED}{pad}|{pad}(?:[^{mark}"{SPACES}][^{mark}]*|{_QUOTED}[^{mark}"]+)?)'
-    opens = lines["text"].str.contains(f'^(?:{cell}{mark})*{pad}"{inside}$')
+    opens = text.contains(f'^(?:{cell}{mark})*{pad}"{inside}$') & ~text.contains(COMMENT)
     if not opens.any():
         return lines, None
-    reopens = lines["text"].str.contains(f'^{inside}"{pad}{mark}(?:{cell}{mark})*{pad}"{inside}$')
-    stays = (lines["text"].str.contains(f"^{inside}$") | reopens).to_list()
-    closes = lines["text"].str.contains(f'^{inside}"{pad}(?:{mark}|$)').to_list()
-    texts, last, waiting = lines["text"].to_list(), -1, None
+    reopens = text.contains(f'^{inside}"{pad}{mark}(?:{cell}{mark})*{pad}"{inside}$')
+    stays = (text.contains(f"^{inside}$") | reopens).to_list()
+    closes = text.contains(f'^{inside}"{pad}(?:{mark}|$)').to_list()
+    texts, ends, last, waiting = lines["text"].to_list(), lines["end"].to_list(), -1, None
     for first in opens.arg_true():
         if first <= last:
             continue
@@ -99,21 +153,34 @@ def _join_lines(lines: pl.DataFrame, separator: str) -> tuple[pl.DataFrame, pl.D
             last, size = last + 1, size + len(texts[last]) + 1
         if last == len(texts) and size <= MAX_LINE:
             texts[first:], waiting = [None] * (last - first), lines[first:]
-        elif size <= MAX_LINE and closes[last]:
-            texts[first : last + 1] = ["\n".join(texts[first : last + 1])] + [None] * (last - first)
-        elif separator == "\t":
+        elif size <= MAX_LINE and closes[last] and _is_one_row(texts[first : last + 1], dialect):
+            row = "".join(map(str.__add__, texts[first:last], ends[first:last])) + texts[last]
+            texts[first : last + 1] = [row] + [None] * (last - first)
+        elif dialect.separator == "\t":
             last = first
         else:
             raise InputError(f"{place(*lines.row(first)[:2])}: {_UNCLOSED}")
     return lines.with_columns(text=pl.Series(texts, dtype=pl.String)).drop_nulls(), waiting
 
 
-def _split(lines: pl.DataFrame, separator: str, quoted: bool) -> pl.DataFrame:
-    text = pl.col("text")
+def _is_one_row(span: list[str], dialect: Dialect) -> bool:
+    """Tab-separated files seldom quote, so there two stray quotes must not swallow whole rows."""
+    row = "\n".join(span)
+    outside = re.sub(rf"(?<![^\t]) *{_QUOTED} *(?![^\t])", "", row).count("\t")
+    if dialect.separator != "\t" or outside == row.count("\t"):
+        return True
+    whole = all(line.count("\t") + 1 == dialect.width for line in span if line)
+    return outside + 1 == dialect.width and ('"\t"' in row or not whole)
+
+
+def _split(lines: pl.DataFrame, dialect: Dialect, quoted: bool) -> pl.DataFrame:
+    text, separator = pl.col("text"), dialect.separator
+    if dialect.closing:
+        text = text.str.strip_chars_end(SPACES).str.strip_suffix(dialect.closing)
     if separator == " ":
         raw = (text + " ").str.extract_all(rf"{_QUOTED}[ \t]|[^ \t]+")
     elif quoted:
-        mark, pad = f"\\x{ord(separator):02x}", f"[{SPACES.replace(separator, '')}]*"
+        mark, pad = _patterns(separator)
         raw = (text + separator).str.extract_all(f"{pad}{_QUOTED}{pad}{mark}|[^{mark}]*{mark}")
     else:
         raw = text.str.split(separator)
@@ -128,10 +195,30 @@ def _split(lines: pl.DataFrame, separator: str, quoted: bool) -> pl.DataFrame:
 
     width: int = sizes.max() or 1  # type: ignore[assignment]
     table = table.select("source", "line", *map(cell, range(width)))
-    if not quoted:
-        return table
+    return _unquote(table, dialect) if quoted else table
+
+
+def _unquote(table: pl.DataFrame, dialect: Dialect) -> pl.DataFrame:
+    """A row that has a word without quotes comes from a writer that quotes only where it must.
+
+    There, quotes that a separator calls for do not protect the spaces around a name, which would
+    be dropped from any other name. Rows whose words are all quoted are taken verbatim.
+    """
     cells = pl.exclude("source", "line")
-    inner = cells.str.slice(1).str.head(-1).str.replace_all('""', '"', literal=True)
-    return table.with_columns(
-        pl.when(cells.str.contains(f"^{_QUOTED}$")).then(inner).otherwise(cells)
-    )
+    minimal = table.select(
+        pl.any_horizontal(~cells.str.contains(r'^"|^(?:[-+\d.e]*|-?inf|NaN|true|false)$'))
+    ).to_series()
+    forced = f'["\r\n{_patterns(dialect.separator)[0]}]'
+
+    def unquoted(column: pl.Series) -> pl.Series:
+        quoted = column.str.contains(f"^{_QUOTED}$")
+        if not quoted.any():
+            return column
+        name = column.str.slice(1).str.head(-1).str.replace_all('""', '"', literal=True)
+        if dialect.escaped:
+            name = name.zip_with(minimal, name.str.replace(f"^'({FORMULA})", "${1}"))
+        if dialect.separator != " " and minimal.any():
+            name = name.str.strip_chars(SPACES).zip_with(minimal & name.str.contains(forced), name)
+        return name.zip_with(quoted, column)
+
+    return table.with_columns(map(unquoted, table.select(cells)))

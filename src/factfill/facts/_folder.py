@@ -1,94 +1,136 @@
 """A folder of tables, each named after its relation and with a column for each argument."""
 
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
 import polars as pl
 
 from ..errors import InputError
 from ..progress import log
-from ._header import is_header_word, recognise
-from ._layout import ambiguous, arrange, arrange_arguments, gather, top_row
-from ._rows import ReadOptions
+from ._columns import Columns, free_columns, picked_arguments
+from ._evidence import clashing_kinds
+from ._first_row import ambiguous, top_row
+from ._header import is_default, is_header_word, recognise
+from ._input import File
+from ._layout import arrange, gather, take, without_row
+from ._parquet import PARQUET
+from ._rows import ReadOptions, listed
+from ._sample import Sample
 from ._tables import Table
-from ._text import split_name
+from ._truth import is_label_column
 
-_SPLITS = {"train", "valid", "validation", "dev", "test", "facts", "triples"}
+SPLITS = re.compile(r"(?:train|valid|validation|dev|test)(?:2id|-\d+-of-\d+)?|facts|triples", re.I)
+
 _PROSE = {"readme", "license", "licence"}
+# How Spark, Dask, Arrow, Polars, DuckDB and Hugging Face name the parts of one table.
+_PART = re.compile(r"(?:part|data|chunk|shard)[-_.]?\d.*|\d+|[0-9a-f-]{32}.*|.*-\d+-of-\d+", re.I)
 
 
-def files_in(folder: Path, endings: Iterable[str]) -> list[Path]:
-    """The files to read. Hidden ones, and Excel's locks, are passed over in silence."""
-    paths = [path for path in sorted(folder.iterdir()) if not path.name.startswith((".", "~$"))]
-    names = {path: split_name(path) for path in paths if path.is_file()}
-    files = [p for p, (stem, end) in names.items() if end in endings and stem.lower() not in _PROSE]
-    if others := [repr(path.name) for path in paths if path not in files]:
-        log.warning(
-            f"{folder}: not read as tables: {', '.join(others[:5])}{', ...' * (len(others) > 5)}."
-        )
-    for path in files:
-        if names[path][0].lower() in _SPLITS:
-            raise InputError(
-                f"Each table in a folder is a relation, and {path} does not look like one. Name "
-                "the files to read, so that test facts are not taken for given ones."
-            )
-    if not files:
-        raise InputError(f"Cannot read {folder}: there is no table in this folder.")
-    return files
+def files_in(folder: Path) -> list[File]:
+    """Its entries. A partition of a data set, such as `year=2020/`, stands for the files in it."""
+    paths = sorted(folder.iterdir())
+    nested = (files_in(x) if x.is_dir() and "=" in x.name else [File(x)] for x in paths)
+    return [file for files in nested for file in files]
+
+
+def tables_among(folder: Path, files: list[File], endings: Collection[str]) -> list[File]:
+    """The files to read. Hidden ones, locks and Spark's markers are passed over in silence."""
+    files = [x for x in files if not x.path.name.startswith((".", "~$", "_SUCCESS", "_metadata"))]
+    tables = [
+        file
+        for file in files
+        if file.ending in endings and file.stem.lower() not in _PROSE and not file.path.is_dir()
+    ]
+    if others := [repr(file.path.name) for file in files if file not in tables]:
+        log.warning(f"{folder}: not read as tables: {listed(others, 5)}.")
+    if not tables:
+        raise InputError(f"Cannot read {folder}: there is no table in it.")
+    return tables
 
 
 def read_folder(
-    files: list[Path], tables_of: Callable[[Path], Iterable[Table]], options: ReadOptions
+    folder: Path,
+    files: list[File],
+    parse: Callable[[File], Iterable[Table | pl.DataFrame]],
+    options: ReadOptions,
 ) -> Iterator[pl.DataFrame]:
-    """A table whose header names a column for the relation is read as it is anywhere else."""
-    plain = []
-    for path in files:
-        for table in tables_of(path):
-            cells, relation = gather(table), split_name(path)[0]
-            if not len(cells):
+    """A table that has a column for the relation is read as it is anywhere else."""
+    if splits := [file for file in files if SPLITS.fullmatch(file.stem)]:
+        raise InputError(
+            f"Each table in a folder is a relation, and {splits[0]} does not look like one. "
+            f"{'Name' if folder.is_dir() else 'Unpack it and name'} the files to read, so that "
+            "test facts are not taken for given ones."
+        )
+    unsettled = []
+    for file in files:
+        for table in parse(file):
+            if isinstance(table, pl.DataFrame):
+                yield table
                 continue
-            at, first = top_row(cells)
-            if options.layout or (options.columns is None and recognise(table.names or first)):
+            if not len(cells := gather(table.chunks)):
+                continue
+            at, top = top_row(cells)
+            body = Sample(table.source, without_row(cells[at + 1 :], top), top)
+            if _PART.fullmatch(file.stem) or folder.suffix.lower() in PARQUET:
+                yield arrange(
+                    table._replace(chunks=[cells], relation=folder.resolve().stem), options
+                )
+            elif _has_relation_column(table.names or top, options):
                 yield arrange(table._replace(chunks=[cells]), options)
             elif table.names or options.header is False:
-                yield arrange_arguments(cells, relation, table.names, options)
+                yield _facts(Sample(table.source, cells, table.names or []), file.stem, options)
             elif options.header or options.names_columns:
-                yield arrange_arguments(cells[at + 1 :], relation, first, options)
+                yield _facts(body, file.stem, options)
             else:
-                plain.append((relation, cells, at, first))
+                unsettled.append((file.stem, cells, at, body))
 
-    tops = pl.Series([cell for *_, first in plain for cell in first], dtype=pl.String).implode()
-    bodies = (column for _, cells, at, _ in plain for column in cells[at + 1 :, 2:])
-    recurring = {name for column in bodies for name in column.filter(column.is_in(tops)).unique()}
-    verdicts = [
-        _is_header(first, cells[at + 1 :], relation, recurring)
-        for relation, cells, at, first in plain
-    ]
-    for (relation, cells, at, first), verdict in zip(plain, verdicts, strict=True):
+    tops = {cell for *_, body in unsettled for cell in body.names}
+    recurring = {x for *_, body in unsettled for i in body.filled for x in body.among(i, tops)}
+    verdicts = [_is_header(body, relation, recurring) for relation, *_, body in unsettled]
+    others = set(verdicts) - {None}
+    for (relation, cells, at, body), verdict in zip(unsettled, verdicts, strict=True):
         if verdict is None:  # the tables of one folder are saved alike
-            others = set(verdicts) - {None}
-            if others == {True} and recurring.isdisjoint(first):
-                verdict = True
-            elif others != {False} or recurring.isdisjoint(first):
-                raise ambiguous(cells, at, first)
-        yield arrange_arguments(
-            cells[at + 1 :] if verdict else cells, relation, first if verdict else None, options
+            verdict = recurring.isdisjoint(body.names)
+            if others != {verdict}:
+                raise ambiguous(cells, at, body.names)
+        yield _facts(body if verdict else Sample(body.source, cells, []), relation, options)
+
+
+def _has_relation_column(names: list[str], options: ReadOptions) -> bool:
+    if options.columns is None:
+        return bool(options.layout) or recognise(names).complete
+    return bool(options.layout) or recognise(options.column_names).relations == [1]
+
+
+def _facts(sample: Sample, relation: str, options: ReadOptions) -> pl.DataFrame:
+    """The rows of a table that has the arguments of one relation."""
+    if options.columns is None:
+        free = [i for i in free_columns(sample, options) if i in sample.filled]
+        columns = Columns(None, [i for i in free if sample.name(i) or not sample.names] or [0])
+    else:
+        columns = picked_arguments(sample, options)
+    if sample.names and not columns.kinds and clashing_kinds(sample, columns.arguments):
+        log.warning(
+            f"{sample.where}: its columns seem to count different things, but one "
+            "number is one entity. To keep them apart, put a prefix before each: album:1, artist:1."
         )
+    return take([sample], columns, relation, options, note=False)
 
 
-def _is_header(
-    first: list[str], body: pl.DataFrame, relation: str, recurring: set[str]
-) -> bool | None:
+def _is_header(body: Sample, relation: str, recurring: set[str]) -> bool | None:
     """None if it cannot be told. `recurring` are the first cells that are names in other rows."""
-    columns = [(cell, column) for cell, column in zip(first, body[:, 2:], strict=False) if cell]
-    if all(cell in recurring for cell, _ in columns) or any(
-        (c == cell).any() for cell, c in columns
-    ):
+    cells = {i: cell for i, cell in enumerate(body.names) if cell}
+    if recurring.issuperset(cells.values()) or any(body.among(i, {x}) for i, x in cells.items()):
         return False
-    words = [is_header_word(cell) or cell.casefold() == relation.casefold() for cell, _ in columns]
-    digits = [any(map(str.isdigit, cell)) for cell, _ in columns]
-    if recurring.isdisjoint(first) and len(body):
-        numbered = all(column.str.contains(r"\d").all() for _, column in columns)
-        if all(words) or (numbered and not any(digits)):
+    words = [
+        is_header_word(cell) or cell.casefold() == relation.casefold() or is_label_column(body, i)
+        for i, cell in cells.items()
+    ]
+    digits = [any(map(str.isdigit, cell)) for cell in cells.values()]
+    if recurring.isdisjoint(body.names) and len(body):
+        numbered = [body.column(i).str.contains(r"\d").all() for i in cells]
+        made_up = is_default(body.names) and not any(numbered)
+        if all(words) or made_up or (all(numbered) and not any(digits)):
             return True
     return False if any(d and not w for d, w in zip(digits, words, strict=True)) else None

@@ -1,66 +1,134 @@
-"""Recognising a header row, and what it says each column holds."""
+"""The words of headers, and the roles that they give to columns."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
-_WORDS = {
-    "head": "head subject source from src subj sub start h s lhs",
-    "relation": "relation predicate type relationship rel pred property edge link label verb r p",
-    "tail": "tail object target to dst dest destination obj tgt end t o rhs",
-}
-_ROLE = {word: role for role, words in _WORDS.items() for word in words.split()}
-_ARGUMENT = re.compile(r"(?:argument|arg|entity|node|e)(\d{1,4})")
-_QUALIFIER = re.compile(r"(?<=.)(?:id|name|label|entity|node|type)$")
+# Names for the head and the tail, in three ranks. Those of a lower rank have other meanings too:
+# `source` may say where a fact comes from, and `start` since when it holds.
+_PAIRS = (
+    "head/tail subject/object subj/obj sub/obj h/t s/o lhs/rhs",
+    "source/target source/destination source/dest src/dst src/dest src/tgt from/to startid/endid",
+    "start/end",
+)
+_RELATIONS = (
+    "relation predicate relationship rel pred property verb interaction attribute r",
+    "type edge link label kind p",
+)
+_RANKED_PAIRS = [[pair.split("/") for pair in rank.split()] for rank in _PAIRS]
+_HEADS, _TAILS = ({pair[i] for rank in _RANKED_PAIRS for pair in rank} for i in (0, 1))
+_ROLE_WORDS = {*_HEADS, *_TAILS, *" ".join(_RELATIONS).split()} - {"kind"}  # a name too often
+# What may follow a word, as in `head_id`. Where a table has several, the earlier one is taken.
+_OF_ENTITIES = "", "id", "entity", "node", "nodeid", "entityid", "uri", "iri", "name", "label"
+_OF_RELATIONS = "", "type", "id", "uri", "iri", "name", "label"
+_QUALIFIER = re.compile(f"(?<=.)(?:{'|'.join(_OF_ENTITIES[1:])}|type)$")
+_ARGUMENT = re.compile(r"(?:argument|arg|entity|node|e)(\d{1,4})(?:id)?")
 _VAGUE = re.compile(
     r"(?:relation|predicate|entity|subject|object|column|col|argument|arg|node|id|name|value|key)"
     r"(?:\d+|[ab]|s)?"
 )
+_TIME = r"time|timestamp|timeset|date|datetime|day|month|year|since|until"
+_INDEX = r"|id|index|idx|row|unnamed\d+"
+_ASIDE = re.compile(
+    rf"{_INDEX}|{_TIME}|key|edgeid|weights?|count|distance|cost|length|rank|score|confidence"
+    r"|probability|known|directed|direction|notes?|comments?|description|provenance|value"
+)
+_NUMBERED = re.compile(r"(|v|x|c|var|col|column|field|unnamed)(\d+)")
+_NEO4J = re.compile(r".*:(START_ID|END_ID)(?:\((.*)\))?")
 
 
-class Columns(NamedTuple):
-    """Where the parts of a fact stand in a row."""
+class Roles(NamedTuple):
+    """The columns whose names fit each role best. Two for one role are a tie."""
 
-    relation: int | str  # a column, or the name of the relation of all rows
-    arguments: list[int]
-    ragged: bool  # whether a row may end before its last argument column
-    label: int | None = None
+    relations: list[int]
+    pairs: list[list[int]]  # the arguments, which are not always two
+    ragged: bool = False  # whether a row may end before its last argument column
+    sure_of_relation: bool = False  # whether its name can mean nothing else
+    sure_of_pair: bool = False
+
+    @property
+    def complete(self) -> bool:
+        return bool(self.relations and self.pairs)
 
 
-def _normal(cell: str) -> str:
-    return re.sub(r"[\W_]", "", cell.casefold())
+def normal(name: str) -> str:
+    """`Subject_ID` is `subjectid`."""
+    neo4j = _NEO4J.fullmatch(name)
+    return re.sub(r"[\W_]", "", (neo4j[1] if neo4j else name).casefold())
 
 
-def recognise(cells: list[str]) -> Columns | None:
-    """The columns that this row names, if it is a header that factfill understands."""
-    words = [_normal(cell) for cell in cells]
+def recognise(names: Sequence[str]) -> Roles:
+    words = list(map(normal, names))
 
-    def find(role: str) -> int | None:
-        """An exact name beats a qualified one (`head_id`), and `relation` beats `label`."""
-        for names in (words, [_QUALIFIER.sub("", word) for word in words]):
-            for word in _WORDS[role].split():
-                if word in names:
-                    return names.index(word) if names.count(word) == 1 else None
-        return None
+    def find(word: str, qualifiers: Sequence[str]) -> list[int]:
+        best = next((word + x for x in qualifiers if word + x in words), None)
+        return [i for i, other in enumerate(words) if other == best]
 
-    head, relation, tail = map(find, _WORDS)
-    if relation is None:
-        return None
-    label = next((i for i, word in enumerate(words) if word == "label" and i != relation), None)
-    if head is not None and tail is not None:
-        return Columns(relation, [head, tail], False, label)
+    sure = [i for word in _RELATIONS[0].split() for i in find(word, _OF_RELATIONS)]
+    vague = [i for word in _RELATIONS[1].split() for i in find(word, ("", "type", "name", "label"))]
+    if any(len(words[i]) > 1 for i in sure):  # then `r` is something else, such as a correlation
+        sure = [i for i in sure if len(words[i]) > 1]
+    # `relation_id` may number the rows, so it does not outrank `type`.
+    relations = sure if any(not words[i].endswith("id") for i in sure) else sure + vague
+
     numbered = sorted((int(m[1]), i) for i, w in enumerate(words) if (m := _ARGUMENT.fullmatch(w)))
     numbers = [number for number, _ in numbered]
-    if numbers and numbers[0] <= 1 and numbers == list(range(numbers[0], numbers[-1] + 1)):
-        return Columns(
-            relation,
-            [i for _, i in numbered],
-            relation == 0 or words[numbered[0][1]].startswith("arg"),
-            label,
-        )
-    return None
+    for rank, partners in enumerate(_RANKED_PAIRS):
+        found = {
+            (i, j)
+            for head, tail in partners
+            for i in find(head, _OF_ENTITIES)
+            for j in find(tail, _OF_ENTITIES)
+        }
+        if found:
+            return Roles(relations, sorted(map(list, found)), False, bool(sure), rank == 0)
+        if numbers and numbers[0] <= 1 and numbers == list(range(numbers[0], numbers[-1] + 1)):
+            ragged = relations == [0] or words[numbered[0][1]].startswith("arg")
+            return Roles(relations, [[i for _, i in numbered]], ragged, bool(sure), True)
+    # Words of two pairs, as in `subject,relation,target`, do only if nothing else could be meant.
+    heads, tails = ([i for x in ends for i in find(x, _OF_ENTITIES)] for ends in (_HEADS, _TAILS))
+    others = {i for i, name in enumerate(names) if not is_aside(name)} - {
+        *relations,
+        *heads,
+        *tails,
+    }
+    pairs = [] if others else sorted([i, j] for i in set(heads) for j in set(tails))
+    return Roles(relations, pairs, False, bool(sure))
 
 
 def is_header_word(cell: str) -> bool:
-    """Whether headers use this word."""
-    word = _normal(cell)
-    return bool({word, _QUALIFIER.sub("", word)} & _ROLE.keys() or _VAGUE.fullmatch(word))
+    word = normal(cell)
+    return bool({word, _QUALIFIER.sub("", word)} & _ROLE_WORDS or _VAGUE.fullmatch(word))
+
+
+def describes_argument(name: str) -> bool:
+    """Whether it is a name such as `source_type` or `object_label`."""
+    stem = _QUALIFIER.sub("", word := normal(name))
+    return stem != word and stem in _HEADS | _TAILS
+
+
+def is_aside(name: str) -> bool:
+    """Whether a column of this name is about the row, and plainly no part of its fact."""
+    return bool(_ASIDE.fullmatch(normal(name)))
+
+
+def is_index(name: str) -> bool:
+    return bool(re.fullmatch(_INDEX, normal(name)))
+
+
+def is_default(names: Sequence[str]) -> bool:
+    """Whether these are the names that a program makes up: `0,1,2`, `V1,V2,V3`, `_c0,_c1,_c2`."""
+    found = [_NUMBERED.fullmatch(normal(name)) for name in names[not names[0] :]]
+    parts = [(match[1], int(match[2]) - i) for i, match in enumerate(found) if match]
+    counted = len(parts) == len(found) > 1 and len(set(parts)) == 1
+    return counted and parts[0][1] <= bool(parts[0][0])  # bare numbers start from 0
+
+
+def kind_of(name: str) -> str:
+    """What a column of numbers counts, if its name tells: `album` for `AlbumId`."""
+    if neo4j := _NEO4J.fullmatch(name):
+        return neo4j[2] or ""
+    if re.fullmatch(_TIME, word := normal(name)):
+        return word
+    stem = re.fullmatch(r"(\w+?)\d*id\d*", word)
+    return stem[1] if stem and not is_header_word(stem[1]) else ""

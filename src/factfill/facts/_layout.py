@@ -1,243 +1,188 @@
-"""From a table of cells to relations and arguments."""
+"""From a table of cells to relations, arguments and labels."""
 
-import re
+from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
 
 import polars as pl
 
-from ..errors import InputError, suggest
-from ._header import Columns, is_header_word, recognise
+from ..errors import InputError
+from ..progress import counted, log
+from ._columns import Columns, choose_columns, direction_column
+from ._first_row import ambiguous, check_names, is_count, is_header, top_row
+from ._header import is_default, is_index, recognise
 from ._rows import ROW_TYPES, TOO_MANY, ReadOptions, check_limits, place, refuse
+from ._sample import Sample
 from ._schema import MAX_ARITY
-from ._tables import Table
+from ._tables import NO_NAME, Table
+from ._truth import Truth, find_truth, labels
 
 _CELLS = pl.exclude("source", "line")
-_TERSE = re.compile(r"[a-z]|[a-z]+\d+")
-_WORDY = re.compile(r"[^\W\d]+(?:[ .-][^\W\d]+)*(?:[ _]?[12])?")
-_LABELS = {
-    **dict.fromkeys(["1", "1.0", "true", "yes", "pos", "positive"], True),
-    **dict.fromkeys(["0", "0.0", "-1", "false", "no", "neg", "negative"], False),
-}
 
 
 def arrange(table: Table, options: ReadOptions) -> pl.DataFrame:
     """The table's rows, with `relation`, `arguments`, and `label` (null where unmarked).
 
-    The first chunk is checked before the next is read, so a wrong file is refused at once.
+    The first chunk settles the reading before the next is read, so a wrong file is refused at once.
     """
-    chunks = filter(len, map(_without_blanks, table.chunks))
+    chunks: Iterator[pl.DataFrame] = filter(len, map(_without_blanks, table.chunks))
     if (first := next(chunks, None)) is None:
         return pl.DataFrame(schema=ROW_TYPES)
-    at, top = top_row(first)
-    names, ahead = table.names, []
-    if names is not None:
-        _check_names(table.source, names, first, options)
-    elif options.header or options.names_columns:
-        names = top
-    elif options.header is None:
-        names, doubt = _judge(top, first[at + 1 :], options)
-        if doubt and (ahead := list(chunks)):  # the rest of the file may settle it
-            names, doubt = _judge(
-                top, gather(table._replace(chunks=[first[at + 1 :], *ahead])), options
-            )
-        if doubt:
-            raise ambiguous(first, at, top)
-    columns, rest = _choose_columns(names, options), chain(ahead, chunks)
-    if names is top:  # files that were joined repeat their header
-        first, rest = _without_row(first[at + 1 :], top), chain(_without_row(c, top) for c in rest)
-    return pl.concat(_facts_of(chunk, names, columns, options) for chunk in chain([first], rest))
+    if table.names is not None:
+        check_names(sample := Sample(table.source, first, table.names), options)
+    elif is_count(first):
+        sample = _below_count(table.source, first, options)
+    else:
+        sample, chunks = _below_header(table.source, first, chunks, options)
+    if not len(sample):
+        return pl.DataFrame(schema=ROW_TYPES)
+    columns = choose_columns(sample, options)
+    rest = (Sample(table.source, chunk, sample.names) for chunk in chunks)
+    # A reading that rests on neither an option nor the usual layouts is worth a note in any case.
+    unusual = sample.names and not options.columns and not recognise(sample.names).complete
+    note = bool(unusual) or columns.relation is None
+    return take(chain([sample], rest), columns, table.relation, options, note=note)
 
 
-def arrange_arguments(
-    cells: pl.DataFrame, relation: str, names: list[str] | None, options: ReadOptions
+def take(
+    samples: Iterable[Sample], columns: Columns, relation: str, options: ReadOptions, *, note: bool
 ) -> pl.DataFrame:
-    """The rows of a table that has the arguments of one relation, and nothing else."""
-    cells = _without_row(cells, names) if names else cells
-    used = [i for i, column in enumerate(cells[:, 2:]) if (column != "").any()]
-    label = next((i for i in used if names and names[i : i + 1] == ["label"]), None)
-    if label is not None and cells.select(_label(label).is_null().all()).item():
-        label = None
-    picked = [
-        i for i in used if i != label and (not names or any(names[i : i + 1]) or i >= len(names))
-    ]
-    if options.columns is not None:
-        picked = [_column_index(column, names or []) for column in options.columns]
-    return _facts_of(cells, names, Columns(relation, picked or [0], False, label), options)
+    """The rows of one table's chunks, with a note on what is left out."""
+    parts, truths, spare, improbable = [], list[Truth](), set[int](), 0
+    for sample in samples:
+        rows = _facts_of(sample, columns, relation)
+        spare |= set(sample.filled) - columns.taken
+        if not truths and (unjudged := sorted(spare - {*map(sample.called, options.ignore)})):
+            truths = find_truth(sample, unjudged, options)
+        rows = rows.with_columns(label=labels(sample, truths))
+        if (direction := direction_column(sample)) is not None:
+            rows = _both_ways(rows, sample.column(direction).str.to_lowercase() != "directed")
+            spare.discard(direction)
+        if options.as_facts and any(truth.estimate for truth in truths):
+            improbable += int((~rows["label"]).sum())
+            rows = rows.filter("label")
+        parts.append(rows)
+    spare -= {i for truth in truths for i in (truth.column, truth.known)}
+    if note or spare or (truths and not sample.names):
+        _say_what_was_taken(sample, columns, relation, truths, spare)
+    if improbable:
+        log.warning(
+            f"{sample.where}: left out {counted(improbable, 'row')} with a "
+            f"probability below 0.5. --ignore {sample.spell(truths[0].column)} takes them as facts."
+        )
+    return pl.concat(parts)
 
 
-def gather(table: Table) -> pl.DataFrame:
+def gather(chunks: Iterable[pl.DataFrame]) -> pl.DataFrame:
     """All chunks as one, without blank rows."""
-    chunks = [_without_blanks(chunk) for chunk in table.chunks]
-    return pl.concat(chunks, how="diagonal").fill_null("") if chunks else pl.DataFrame()
+    filled = list(map(_without_blanks, chunks))
+    return pl.concat(filled, how="diagonal").fill_null("") if filled else pl.DataFrame()
 
 
-def top_row(cells: pl.DataFrame) -> tuple[int, list[str]]:
-    """The index and the cells of the row that could be the header. Titles may stand above it."""
-    rows = [list(row[2:]) for row in cells.head(20).iter_rows()]
-    for row in rows:
-        while not row[-1]:
-            row.pop()
-    filled = [sum(map(bool, row)) for row in rows]
-    usual = sorted(filled)[len(filled) // 2]
-    at = next((i for i, count in enumerate(filled) if count > 1), 0)
-    # A title may itself hold the separator. It is then known by the header below it.
-    for i, row in enumerate(rows[: at + 4]):
-        if (
-            recognise(row)
-            and all(count != filled[i] for count in filled[:i])
-            and filled[i] >= usual
-        ):
-            return i, row
-    return at, rows[at]
+def without_row(chunk: pl.DataFrame, row: list[str]) -> pl.DataFrame:
+    """Files that were joined repeat their header."""
+    return chunk.filter(pl.any_horizontal(_cell(chunk, i) != cell for i, cell in enumerate(row)))
 
 
-def ambiguous(cells: pl.DataFrame, at: int, row: list[str]) -> InputError:
-    return InputError(
-        f"{place(*cells.row(at)[:2])}: {row!r:.200} could be a header or a fact. "
-        "Pass --header or --no-header."
-    )
+def _below_count(source: str, first: pl.DataFrame, options: ReadOptions) -> Sample:
+    sample = Sample(source, first[1:], [])
+    log.info(f"{place(*first.row(0)[:2])}: took it for a count of the rows.")
+    if not (options.columns or options.layout) and all(map(sample.has_integers, range(3))):
+        raise InputError(
+            f"{sample.where}: OpenKE writes such a count above `head tail relation`. If this file "
+            "is in that order, pass --columns 1,3,2. If it is not, pass --layout triples."
+        )
+    return sample
+
+
+def _below_header(
+    source: str, first: pl.DataFrame, chunks: Iterator[pl.DataFrame], options: ReadOptions
+) -> tuple[Sample, Iterator[pl.DataFrame]]:
+    at, top = top_row(first)
+    body = Sample(source, without_row(first[at + 1 :], top), top)
+    if (verdict := is_header(body, options)) is None and (later := list(chunks)):
+        first = gather([first, *later])  # the rest of the file may settle it
+        body = Sample(source, without_row(first[at + 1 :], top), top)
+        verdict = is_header(body, options)
+    if verdict is None:
+        if len(body) and not is_default(top):
+            choose_columns(body, options)  # if --header alone would not do, this says what does
+        raise ambiguous(first, at, top)
+    if options.header not in (None, verdict):
+        kind = "a header" if verdict else "a fact"
+        log.warning(f"{place(*first.row(at)[:2])}: this is plainly {kind}, and was read as one.")
+    if not verdict:
+        return Sample(source, first, []), chunks
+    # R leaves the column of row names out of the header.
+    shifted = body.filled[-1:] == [len(top)] and body.column(0).to_list()[:3] == ["1", "2", "3"]
+    sample = Sample(source, body.cells, [""] * shifted + top)
+    return sample, filter(len, (without_row(chunk, top) for chunk in chunks))
 
 
 def _without_blanks(chunk: pl.DataFrame) -> pl.DataFrame:
     return chunk.filter(pl.any_horizontal(_CELLS != "")) if len(chunk) else chunk
 
 
-def _without_row(chunk: pl.DataFrame, row: list[str]) -> pl.DataFrame:
-    return chunk.filter(pl.any_horizontal(_cell(chunk, i) != cell for i, cell in enumerate(row)))
-
-
 def _cell(chunk: pl.DataFrame, i: int) -> pl.Expr:
     return pl.col(str(i)) if i < chunk.width - 2 else pl.repeat("", pl.len())
 
 
-def _judge(
-    top: list[str], body: pl.DataFrame, options: ReadOptions
-) -> tuple[list[str] | None, bool]:
-    """The first row if it is the header, and whether that cannot be told."""
-    body, known = _without_row(body, top), recognise(top)
-    recurring = {
-        cell for cell in top if body.select(pl.any_horizontal(cell == _CELLS).any()).item()
-    }
-    if known:
-        verb, ends = top[int(known.relation)], {top[i] for i in known.arguments}
-        # `e1 r e2` and `s p o` are as likely to be facts, and are taken so if `r` or `p` recurs.
-        terse = known.relation and _TERSE.fullmatch(top[known.arguments[0]])
-        if terse and (verb in recurring or verb in options.relations or not len(body)):
-            return None, False
-        return top, bool(recurring & ends)
-    relation, *arguments = _used_columns(len(top), options)
-    cells = [top[i] for i in (relation, *arguments) if i < len(top)]
-    if not cells or "?" in cells or cells[0] in options.relations or not len(body):
-        return None, False
-    if body.select((_cell(body, relation) == cells[0]).any()).item():
-        return None, False
-    # A row of words whose relation is in no other row, among rows that are not like that.
-    words = sum(len(cell) > 1 and is_header_word(cell) for cell in cells)
-    strangers = recurring.isdisjoint(cells)
-    if words > 1 or (words and strangers):
-        return None, True
-    if not strangers or not all(map(_WORDY.fullmatch, cells)) or len(body) < 2:
-        return None, False
-    once = [_cell(body, i).is_unique() for i in (relation, *arguments)]
-    return None, body.select(pl.all_horizontal(once).mean()).item() < 0.5
+def _both_ways(rows: pl.DataFrame, undirected: pl.Series) -> pl.DataFrame:
+    mirrors = rows.filter(undirected).with_columns(pl.col("arguments").list.reverse())
+    return pl.concat([rows, mirrors]).sort("line", maintain_order=True)
 
 
-def _used_columns(width: int, options: ReadOptions) -> list[int]:
-    """In a table without a header: that of the relation, and then those of the arguments."""
-    if columns := _choose_columns(None, options):
-        return [int(columns.relation), *columns.arguments]
-    return list(range(width)) if options.layout == "relation-first" else [1, 0, 2]
+def _facts_of(sample: Sample, columns: Columns, name: str) -> pl.DataFrame:
+    chunk = sample.cells
+    most = len(sample.names) or columns.width
+    beyond = pl.any_horizontal(False, *(_cell(chunk, i) != "" for i in sample.filled if i >= most))
+    those = "the header" if sample.names else "those before it"
+    refuse(
+        chunk,
+        beyond,
+        f"the row has more cells than {those}. Quote a name that holds the separator.",
+    )
 
-
-def _check_names(source: str, names: list[str], chunk: pl.DataFrame, options: ReadOptions) -> None:
-    """A file without a header, read into a frame as if it had one, leaves a fact in the names."""
-    if options.header or options.names_columns or recognise(names):
-        return
-    relation = _used_columns(len(names), options)[0]
-    if (
-        relation < len(names)
-        and chunk.select((_cell(chunk, relation) == names[relation]).any()).item()
-    ):
-        raise InputError(
-            f"{place(source, None)}: the column names {names!r:.200} look like a fact. Read the "
-            "file again as one without a header or, if they are a header, pass --header."
-        )
-
-
-def _facts_of(
-    chunk: pl.DataFrame, names: list[str] | None, columns: Columns | None, options: ReadOptions
-) -> pl.DataFrame:
-    width, hint = chunk.width - 2, ""
-
-    def beyond(count: int) -> pl.Expr:
-        return pl.any_horizontal(False, *(_cell(chunk, i) != "" for i in range(count, width)))
-
-    if columns is not None and names is not None:
-        problem = "the row has more cells than the header. Quote a name that holds the separator."
-        refuse(chunk, beyond(len(names)), problem)
-    elif columns is None and options.layout == "relation-first":
-        columns = Columns(0, list(range(1, max(2, width))), True)
-    elif columns is None:
-        refuse(
-            chunk,
-            beyond(3),
-            "the row has more than three cells. If it is `relation e1 e2 ...`, pass --layout "
-            "relation-first; to pick head, relation and tail, pass --columns, such as 1,2,3.",
-        )
-        columns = Columns(1, [0, 2], False)
-        if options.layout is None:
-            hint = " A row is `head relation tail`, unless a header or --layout says otherwise."
-
-    named = isinstance(columns.relation, str)
-    relation = pl.lit(columns.relation) if named else _cell(chunk, int(columns.relation))
-    cells = [_cell(chunk, i) for i in columns.arguments]
-    too_many = pl.any_horizontal(False, *(cell != "" for cell in cells[MAX_ARITY:]))
-    refuse(chunk, too_many, TOO_MANY)
+    relation = pl.lit(name) if columns.relation is None else _cell(chunk, columns.relation)
+    first, *others = columns.arguments
+    others = [i for i in others if i < chunk.width - 2] if columns.ragged else others
+    cells = [_cell(chunk, i) for i in (first, *others)]
+    refuse(chunk, pl.any_horizontal(False, *(cell != "" for cell in cells[MAX_ARITY:])), TOO_MANY)
     cells = cells[:MAX_ARITY]
     missing = [relation == "", *(cell == "" for cell in (cells[:1] if columns.ragged else cells))]
-    arguments = pl.concat_list(cells)
+    kinds = columns.kinds or [""] * len(cells)
+    arguments = pl.concat_list(
+        x + cell if x else cell for x, cell in zip(kinds, cells, strict=False)
+    )
     if columns.ragged:
         missing += [(cell == "") & (later != "") for cell, later in pairwise(cells)]
         arguments = arguments.list.head(pl.sum_horizontal(cell != "" for cell in cells))
-    refuse(chunk, pl.any_horizontal(missing), f"a cell is missing.{hint}")
+    hint = " A row is `head relation tail`, unless a header or --layout says otherwise."
+    refuse(
+        chunk,
+        pl.any_horizontal(missing),
+        f"a cell is missing.{hint * (most == 3 and not sample.names)}",
+    )
+    refuse(
+        chunk,
+        pl.any_horizontal(cell == NO_NAME for cell in (relation, *cells)),
+        "a cell holds no name, but an error, a formula that was never calculated, or a value such "
+        "as a list. Put text in it; a spreadsheet calculates its formulas when it saves the file.",
+    )
     check_limits(chunk, [relation, *cells])
-    label = pl.lit(None, pl.Boolean)
-    if columns.label is not None and columns.label < width:
-        label = _label(columns.label)
-        if chunk.select(label.is_not_null().any()).item():  # one with other text alone is ignored
-            refuse(chunk, label.is_null(), "the label must be 1 or 0, or true or false.")
-    return chunk.select("source", "line", relation=relation, arguments=arguments, label=label)
+    return chunk.select("source", "line", relation=relation, arguments=arguments)
 
 
-def _label(column: int) -> pl.Expr:
-    text = pl.col(str(column)).str.to_lowercase()
-    return text.replace_strict(_LABELS, default=None, return_dtype=pl.Boolean)
-
-
-def _choose_columns(names: list[str] | None, options: ReadOptions) -> Columns | None:
-    if options.columns is None:
-        return recognise(names) if names else None
-    picked = [_column_index(column, names or []) for column in options.columns]
-    label = next(
-        (i for i, x in enumerate(names or []) if x.lower() == "label" and i not in picked), None
-    )
-    if options.layout == "relation-first" and len(picked) > 1:
-        return Columns(picked[0], picked[1:], True, label)
-    if len(picked) != 3:
-        raise InputError(
-            f"--columns names {len(picked)} columns. It takes head, relation and tail, or with "
-            "--layout relation-first the relation and then its arguments."
-        )
-    return Columns(picked[1], [picked[0], picked[2]], False, label)
-
-
-def _column_index(column: str, names: list[str]) -> int:
-    for spell in (str, str.casefold):
-        if spell(column) in (spelled := list(map(spell, names))):
-            return spelled.index(spell(column))
-    if column.isdecimal() and 0 < int(column) < 1 << 31:
-        return int(column) - 1
-    raise InputError(
-        f"--columns: there is no column {column!r}.{suggest(column, names)} "
-        "Give names from the header, or numbers from 1."
-    )
+def _say_what_was_taken(
+    sample: Sample, columns: Columns, relation: str, truths: list[Truth], spare: set[int]
+) -> None:
+    arguments = sample.titles(i for i in columns.arguments if i in sample.filled)
+    verb = f"{relation!r}" if columns.relation is None else f"in {sample.title(columns.relation)}"
+    note = f"{sample.where}: took {arguments} as arguments of the relation {verb}"
+    if truths:
+        note += f", and {sample.titles(truth.column for truth in truths)} as its truth"
+    if spare:
+        note += f". Left out: {sample.titles(sorted(spare))}"
+    # Neither a row number nor the score beside a probability is worth a warning.
+    trivial = {i for i in spare if sample.names and is_index(sample.name(i))}
+    trivial |= {i for i in spare if truths and sample.name(i) == "score"}
+    (log.warning if spare - trivial else log.info)(f"{note}.")

@@ -1,48 +1,70 @@
-"""N-Triples and Turtle."""
+"""RDF, in the syntaxes that pyoxigraph parses."""
 
 import re
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import polars as pl
 
 from ..errors import InputError
+from ..progress import counted, log
+from ._input import File
 from ._rows import of_facts, place
-from ._text import read_text, source_name
+
+RDF_SYNTAXES = {
+    ".nt": "TRIG",  # which holds Turtle, as Turtle holds N-Triples
+    ".nq": "N_QUADS",
+    ".ttl": "TRIG",
+    ".trig": "TRIG",
+    ".n3": "TRIG",
+    ".rdf": "RDF_XML",
+    ".owl": "RDF_XML",
+    ".jsonld": "JSON_LD",
+}
 
 _GENERATED = re.compile("[0-9a-f]{20,32}")
 """The random label that the parser gives to a blank node that has none."""
+_TURTLE = re.compile(r"(?:\s|#.*)*+@?(?:prefix|base)\s", re.IGNORECASE)
 
 
-def read_rdf(path: Path, encoding: str | None) -> pl.DataFrame:
-    """An IRI is named in full, and a literal by its text, with `@` and its language if any."""
+def read_rdf(file: File, text: str, syntax: str) -> pl.DataFrame:
+    """An IRI is named in full, and a literal by its text, with `@` and its language if any.
+
+    Blank nodes and relative IRIs belong to their file, whose path from the working directory is
+    in their names.
+    """
     import pyoxigraph as rdf
 
-    source, unlabelled = source_name(path), dict[str, int]()
-    text = read_text(path, encoding)
+    if file.ending == ".owl" and _TURTLE.match(text):  # an ontology comes in either syntax
+        syntax = "TRIG"
+    here, path = Path.cwd().as_uri().rstrip("/") + "/", file.path.resolve().as_uri()
+    unlabelled, graphs = dict[str, int](), set()
 
     def name(term: Any) -> str:
         if isinstance(term, rdf.NamedNode):
-            return term.value
+            return term.value.removeprefix(here) or quote(file.path.name)
         if isinstance(term, rdf.Literal):
             return f"{term.value}@{term.language}" if term.language else term.value or '""'
         if not isinstance(term, rdf.BlankNode):
-            raise InputError(f"{source}: a triple within a triple cannot be read.")
+            raise InputError(f"{file}: a triple within a triple cannot be read.")
         label = term.value
         if _GENERATED.fullmatch(label):
             label = f"#{unlabelled.setdefault(label, len(unlabelled) + 1)}"
-        return f"_:{label}@{path.name}"  # a blank node belongs to its file
+        return f"_:{label}@{path.removeprefix(here)}"
 
+    rows, base = [], None if file.ending == ".nt" else path  # N-Triples has no relative IRIs
     try:
-        triples = rdf.parse(text, rdf.RdfFormat.TURTLE, lenient=True)  # N-Triples is a subset
-        rows = [(None, t.predicate.value, [name(t.subject), name(t.object)], None) for t in triples]
+        for quad in rdf.parse(text, getattr(rdf.RdfFormat, syntax), base_iri=base, lenient=True):
+            graphs.add(quad.graph_name)
+            rows.append((None, name(quad.predicate), [name(quad.subject), name(quad.object)], None))
     except SyntaxError as error:
         problem = error.msg.split(": ", 1)[-1].rstrip(".")
         raise InputError(
-            f"{place(source, error.lineno)}: this is not valid RDF. {problem:.200}."
+            f"{place(str(file), error.lineno)}: this is not valid RDF. {problem:.200}."
         ) from error
     except MemoryError as error:
-        raise InputError(
-            f"{source}: a literal is too long, or its quotes are not closed."
-        ) from error
-    return of_facts(source, rows)
+        raise InputError(f"{file}: a literal is too long, or its quotes are not closed.") from error
+    if len(graphs) > 1:
+        log.warning(f"{file}: took {counted(len(graphs), 'graph')} as one, without their names.")
+    return of_facts(str(file), rows)

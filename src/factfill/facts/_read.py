@@ -2,34 +2,29 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import polars as pl
 
 from ..errors import InputError
-from ._delimited import read_delimited
-from ._folder import files_in, read_folder
+from ..progress import counted, log
+from ._delimited import whole_lines
+from ._folder import SPLITS, files_in, read_folder, tables_among
+from ._formats import ENDINGS, parse
+from ._input import ARCHIVES, File, members
+from ._json import of_records
 from ._layout import arrange, gather
-from ._prolog import read_prolog
-from ._rdf import read_rdf
-from ._rows import Layout, ReadOptions, check_arities, numbered, place, refuse
-from ._store import Facts
-from ._tables import Table, as_text, of_frame, of_rows, read_json_lines, read_parquet, read_workbook
-from ._text import source_name, split_name
+from ._prolog import name_by_arity
+from ._rows import Layout, ReadOptions, check_arities, numbered, of_facts, place, refuse
+from ._store import Fact, Facts
+from ._tables import EDGE, Table, as_text, of_frame, of_rows
+from ._text import read_lines
 
 Source = Any
 """A path, `Facts`, a pandas or Polars frame, PyKEEN's triples, tuples, or a list of those."""
-
-_STRUCTURED = {
-    **dict.fromkeys([".pl", ".pro", ".prolog"], read_prolog),
-    **dict.fromkeys([".nt", ".ttl"], read_rdf),
-}
-_WORKBOOKS = ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"
-_JSON = ".jsonl", ".ndjson", ".json"
-_PARQUET = ".parquet", ".pq"
-_ENDINGS = *_STRUCTURED, *_WORKBOOKS, *_JSON, *_PARQUET, ".tsv", ".csv", ".psv", ".tab", ".txt"
-_UNREAD = ".rdf", ".owl", ".xml", ".jsonld", ".nq", ".trig", ".zip", ".bz2", ".xz", ".zst"
 
 
 def read(
@@ -39,16 +34,33 @@ def read(
     header: bool | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    truth: str | int | None = None,
+    ignore: Sequence[str | int] = (),
+    drop_false: bool = False,
+    comments: bool | None = None,
 ) -> Facts:
     """Read one set of facts from files, folders, frames, PyKEEN's triples, or tuples.
 
     A row is `head relation tail`, unless a header or `layout="relation-first"` says that it is
-    `relation e1 e2 ...`. `columns` picks and orders columns, by name or by number from 1.
+    `relation e1 e2 ...`. `columns` picks and orders columns, by name or by number from 1. `truth`
+    is the column that says which rows are true, and `ignore` are columns that do not. A false row
+    is an error, unless `drop_false`. `comments` is whether a line that starts with `#` is one.
     """
-    if layout not in (None, "triples", "relation-first"):
+    if layout not in (None, *get_args(Layout)):
         raise InputError(f"layout is {layout!r}; it must be 'triples' or 'relation-first'.")
-    picked = None if columns is None else tuple(map(str, columns))
-    return read_facts(list(sources), ReadOptions(layout, picked, header, encoding, sheet))
+    options = ReadOptions(
+        layout,
+        None if columns is None else tuple(map(str, columns)),
+        header,
+        encoding,
+        sheet,
+        truth=None if truth is None else str(truth),
+        ignore=tuple(map(str, [ignore] if isinstance(ignore, str | int) else ignore)),
+        drop_false=drop_false,
+        comments=comments,
+    )
+    spread = (source if _are_paths(source) else [source] for source in sources)
+    return read_facts([source for group in spread for source in group], options)
 
 
 def read_facts(source: Source, options: ReadOptions | None = None) -> Facts:
@@ -58,20 +70,33 @@ def read_facts(source: Source, options: ReadOptions | None = None) -> Facts:
 
 
 def read_true_rows(source: Source, options: ReadOptions | None) -> pl.DataFrame:
-    rows = read_rows(source, options)
-    refuse(rows, ~pl.col("label"), "the row is labelled false, so it is not a fact.")
+    options = replace(options or ReadOptions(), as_facts=True)
+    rows, false = read_rows(source, options), ~pl.col("label").fill_null(True)
+    if not options.drop_false:
+        problem = (
+            "the row is labelled false, so it is not a fact. --drop-false leaves such rows out."
+        )
+        refuse(rows, false, problem)
+    elif count := rows.select(false.sum()).item():
+        if count == len(rows):
+            raise InputError(f"{place(rows['source'][0], None)}: every row is labelled false.")
+        log.warning(f"Left out {counted(count, 'row')} labelled false.")
+        return rows.filter(~false)
     return rows
 
 
 def read_rows(source: Source, options: ReadOptions | None = None) -> pl.DataFrame:
     """Rows in input order: `source`, `line`, `relation`, `arguments`, `label`."""
-    parts = list(_read(source, options or ReadOptions()))
+    options = options or ReadOptions()
+    parts = list(_read(source, options))
     if not any(map(len, parts)):
         first = source[0] if isinstance(source, list) and source else source
         if isinstance(first, str | os.PathLike):
-            raise InputError(f"{place(source_name(Path(first)), 1)}: there are no facts in it.")
+            raise InputError(f"{place(str(File(Path(first))), 1)}: there are no facts in it.")
         raise InputError("There are no facts: the input is empty.")
-    rows = pl.concat(parts)
+    rows = pl.concat(parts, how="diagonal")
+    if "atom" in rows.columns:
+        rows = name_by_arity(rows, options.relations)
     check_arities(rows)
     return rows
 
@@ -79,8 +104,8 @@ def read_rows(source: Source, options: ReadOptions | None = None) -> pl.DataFram
 def read_names(source: str | os.PathLike[str] | Iterable[str], encoding: str | None) -> list[str]:
     """Names from a file that has one on each line, or from an iterable."""
     if not isinstance(source, str | os.PathLike):
-        return [str(name) for name in source]
-    if not len(lines := gather(read_delimited(Path(source), encoding, split=False))):
+        return list(map(as_text, source))
+    if not len(lines := gather(whole_lines(read_lines(File(Path(source)), encoding)))):
         raise InputError(f"{place(str(source), 1)}: there are no names in it.")
     return lines["0"].to_list()
 
@@ -100,49 +125,76 @@ def _read(source: Source, options: ReadOptions) -> Iterator[pl.DataFrame]:
         yield arrange(of_frame("<frame>", frame), options)
     elif not isinstance(source, Iterable):
         raise InputError(f"Cannot read facts from {type(source).__name__} objects.")
-    elif (items := list(source)) and _is_row(items[0]):
-        cells = [_row_cells(row, number) for number, row in enumerate(items, 1)]
-        yield arrange(Table("<tuples>", [of_rows("<tuples>", cells)]), options)
+    elif (items := list(source)) and isinstance(items[0], dict):
+        yield arrange(of_records("<records>", enumerate(items, 1)), options)
+    elif items and _is_row(items[0]):
+        yield from _read_tuples(items, options)
     else:
         for item in items:
             yield from _read(item, options)
 
 
+def _read_tuples(rows: list[Any], options: ReadOptions) -> Iterator[pl.DataFrame]:
+    """Those that `Facts` gave have the relation first, whatever the options say of the others."""
+    relations = {row[0] for row in rows if isinstance(row, Fact)}
+    options = replace(options, relations={*options.relations, *relations})
+    for own, run in groupby(enumerate(rows, 1), lambda item: isinstance(item[1], Fact)):
+        if own:
+            yield of_facts("<tuples>", [(i, row[0], list(row[1:]), None) for i, row in run])
+        else:
+            cells = {i: _row_cells(row, i) for i, row in run}
+            chunk = of_rows("<tuples>", list(cells.values()), list(cells))
+            yield arrange(Table("<tuples>", [chunk]), options)
+
+
 def _read_path(path: Path, options: ReadOptions) -> Iterator[pl.DataFrame]:
-    folder = path.is_dir()
-    files = files_in(path, _ENDINGS) if folder else [path]
-    tables = [file for file in files if split_name(file)[1] not in _STRUCTURED]
-    for file in files:
-        if file not in tables:
-            yield _STRUCTURED[split_name(file)[1]](file, options.encoding)
-    if folder:
-        yield from read_folder(tables, lambda file: _tables(file, options), options)
+    def read_all(files: list[File]) -> Iterator[pl.DataFrame]:
+        return read_folder(path, files, lambda file: parse(file, options), options)
+
+    if path.is_dir():
+        yield from read_all(tables_among(path, files_in(path), ENDINGS))
+    elif File(path).ending in ARCHIVES:
+        with members(File(path)) as files:
+            files = files if len(files) == 1 else tables_among(path, files, ENDINGS)
+            yield from _read_file(files[0], options) if len(files) == 1 else read_all(files)
     else:
-        yield from (arrange(table, options) for file in tables for table in _tables(file, options))
+        yield from _read_file(File(path), options)
 
 
-def _tables(path: Path, options: ReadOptions) -> Iterable[Table]:
-    ending = split_name(path)[1]
-    if ending in _UNREAD:
-        raise InputError(
-            f"Cannot read {path}: the formats are {', '.join(_ENDINGS)}, and .gz of those."
-        )
-    if ending in _WORKBOOKS:
-        return read_workbook(path, options.sheet)
-    if ending in _JSON:
-        return [read_json_lines(path, options.encoding)]
-    return [read_parquet(path) if ending in _PARQUET else read_delimited(path, options.encoding)]
+def _read_file(file: File, options: ReadOptions) -> Iterator[pl.DataFrame]:
+    # The edges in train.txt and in test.txt are of one relation.
+    name = EDGE if file.stem == "-" or SPLITS.fullmatch(file.stem) else file.stem
+    for table in parse(file, options):
+        if isinstance(table, pl.DataFrame):
+            yield table
+        else:
+            yield arrange(
+                table._replace(relation=name) if table.relation == EDGE else table, options
+            )
 
 
 def _is_frame(item: Any) -> bool:
     return hasattr(type(item), "columns")
 
 
+def _are_paths(source: Any) -> bool:
+    """Whether this argument of `read` is a list of paths, and not the cells of one fact."""
+
+    def is_path(item: Any) -> bool:
+        if not isinstance(item, str):
+            return isinstance(item, os.PathLike)
+        return os.path.exists(item) or File(Path(item)).ending in ENDINGS  # noqa: PTH110
+
+    return isinstance(source, list | tuple) and bool(source) and all(map(is_path, source))
+
+
 def _is_row(item: Any) -> bool:
     """Whether `item` is one row of cells, as opposed to a source of rows."""
     if isinstance(item, str | Facts | dict) or _is_frame(item) or not hasattr(item, "__len__"):
         return False
-    return len(item) > 0 and all(isinstance(x, str) or not isinstance(x, Iterable) for x in item)
+    if all(isinstance(x, os.PathLike) or hasattr(x, "mapped_triples") for x in item):
+        return False
+    return all(isinstance(x, str | bytes) or not isinstance(x, Iterable) for x in item)
 
 
 def _row_cells(row: Any, number: int) -> list[str]:

@@ -32,15 +32,36 @@ class ReadOptions:
     header: bool | None = None
     encoding: str | None = None
     sheet: str | None = None
-    relations: Collection[str] = ()  # a first row with one of these is a fact, and not a header
+    relations: Collection[str] = ()  # those that are expected, which settle what is in doubt
+    truth: str | None = None  # the column that says which rows are true; `not:` reverses it
+    ignore: tuple[str, ...] = ()  # columns to leave out, whatever they hold
+    drop_false: bool = False  # whether to leave false rows out of facts, and not refuse them
+    comments: bool | None = None  # whether a line that starts with `#` is a comment
+    as_facts: bool = False  # whether the rows are wanted as facts, and not as claims or labels
+
+    @property
+    def column_names(self) -> list[str]:
+        """The items of `columns`, without the kind that may follow an `=`."""
+        return [column.partition("=")[0] for column in self.columns or ()]
 
     @property
     def names_columns(self) -> bool:
-        return self.header is not False and not all(map(str.isdecimal, self.columns or ()))
+        return not all(map(str.isdecimal, self.column_names))
+
+    @property
+    def relation_pick(self) -> int | None:
+        """Which item of `columns` is the relation."""
+        return 0 if self.layout == "relation-first" else 1 if len(self.column_names) > 2 else None
 
 
 def expecting(options: ReadOptions | None, relations: Collection[str]) -> ReadOptions:
     return replace(options or ReadOptions(), relations=relations)
+
+
+def listed(items: Sequence[str], most: int = 12, joint: str = "and") -> str:
+    """`a, b and c`, or `a, b and 40 more`."""
+    shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else items
+    return f" {joint} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def place(source: str, line: int | None) -> str:

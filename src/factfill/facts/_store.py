@@ -69,6 +69,12 @@ class Claims(NamedTuple):
         return claim, Questions(slot.astype(np.int32), self.arguments[claim])
 
 
+class Fact(tuple[str, ...]):
+    """`(relation, *arguments)`. Its type tells `read` that it is not `(head, relation, tail)`."""
+
+    __slots__ = ()
+
+
 class Facts:
     """A set of facts of any arity, as made by `factfill.read`.
 
@@ -118,7 +124,7 @@ class Facts:
         return len(self.relation)
 
     def __iter__(self) -> Iterator[tuple[str, ...]]:
-        return ((relation, *arguments) for relation, arguments in self.to_frame().iter_rows())
+        return (Fact((relation, *names)) for relation, names in self.to_frame().iter_rows())
 
     def __repr__(self) -> str:
         return (

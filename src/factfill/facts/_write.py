@@ -4,6 +4,18 @@ from collections.abc import Collection
 
 import polars as pl
 
+FORMULA = r"'*(?:\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])"
+"""How a cell starts that a spreadsheet may run. An apostrophe in front makes it text.
+
+Apostrophes that the name itself starts with are matched too, so that removing one undoes it.
+"""
+WRITER = "factfill"
+"""The author of the workbooks that factfill writes."""
+
+_NEGATIVE_NUMBER = r"^-\d+(?:\.\d+)?$"
+# What a reader may take for padding, a comment, a byte-order mark or the end of a row or a file.
+_DELICATE = r"^[\s#%\ufeff]|^//|\s$|[\r\n\x00]"
+
 
 def flatten(frame: pl.DataFrame, arities: Collection[int] | None = None) -> pl.DataFrame:
     """Spread `relation` and `arguments` over columns whose header names the layout.
@@ -22,17 +34,25 @@ def flatten(frame: pl.DataFrame, arities: Collection[int] | None = None) -> pl.D
 
 
 def delimited(frame: pl.DataFrame, separator: str, *, header: bool = True) -> str:
-    """The frame as text. A name is quoted if it has a quote, a separator or a space at an end."""
-    needs_quotes = rf'["\r\n{separator}]|^\s|\s$'
+    """The frame as text in which no cell is a formula.
 
-    def quoted(name: str) -> pl.Expr:
-        text = pl.col(name)
-        inside = text.str.replace_all('"', '""', literal=True)
-        return (
-            pl.when(text.str.contains(needs_quotes)).then(pl.format('"{}"', inside)).otherwise(text)
-        )
+    A row that has an escaped or delicate name has all its names in quotes, which tells the reader
+    to take them verbatim. In other rows a name is quoted if it holds a quote or the separator.
+    """
+    names = [name for name, kind in frame.schema.items() if kind == pl.String]
+    special = f'^{FORMULA}|{_DELICATE}|["{separator}]'
+    if frame.select(pl.any_horizontal(False, pl.col(names).str.contains(special).any())).item():
+        texts = [pl.col(name) for name in names]
+        verbatim = pl.any_horizontal(_is_formula(x) | x.str.contains(_DELICATE) for x in texts)
+        frame = frame.with_columns(**{x: _cell(pl.col(x), separator, verbatim) for x in names})
+    return frame.write_csv(separator=separator, include_header=header, quote_style="never")
 
-    texts = {name: quoted(name) for name, kind in frame.schema.items() if kind == pl.String}
-    return frame.with_columns(**texts).write_csv(
-        separator=separator, include_header=header, quote_style="never"
-    )
+
+def _is_formula(text: pl.Expr) -> pl.Expr:
+    return text.str.contains(f"^{FORMULA}") & ~text.str.contains(_NEGATIVE_NUMBER)
+
+
+def _cell(text: pl.Expr, separator: str, verbatim: pl.Expr) -> pl.Expr:
+    escaped = pl.when(_is_formula(text)).then("'" + text).otherwise(text)
+    quoted = '"' + escaped.str.replace_all('"', '""', literal=True) + '"'
+    return pl.when(verbatim | text.str.contains(f'["{separator}]')).then(quoted).otherwise(text)

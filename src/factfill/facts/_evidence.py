@@ -1,0 +1,111 @@
+"""What a table's cells say for or against a reading of its columns.
+
+Entities recur as heads and as tails, while relations are few and stand in one column only.
+"""
+
+from collections.abc import Collection, Sequence
+from itertools import combinations
+
+from ._header import is_aside, kind_of, normal, recognise
+from ._sample import Sample
+
+_FEW_ROWS = 6  # below this, counts of distinct names say nothing
+_MANY_RELATIONS = 20  # more than a file that is typed by hand is likely to have
+_LEAST_OVERLAP = 0.1  # a schema, whose subjects are relations, stays below it beside its data
+
+
+def evident_relation(sample: Sample, three: Sequence[int], expected: Collection[str]) -> int | None:
+    """The one of three columns that holds the relations, if the cells leave no doubt."""
+    known = [i for i in three if expected and sample.values(i).is_in(list(expected)).all()]
+    if len(known) == 1:
+        return known[0]
+    for i in three:
+        j, k = (other for other in three if other != i)
+        few = 2 * len(sample.values(i)) <= min(len(sample.values(j)), len(sample.values(k)))
+        linked, stray = _overlap(sample, j, k), max(_overlap(sample, i, x) for x in (j, k))
+        if sample.has_integers(j) and sample.has_integers(k):  # which also overlap by chance
+            evident = few and len(sample) >= _FEW_ROWS and linked > 1.5 * stray
+        else:
+            evident = linked > stray and (few or (sample.shared(j, k) > 2 and not stray))
+        if evident and linked >= _LEAST_OVERLAP:
+            return i
+    return None
+
+
+def objection(sample: Sample, three: Sequence[int], expected: Collection[str]) -> str | None:
+    """Why the middle one of these columns cannot be taken for the relation unasked."""
+    head, middle, tail = three
+    evident = evident_relation(sample, three, expected)
+    if evident not in (None, middle):
+        return "holds entities"
+    if expected and sample.values(middle).is_in(list(expected)).any():
+        return None
+    ids = all(map(sample.has_integers, three if len(sample) > 2 else [middle]))
+    if sample.has_quantities(middle) and not ids:
+        return "holds numbers or dates"
+    if len(sample) >= _FEW_ROWS and (sample.column(head) == sample.column(tail)).all():
+        return "stands between two equal columns"
+    misnamed = _objection_to_name(sample, three)
+    return misnamed if misnamed or evident == middle else _objection_to_counts(sample, three)
+
+
+def _objection_to_name(sample: Sample, three: Sequence[int]) -> str | None:
+    name, named = sample.name(three[1]), set(recognise(sample.names).relations) & {*three}
+    if named:
+        return None if three[1] in named else f"so could {sample.title(min(named))}"
+    caption = normal(name).endswith(("title", "name"))
+    return (
+        "its name says otherwise" if caption or kind_of(name) or (name and is_aside(name)) else None
+    )
+
+
+def _objection_to_counts(sample: Sample, three: Sequence[int]) -> str | None:
+    head, middle, tail = three
+    if len(sample) < _FEW_ROWS or "?" in sample.values(head) or "?" in sample.values(tail):
+        return None
+    heads, relations, tails = (len(sample.values(i)) for i in three)
+    linked = _overlap(sample, head, tail) > _overlap(sample, head, middle)
+    # Facts that are drawn from prose have many relations, but their entities recur.
+    many = relations > _MANY_RELATIONS * (5 if linked else 1)
+    if many and relations > 0.8 * len(sample):
+        return "has a new name in almost every row"
+    answers = sample.all_match(tail, "(?i:yes|no|true|false)")
+    crowded = many or (4 * relations >= len(sample) and not answers)
+    if not linked and ((crowded and relations >= 3 * tails) or (many and relations >= 10 * heads)):
+        return f"has {relations:,} names, and another column only {min(heads, tails):,}"
+    return None
+
+
+def rival_head(sample: Sample, pair: Sequence[int], unknown: Sequence[int]) -> int | None:
+    """A column of an unknown name that is the head, if `source` or `from` means another thing."""
+    head, tail = pair
+    if sample.shared(head, tail) and not sample.has_quantities(head):
+        return None
+    before = [i for i in unknown if i < min(pair)]
+    if before and (len(before) > 1 or head > tail or len(sample.values(head)) == 1 < len(sample)):
+        return before[0]
+    return next(
+        (i for i in unknown if sample.shared(i, tail) and not sample.has_quantities(i)), None
+    )
+
+
+def clashing_kinds(sample: Sample, arguments: Sequence[int]) -> list[str] | None:
+    """What each column counts, if they count different things and yet share numbers."""
+    kinds = [kind_of(sample.name(i)) for i in arguments]
+    if not sample.names and len(arguments) == 3 and 0 in arguments:  # head relation tail time
+        kinds[-1] = "time"
+    for (i, one), (j, other) in combinations(zip(arguments, kinds, strict=True), 2):
+        if (
+            one != other
+            and sample.has_integers(i)
+            and sample.has_integers(j)
+            and sample.shared(i, j)
+        ):
+            return kinds
+    return None
+
+
+def _overlap(sample: Sample, i: int, j: int) -> float:
+    """The share of the two columns' names that are in both."""
+    shared = sample.shared(i, j)
+    return shared and shared / (len(sample.values(i)) + len(sample.values(j)) - shared)

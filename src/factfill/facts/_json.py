@@ -1,0 +1,94 @@
+"""JSON Lines, and JSON that holds one list of rows."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from ..errors import InputError
+from ..progress import log
+from ._rows import place
+from ._tables import Table, as_text, of_rows
+
+_BATCH = 1 << 16  # rows that are held as Python objects at one time
+_SPACE = re.compile(r"\s*")
+
+
+def read_json(source: str, text: str) -> Table:
+    """Numbers keep their spelling, so `1e3` and `1000` are two names."""
+    first = list(islice(_values(source, text), 2))
+    rows = _rows_within(source, first[0][1]) if len(first) == 1 else None
+    if rows is None:
+        return of_records(source, _values(source, text))
+    return of_records(f"<{source}>", enumerate(rows, 1))
+
+
+def of_records(source: str, records: Iterable[tuple[int, Any]]) -> Table:
+    """From numbered rows, which are all lists of cells or all dicts whose keys are the header."""
+    keys, kinds, chunks = dict[str, int](), set[type](), []
+
+    def cells(line: int, record: Any) -> list[str]:
+        kinds.add(type(record))
+        if kinds != {dict} and kinds != {list}:
+            raise InputError(
+                f"{place(source, line)}: the rows must be all JSON objects, or all arrays."
+            )
+        values = _placed(record, keys) if isinstance(record, dict) else record
+        return [
+            x if type(x) is str else json.dumps(x) if type(x) is bool else as_text(x)
+            for x in values
+        ]
+
+    rows = ((line, cells(line, record)) for line, record in records)
+    while batch := list(islice(rows, _BATCH)):
+        chunks.append(of_rows(source, [row for _, row in batch], [line for line, _ in batch]))
+    return Table(source, chunks, list(map(str, keys)) or None)
+
+
+def _values(source: str, text: str) -> Iterator[tuple[int, Any]]:
+    """The values that stand one after another in the text, each with its first line."""
+    decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str).raw_decode
+    line, start, end = 1, 0, 0
+    while (following := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        line, start = line + text.count("\n", start, following), following
+        try:
+            value, end = decode(text, start)
+        except (ValueError, RecursionError) as error:
+            where = place(source, getattr(error, "lineno", line))
+            raise InputError(f"{where}: this is not valid JSON.") from None
+        yield line, value
+
+
+def _rows_within(source: str, value: Any) -> list[Any] | None:
+    """The list of rows that the value is or wraps, unless the value is itself one row."""
+    if not isinstance(value, dict):
+        return value if _is_list_of_rows(value) or value == [] else None
+    lists = [key for key, inner in value.items() if _is_list_of_rows(inner)]
+    if not lists or "relation" in value:
+        return None
+    if len(lists) > 1:
+        raise InputError(
+            f"{source} holds several lists: {', '.join(map(repr, lists[:10]))}. "
+            "Save the one with the facts as a file of its own."
+        )
+    if len(value) > 1:
+        log.warning(f"{source}: took the list {lists[0]!r}, and left out what is beside it.")
+    rows = value[lists[0]]
+    if isinstance(rows[0], list) and isinstance(value.get("columns"), list):  # as pandas writes it
+        return [value["columns"], *rows]
+    return rows
+
+
+def _is_list_of_rows(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict | list)
+
+
+def _placed(record: dict[str, Any], keys: dict[str, int]) -> list[Any]:
+    """The values, each in the column of its key. New keys get new columns."""
+    if isinstance(record.get("arguments"), list):
+        record = record.copy()
+        record |= {f"arg{i}": name for i, name in enumerate(record.pop("arguments"), 1)}
+    for key in record:
+        keys.setdefault(key, len(keys))
+    return [record.get(key) for key in keys]

@@ -1,0 +1,109 @@
+"""Errors about a table's columns, each with the --columns that is most likely to be right."""
+
+import shlex
+from collections.abc import Sequence
+from itertools import combinations
+
+from ..errors import InputError
+from ._evidence import clashing_kinds, objection
+from ._header import is_aside, recognise
+from ._rows import place
+from ._sample import Sample
+from ._truth import has_low_probabilities
+
+_MOST_COMPARED = 24  # columns, since each is compared with every other
+
+
+def option_for(sample: Sample, relation: int | None, arguments: Sequence[int]) -> str:
+    """The options that read these columns."""
+    kinds = clashing_kinds(sample, arguments) or [""] * len(arguments)
+    picks = [sample.spell(i) + (x and f"={x}") for i, x in zip(arguments, kinds, strict=True)]
+    if relation is not None:
+        picks.insert(1 if len(picks) == 2 else 0, sample.spell(relation))
+    layout = "" if len(arguments) == 2 else "--layout relation-first "
+    unnamed = sample.names and all(sample.spell(i).isdecimal() for i in arguments)
+    return f"{layout}--columns {shlex.quote(','.join(picks))}{' --header' if unnamed else ''}"
+
+
+def ask_for_columns(sample: Sample, free: list[int], problem: str) -> InputError:
+    filled = [i for i in free if i in sample.filled]
+    relation, pair = _likely_columns(sample, filled)
+    sentences = [f"{sample.where}: {problem}."]
+    if sample.names:
+        sentences.append(f"The columns are {sample.titles(filled)}.")
+    meaning = "head and tail, of one relation" if relation is None else "head, relation and tail"
+    sentences.append(f"Pick {meaning}, such as with {option_for(sample, relation, pair)}.")
+    if len(free) == 3 and not recognise(sample.names).pairs:
+        if (
+            relation is not None
+            and len(sample.values(relation)) > 1
+            and sample.has_integers(relation)
+        ):
+            weighted = option_for(sample, None, pair)
+            sentences.append(f"If {sample.title(relation)} is a weight, pass {weighted}.")
+        sentences.append("If the order is right as it is, pass --layout triples.")
+    return InputError(" ".join(sentences))
+
+
+def too_wide(sample: Sample, free: list[int]) -> InputError:
+    """For more than three columns, of which no header names the head and the tail."""
+    if sample.names:
+        return ask_for_columns(sample, free, "the header does not name head, relation and tail")
+    long = next(sample.column(i) != "" for i in free[3:] if i in sample.filled)
+    where = place(*sample.cells.filter(long).row(0)[:2])
+    remedies = " ".join(_remedies_for_long_rows(sample, free, long.all()))
+    return InputError(f"{where}: the row has more than three cells. {remedies}")
+
+
+def _remedies_for_long_rows(sample: Sample, free: list[int], regular: bool) -> list[str]:
+    first, second = free[:2]
+    apart = sample.has_integers(first) or not any(sample.shared(first, i) for i in free[1:3])
+    if apart and len(sample.values(first)) < len(sample.values(second)):
+        return ["If it is `relation e1 e2 ...`, pass --layout relation-first; else pass --columns."]
+    if not regular:
+        return [
+            "Quote a name that holds the separator. If the row has several tails, give the file "
+            "the ending .sif. If it is `relation e1 e2 ...`, pass --layout relation-first."
+        ]
+    relation, pair = _likely_columns(sample, free)
+    ids = all(map(sample.has_integers, free))
+    if (
+        (ids or first in pair)
+        and objection(sample, free[:3], ()) is None
+        and pair != [first, second]
+    ):
+        relation, pair = second, [first, free[2]]
+    rest = [i for i in free if i != relation and i not in pair]
+    remedies = [f"To leave the rest out, pass {option_for(sample, relation, pair)}."]
+    if relation is not None:
+        wide = f"To take the rest as arguments, pass {option_for(sample, relation, pair + rest)}."
+        remedies.insert(0 if ids else 1, wide)  # beside ids it is more often a time than a weight
+    if rest == [free[3]] and has_low_probabilities(sample, free[3]):
+        remedies.insert(0, f"If the last is a probability, pass --truth {free[3] + 1}.")
+    return remedies
+
+
+def _likely_columns(sample: Sample, among: list[int]) -> tuple[int | None, list[int]]:
+    """The best guess at the relation, if any column could be it, and at the head and the tail."""
+    roles = recognise([name if i in among else "" for i, name in enumerate(sample.names)])
+    names = [i for i in among if not sample.names or not is_aside(sample.name(i))]
+    names = [i for i in names if sample.has_integers(i) or not sample.has_quantities(i)]
+    names = names[:_MOST_COMPARED] if len(names) > 1 else among
+    words = [i for i in names if not sample.has_quantities(i)]
+    named = [i for i in roles.relations if i in words or roles.sure_of_relation][:1]
+
+    def linking(pair: tuple[int, int]) -> tuple[bool, int, bool, int]:
+        """Best are words that recur in both columns, and then columns of many names."""
+        i, j = pair
+        distinct = (sample.column(i) != sample.column(j)).any()
+        shared = sample.shared(i, j) if distinct else 0
+        sizes = len(sample.values(i)), len(sample.values(j))
+        return shared > 1 and i in words, shared, (i in words) == (j in words), min(sizes)
+
+    ends = [i for i in names if i not in named]
+    pair = list(max(combinations(ends, 2), key=linking, default=among[:2]))
+    rest = [i for i in (words or names) if i not in pair]
+    repeated = [i for i in rest if len(sample.values(i)) < len(sample) or len(sample) < 3]
+    # Of several columns that repeat their values, the relation is the one nearest the entities.
+    repeated.sort(key=lambda i: max(pair[0] - i, i - pair[-1], 0))
+    return next(iter(named + repeated), None), pair

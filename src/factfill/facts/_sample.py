@@ -1,0 +1,98 @@
+"""A chunk of a table's rows: what a reading of its columns is judged by."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+
+import polars as pl
+
+from ._rows import listed, place
+
+_INTEGER = r"-?\d+"
+_NUMBER = r"[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_DATE = r"\d+[-/]\d+[-/]\d+.*"
+
+
+class Sample:
+    """The rows below the header, whose cells are `names`. Without a header there are none."""
+
+    def __init__(self, source: str, cells: pl.DataFrame, names: list[str]) -> None:
+        self.source, self.cells, self.names = source, cells, names
+        self.where = place(source, None)
+        self._values: dict[int, pl.Series] = {}
+        self._shared: dict[frozenset[int], int] = {}
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @cached_property
+    def filled(self) -> list[int]:
+        """The columns that hold anything."""
+        return [i for i, column in enumerate(self.cells[:, 2:]) if (column != "").any()]
+
+    def column(self, i: int) -> pl.Series:
+        if i < self.cells.width - 2:
+            return self.cells[str(i)]
+        return pl.repeat("", len(self), eager=True)
+
+    def values(self, i: int) -> pl.Series:
+        """The column's distinct names."""
+        if i not in self._values:
+            distinct = self.column(i).unique()
+            self._values[i] = distinct.filter(distinct != "")
+        return self._values[i]
+
+    def among(self, i: int, names: Iterable[str]) -> list[str]:
+        """Those of the names that the column has."""
+        column = self.column(i)
+        return column.filter(column.is_in(list(filter(None, names)))).unique().to_list()
+
+    def shared(self, i: int, j: int) -> int:
+        """The number of names that are in both columns."""
+        if (key := frozenset((i, j))) not in self._shared:
+            few, many = sorted((self.values(i), self.values(j)), key=len)
+            self._shared[key] = int(many.is_in(few.implode()).sum())
+        return self._shared[key]
+
+    def all_match(self, i: int, pattern: str) -> bool:
+        """Whether the column holds anything, and only cells that match."""
+        parts = self.column(i)[:1], self.column(i)  # the first cell mostly decides it
+        return i in self.filled and all(x.str.contains(f"^(?:{pattern})?$").all() for x in parts)
+
+    def has_integers(self, i: int) -> bool:
+        return self.all_match(i, _INTEGER)
+
+    def has_fractions(self, i: int) -> bool:
+        return self.all_match(i, _NUMBER) and not self.has_integers(i)
+
+    def has_quantities(self, i: int) -> bool:
+        return self.all_match(i, f"{_NUMBER}|{_DATE}")
+
+    def name(self, i: int) -> str:
+        return self.names[i] if i < len(self.names) else ""
+
+    def title(self, i: int) -> str:
+        """What a message calls the column."""
+        return f"{self.name(i)!r:.60}" if self.name(i) else f"column {i + 1}"
+
+    def titles(self, columns: Iterable[int]) -> str:
+        return listed(list(map(self.title, columns)), 30)
+
+    def spell(self, i: int) -> str:
+        """What an option calls the column."""
+        usable = re.fullmatch(r"(?!\d+$)[^,=]{1,60}", name := self.name(i))
+        return name if usable and self.names.count(name) == 1 else str(i + 1)
+
+    def find(self, column: str) -> int | None:
+        """The column that --columns means: by number if there are that many, or else by name."""
+        if column in map(str, range(1, max(self.cells.width - 2, len(self.names)) + 1)):
+            return int(column) - 1
+        for spell in (str, str.casefold):
+            if spell(column) in (spelled := list(map(spell, self.names))):
+                return spelled.index(spell(column))
+        return None
+
+    def called(self, column: str) -> int | None:
+        """As `find`, but a number spares a named column, which may be another table's label."""
+        i = self.find(column)
+        return i if i is not None and not (column.isdecimal() and self.spell(i) != column) else None

@@ -1,0 +1,167 @@
+"""Columns that say whether a row is true."""
+
+import shlex
+from typing import NamedTuple
+
+import polars as pl
+
+from ..errors import InputError
+from ._header import is_aside, normal
+from ._rows import ReadOptions, listed, refuse
+from ._sample import Sample
+
+_BOOLEANS = "1/0 1.0/0.0 +1/-1 y/n yes/no t/f true/false"
+_VERDICTS = (
+    "+/- 1.0/-1.0 pos/neg positive/negative correct/incorrect right/wrong valid/invalid "
+    "confirmed/refuted accepted/rejected supported/negated true/not"
+)
+
+
+def _meanings(pairs: str) -> dict[str, bool]:
+    return {word: i == 0 for pair in pairs.split() for i, word in enumerate(pair.split("/"))}
+
+
+_IS_TRUE = _meanings(f"{_BOOLEANS} {_VERDICTS}")
+_IS_NEGATED = _meanings(_BOOLEANS) | {"not": True, "negated": True, "": False}
+_UNDECIDED = {"", "?", "unknown", "maybe", "unsure", "na", "n/a", "null", "none"}
+
+# The names of columns, each also after `is`.
+_TRUTHS = {"label", "truth", "true", "truthvalue", "groundtruth", "gold", "correct", "holds", "y"}
+_NEGATIONS = {"negated", "negation", "negative", "neg", "false", "not", "incorrect", "wrong"}
+_PROBABILITIES = {"probability", "prob", "proba"}
+_GRADES = {"confidence", "conf", "score", "certainty", "plausibility", "likelihood", "p"}
+# A column of labels has at most this many values: true, false and undecided.
+_MOST_CLASSES = 3
+
+
+class Truth(NamedTuple):
+    column: int
+    negated: bool = False
+    estimate: bool = False  # a probability: a row below 0.5 is improbable, not stated to be false
+    known: int | None = None  # the column in which `score` marks the claims that are given facts
+
+
+def is_label_column(sample: Sample, i: int) -> bool:
+    """Whether its name and its cells both say that it marks rows as true or false."""
+    word = _word(sample, i)
+    if word not in _TRUTHS | _NEGATIONS | _PROBABILITIES or i not in sample.filled:
+        return word in _NEGATIONS
+    if word == "y" or sample.has_integers(i):  # a coordinate, or the number of a class
+        return _states_truth(sample, i) and not (word == "y" and "x" in map(normal, sample.names))
+    cells = sample.column(i).filter(sample.column(i) != "")  # `label` may also be a caption
+    return 2 * _read(cells).null_count() <= len(cells)
+
+
+def has_low_probabilities(sample: Sample, i: int) -> bool:
+    return _states_truth(sample, i) and not _read(sample.values(i)).all()
+
+
+def has_only_labels(sample: Sample, i: int) -> bool:
+    """Whether every cell is a label, in any spelling, and some row is false."""
+    meanings = {_IS_TRUE.get(value.lower()) for value in _few_values(sample, i)}
+    return False in meanings and None not in meanings
+
+
+def chosen_column(sample: Sample, options: ReadOptions) -> int | None:
+    return None if options.truth is None else sample.called(options.truth.removeprefix("not:"))
+
+
+def find_truth(sample: Sample, spare: list[int], options: ReadOptions) -> list[Truth]:
+    """Those among the spare columns that say which rows are true. One that may do so is refused."""
+    if (chosen := chosen_column(sample, options)) in spare:
+        assert chosen is not None and options.truth
+        negated = options.truth.startswith("not:") or _word(sample, chosen) in _NEGATIONS
+        return [Truth(chosen, negated, _word(sample, chosen) in _PROBABILITIES | _GRADES)]
+    if not sample.names and spare == sample.filled[-1:] and has_only_labels(sample, spare[0]):
+        return [Truth(spare[0])]
+    words = {i: _word(sample, i) for i in spare}
+    stated = [
+        Truth(i, word in _NEGATIONS)
+        for i, word in words.items()
+        if word in _NEGATIONS or (word in _TRUTHS and is_label_column(sample, i))
+    ]
+    known = next((i for i in spare if words[i] == "known" and _states_truth(sample, i)), None)
+    found = stated or [Truth(i, False, True, known) for i in spare if words[i] in _PROBABILITIES]
+    for i in () if found else spare:
+        if _may_state_truth(sample, i):
+            shown = listed(sorted(map(repr, sample.column(i).unique(maintain_order=True)[:4])))
+            name = shlex.quote(sample.spell(i))
+            remedy = (
+                f"If it does, pass --truth {name}, or --truth not:{name} if it marks false ones"
+            )
+            if not any(_read(sample.column(i).unique()).is_not_null()):
+                remedy = "If it does, write 1 and 0 in it"
+            raise InputError(
+                f"{sample.where}: {sample.title(i)} holds {shown:.200}, so it may "
+                f"say whether each row is true. {remedy}. If it does not, pass --ignore {name}."
+            )
+    return found
+
+
+def labels(sample: Sample, truths: list[Truth]) -> pl.Series:
+    """A row is true if no column says otherwise. Null if there is no such column."""
+    label = pl.repeat(True if truths else None, len(sample), dtype=pl.Boolean, eager=True)
+    for truth in truths:
+        cells = sample.column(truth.column)
+        if truth.negated:
+            stated = ~_look_up(cells, _IS_NEGATED)
+        else:
+            stated = _read(cells)
+            if not stated.any() and not truth.estimate:  # only the false rows are marked
+                stated = stated.scatter((cells == "").arg_true(), True)
+        refuse(
+            sample.cells,
+            stated.is_null(),
+            f"{sample.title(truth.column)} must be 1 or 0, true or false, or a probability. If it "
+            f"says something else, pass --ignore {shlex.quote(sample.spell(truth.column))}.",
+        )
+        if truth.known is not None:
+            stated = stated | _read(sample.column(truth.known)).fill_null(False)
+        label = label & stated
+    return label
+
+
+def _word(sample: Sample, i: int) -> str:
+    word = normal(sample.name(i))
+    return word[2:] if word.startswith("is") and word[2:] in _TRUTHS | _NEGATIONS else word
+
+
+def _look_up(cells: pl.Series, meanings: dict[str, bool]) -> pl.Series:
+    return cells.str.to_lowercase().replace_strict(meanings, default=None, return_dtype=pl.Boolean)
+
+
+def _read(cells: pl.Series) -> pl.Series:
+    """True, false, or null for a cell that is neither a label nor a probability."""
+    number = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    cells = _look_up(cells, _IS_TRUE)
+    return (number >= 0.5).zip_with(number.is_between(0, 1).fill_null(False), cells)
+
+
+def _few_values(sample: Sample, i: int) -> list[str]:
+    """The column's values, or a few of them if there are more than labels could have."""
+    return sample.column(i).unique()[: len(_IS_TRUE) + len(_UNDECIDED) + 1].to_list()
+
+
+def _states_truth(sample: Sample, i: int) -> bool:
+    return i in sample.filled and not _read(sample.values(i)).has_nulls()
+
+
+def _may_state_truth(sample: Sample, i: int) -> bool:
+    word, values = _word(sample, i), {value.lower() for value in _few_values(sample, i)}
+    if word in _GRADES:
+        return has_low_probabilities(sample, i)
+    if word in _TRUTHS:  # in words that are not known here, unless they are the relations' captions
+        captions = any(
+            len(sample.values(j)) == len(values) == sample.cells[:, [i + 2, j + 2]].n_unique()
+            for j in sample.filled
+            if j != i and normal(sample.name(j)).startswith(("rel", "pred", "type"))
+        )
+        return 1 < len(values) <= min(_MOST_CLASSES, len(sample) - 1) and not captions
+    if sample.name(i) and is_aside(sample.name(i)) and word != "value":
+        return False
+    if not values - _UNDECIDED or not values - _UNDECIDED <= _IS_TRUE.keys():
+        return False
+    if not sample.name(i) and sample.column(i).to_list() == ["0", "1"][: len(sample)]:
+        return False  # the index of a short frame
+    meanings = {_IS_TRUE.get(value) for value in values}
+    return len(meanings) > 1 or values <= {"false", "no", "-1"}
