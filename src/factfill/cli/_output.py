@@ -1,8 +1,7 @@
-"""Results as an aligned table, delimited text or JSON lines."""
+"""Results as an aligned table, delimited text, JSON lines, Parquet or a workbook."""
 
 import json
 import sys
-import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from ..errors import InputError
 from ..files import check_output, replacing
 from ..printing import printable
+from ._binary import write_parquet, write_workbook
 from ._options import option
 
 if TYPE_CHECKING:
@@ -24,13 +24,15 @@ _ENDINGS = {
     ".ndjson": "jsonl",
     ".txt": "tsv",
     ".parquet": "parquet",
+    ".xlsx": "xlsx",
 }
+_BINARY = {"parquet": write_parquet, "xlsx": write_workbook}
 
 
 @dataclass
 class Output:
     format: Annotated[
-        Literal["table", "tsv", "csv", "jsonl", "parquet"] | None,
+        Literal["table", "tsv", "csv", "jsonl", "parquet", "xlsx"] | None,
         option("Output", "By default a table, or what -o ends in."),
     ] = None
     output: Annotated[
@@ -44,8 +46,8 @@ class Output:
         """
         path, endings = self.output, _ENDINGS | (more or {})
         if path is None or str(path) == "-":
-            if self.format == "parquet":
-                raise InputError("--format parquet needs -o FILE.")
+            if self.format in _BINARY:
+                raise InputError(f"--format {self.format} needs -o FILE.")
             return Sink(None, self.format or "table")
         check_output(path, inputs)
         if self.format is None and path.suffix.lower() not in endings:
@@ -79,8 +81,9 @@ class Sink:
 
         if self.format != "jsonl":
             frames = (flatten(x, arities) if "arguments" in x.columns else x for x in frames)
-        if self.path and self.format == "parquet":
-            return _write_parquet(frames, self.path)
+        if self.path and self.format in _BINARY:
+            with replacing(self.path) as new:
+                return _BINARY[self.format](frames, new)
         count, last = 0, None
         with self._open() as put:
             for last in frames:
@@ -109,21 +112,6 @@ class Sink:
         else:
             with replacing(self.path) as new, new.open("w", encoding="utf-8", newline="") as file:
                 yield file.write
-
-
-def _write_parquet(frames: Iterable["pl.DataFrame"], path: Path) -> int:
-    """The frames wait on disk, since Polars cannot append to a Parquet file."""
-    import polars as pl
-
-    with replacing(path) as new, tempfile.TemporaryDirectory() as scratch:
-        parts, count = list[Path](), 0
-        for frame in frames:
-            parts.append(Path(scratch, str(len(parts))))
-            frame.write_parquet(parts[-1])
-            count += len(frame)
-        with new.open("wb") as file:
-            pl.scan_parquet(parts, glob=False).sink_parquet(file)
-    return count
 
 
 def table(frame: "pl.DataFrame") -> str:

@@ -1,0 +1,82 @@
+"""Results as Parquet or as an Excel workbook. Each writer returns the number of rows."""
+
+import io
+import math
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+# Excel's limits, without the row of the header.
+_MOST_ROWS = 1_048_575
+_MOST_CHARACTERS = 32_767
+
+
+def write_parquet(frames: Iterable["pl.DataFrame"], path: Path) -> int:
+    """The frames wait on disk, since Polars cannot append to a Parquet file."""
+    import polars as pl
+
+    with tempfile.TemporaryDirectory() as scratch:
+        parts, count = list[Path](), 0
+        for frame in frames:
+            frame.write_parquet(part := io.BytesIO())
+            parts.append(Path(scratch, str(len(parts))))
+            parts[-1].write_bytes(part.getbuffer())
+            count += len(frame)
+        try:
+            with path.open("wb") as file:
+                pl.scan_parquet(parts, glob=False).sink_parquet(file)
+        except pl.exceptions.ComputeError as error:  # which is how Polars reports a full disk
+            cause = str(error).splitlines()[0].split(": ")[-1]
+            raise OSError(f"Cannot write the Parquet file: {cause}.") from error
+    return count
+
+
+def write_workbook(frames: Iterable["pl.DataFrame"], path: Path) -> int:
+    """Names are text cells, so that none becomes a formula, a number or a date."""
+    import xlsxwriter
+
+    from ..facts import WRITER
+
+    count, packed = 0, io.BytesIO()
+    with tempfile.TemporaryDirectory() as scratch:
+        with xlsxwriter.Workbook(packed, {"constant_memory": True, "tmpdir": scratch}) as book:
+            book.set_properties({"author": WRITER})
+            sheet, as_text = book.add_worksheet(), book.add_format({"num_format": "@"})
+            for frame in frames:
+                _check_limits(frame, count)
+                if not count:
+                    sheet.write_row(0, 0, frame.columns)
+                for number, row in enumerate(frame.iter_rows(), count + 1):
+                    for i, value in enumerate(row):
+                        _write_cell(sheet, number, i, value, as_text)
+                count += len(frame)
+        path.write_bytes(packed.getbuffer())
+    return count
+
+
+def _write_cell(sheet: Any, row: int, column: int, value: Any, as_text: Any) -> None:
+    if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
+        sheet.write(row, column, value)
+    elif value is not None:
+        sheet.write_string(row, column, str(value), as_text)
+
+
+def _check_limits(frame: "pl.DataFrame", before: int) -> None:
+    import polars as pl
+
+    remedy = "Write a .csv or .parquet file instead."
+    if before + len(frame) > _MOST_ROWS:
+        raise InputError(f"An Excel sheet holds {_MOST_ROWS:,} rows, and there are more. {remedy}")
+    # Excel counts a character beyond U+FFFF as two.
+    text = pl.col(pl.String).str
+    length = text.len_chars() + text.count_matches(r"[^\x00-\uffff]")
+    if frame.select(pl.any_horizontal(False, (length > _MOST_CHARACTERS).any())).item():
+        raise InputError(
+            f"An Excel cell holds {_MOST_CHARACTERS:,} characters, and a name has more. {remedy}"
+        )
