@@ -31,19 +31,18 @@ def tournaments():
     )
 
 
-def sections():
-    """Each pair has one relation, by its two sections, which the additive model is quick to see."""
+def terms():
+    """Each pair has one of three relations, at random. What the other two leave is the third."""
     rng = np.random.default_rng(0)
-    section, term = rng.integers(6, size=30), rng.integers(4, size=(6, 6))
-    pairs = ((i, j) for i, j in np.ndindex(30, 30) if i != j)
-    return facts_of([(f"t{term[section[i], section[j]]}", f"s{i}", f"s{j}") for i, j in pairs])
+    pairs = ((i, j) for i, j in np.ndindex(24, 24) if i != j)
+    return facts_of([(f"t{rng.integers(3)}", f"s{i}", f"s{j}") for i, j in pairs])
 
 
 def main(folder):
     rng, people = np.random.default_rng(0), family(40, seed=1)
     wide, kin = tournaments(), relatives(40, seed=1)
     graphs = {"clubs": clubs(0), "people": (people.facts(), people.labels("grandparent"))}
-    for name, whole in {"wide": wide, "kin": kin, "sections": sections()}.items():
+    for name, whole in {"wide": wide, "kin": kin, "terms": terms()}.items():
         lost = hold_out(whole, np.arange(len(whole)), 12, rng)
         graphs[name] = whole.subset(~lost), whole.subset(lost)
     labelled = {"labels": graphs["people"][1], "steps": 150}
@@ -51,7 +50,7 @@ def main(folder):
     fits = {
         "anchored": ("kin", {"inductive": True, "steps": 80, "depth": 2}),
         "factors": ("clubs", {"steps": 60, "depth": 1}),
-        "blend-additive": ("sections", {"depth": 1, "rows": 2, "links": 2}),
+        "blend-additive": ("terms", {"depth": 1, "rows": 2, "links": 2}),
         "analogies": ("wide", {"steps": 30, "depth": 1}),
         "additive": ("clubs", {"model": "additive", "trials": 1, "rank": 8}),
         "rescal": ("clubs", {"model": "rescal", "rank": 6}),
