@@ -48,7 +48,8 @@ def test_they_drop_out_for_new_entities_and_for_given_facts(blend):
         np.testing.assert_allclose(
             *(verb(each)["probability"] for each in (blend, alone)), rtol=1e-3
         )
-    mixed, plain = (each.predict(grown, "likes(m0, ?)", top=99) for each in (blend, alone))
+    unconstrained = (replace(each, census=None) for each in (blend, alone))
+    mixed, plain = (each.predict(grown, "likes(m0, ?)", top=99) for each in unconstrained)
     assert mixed["entity"].to_list() != plain["entity"].to_list()
     shares = (each.filter(entity="new")["score"].item() for each in (mixed, plain))
     assert next(shares) == pytest.approx(next(shares), abs=1e-4)
@@ -57,19 +58,32 @@ def test_they_drop_out_for_new_entities_and_for_given_facts(blend):
 def test_a_fingerprint_follows_facts_and_not_their_numbering():
     facts = relatives(300, seed=0)
     mark, ids = Fingerprint.of(facts), np.arange(len(facts))
-    assert mark.matches(facts_of([("aa", "0", "1", "2"), *facts]))
-    assert mark.matches(facts.subset(ids % 200 > 0))
-    assert not mark.matches(facts.subset(ids % 5 > 0))
-    assert not mark.matches(relatives(300, seed=1))
+    assert mark.share_in(facts_of([("aa", "0", "1", "2"), *facts])) == 1
+    assert mark.share_in(facts.subset(ids % 5 > 0)) == pytest.approx(0.8, abs=0.06)
+    assert mark.share_in(relatives(300, seed=1)) < 0.05
 
 
-def test_fit_says_when_a_model_holds_names_and_inductive_holds_none(tmp_path):
-    write_triples(tmp_path / "facts.tsv", [(r, f"secret{x}", f"secret{y}") for r, x, y in GIVEN])
+def test_they_stay_when_some_facts_and_entities_are_gone_and_leave_with_a_warning(blend, caplog):
+    rows, test = (
+        [row for row in GIVEN if "m7" not in row],
+        facts_of([x for x in MISSING if "m7" not in x]),
+    )
+    fewer = facts_of([row for i, row in enumerate(rows) if i % 8])
+    alone = network_alone(blend).evaluate(fewer, test, known=GIVEN)["mrr"]
+    assert (
+        blend.evaluate(fewer, test, known=GIVEN)["mrr"] > alone + 0.1
+        and "left out" not in caplog.text
+    )
+    blend.score(facts_of(rows[::3]), suspicious=True)
+    assert [each.levelname for each in caplog.records if "left out" in each.message] == ["WARNING"]
+
+
+def test_fit_says_when_a_model_can_reveal_facts(tmp_path):
+    write_triples(tmp_path / "facts.tsv", GIVEN)
     fit = "fit", tmp_path / "facts.tsv", "-o", tmp_path / "m", "--steps", 60, "--depth", 1
-    for options, holds in (([], True), (["--inductive"], False)):
+    for options, tied in (([], True), (["--inductive"], False)):
         run = command(*fit, *options)
-        assert ("can reveal facts" in run.err) == holds == ("Chose anchored + factors" in run.err)
-        assert (b"secret" in (tmp_path / "m").read_bytes()) == holds
+        assert ("can reveal facts" in run.err) == tied == ("Chose anchored + factors" in run.err)
 
 
 def test_weights_are_recovered_and_noise_is_dropped():
@@ -96,7 +110,9 @@ def test_calibration_error_matches_scikit_learn():
 def test_crowding_knows_that_nobody_has_two_fathers():
     facts = relatives(400, seed=0)
     slots = facts.schema.first_slot[[facts.schema.ids[r] for r in ("father", "grandparent")]] + 1
-    father, grandparent = facts.crowding.rate(Questions(slots, np.zeros((2, 2))), np.array([1, 3]))
+    father, grandparent = facts.crowding.rates(
+        Questions(slots, np.zeros((2, 2))), np.array([1, 3])
+    )[0]
     assert father < 0.05 and grandparent > 4
 
 
@@ -109,14 +125,13 @@ def test_probabilities_come_true_on_a_graph_with_a_known_share_withheld():
     assert len(inferred & set(missing)) > max(0.75 * len(inferred), 0.4 * len(missing))
 
     queries = [(x, r, "?") for r, x, _ in missing] + [("?", r, y) for r, _, y in missing]
-    top, true = model.predict(given, queries, top=1), set(missing)
+    top, true = model.predict(given, queries, top=1, keep_known=False), set(missing)
     right = [
         (r, *(best if name == "?" else name for name in (x, y))) in true
         for (x, r, y), best in zip(queries, top["entity"], strict=True)
     ]
-    error = calibration_error(top["probability"].to_numpy(), np.array(right))
-    assert error == pytest.approx(model.evaluate(given, missing)["calibration_error"], abs=1e-4)
-    assert error < 0.05
+    error = calibration_error(top["probability_if_missing"].to_numpy(), np.array(right))
+    assert error < 0.05 > model.evaluate(given, missing)["calibration_error"]
 
 
 def test_weights_vary_by_slot_only_where_the_slots_differ():

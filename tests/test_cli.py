@@ -23,7 +23,7 @@ def test_predict_answers_queries_in_order(folder, strangers):
     assert [line["query"] for line in lines] == [f"{r}({x}, ?)" for r, x, _ in missing]
     found = 0
     for line, (*_, right) in zip(lines, missing, strict=True):
-        scores = [answer["score"] for answer in line["answers"]]
+        scores = [answer["score"] for answer in line["answers"] if not answer["known"]]
         assert len(scores) == 3 and scores == sorted(scores, reverse=True)
         found += right in [answer["entity"] for answer in line["answers"]]
     assert found > 0.9 * len(missing)
@@ -32,11 +32,14 @@ def test_predict_answers_queries_in_order(folder, strangers):
 def test_known_answers_and_candidates(folder, strangers):
     _, child, father = next(iter(strangers[0].only(["father"])))
     ask = "predict", *APPLY, "-q", f"father({child}, ?)", "--top", 1000, *JSONL
-    plain = command(*ask).records[0]["answers"]
-    assert {a["entity"] for a in plain} == set(strangers[0].entities) - {father}
-    first, *rest = command(*ask, "--keep-known").records[0]["answers"]
-    assert first == {"entity": father, "score": 0, "probability": 1, "known": True}
-    assert [a["score"] for a in rest] == [a["score"] for a in plain]
+    first, *plain = command(*ask).records[0]["answers"]
+    certain = {"score": 0, "probability": 1, "probability_if_missing": 1}
+    assert first == {"entity": father, "known": True, **certain}
+    names = {answer["entity"] for answer in plain}
+    assert names > {y for *_, y in strangers[0].only(["father"])} - {father, child}
+    assert not names & {father, child}
+    ask = *ask, "--no-keep-known"
+    assert command(*ask).records[0]["answers"] == plain
 
     Path("names.txt").write_text(f"{plain[-1]['entity']}\n{plain[5]['entity']}\n")
     assert command(*ask, "--candidates", "names.txt").records[0]["answers"] == [plain[5], plain[-1]]
@@ -113,13 +116,13 @@ def test_names_pass_through_unchanged(folder):
         "odd.csv",
         "-q",
         format_query("[b]r", [names[9], None]),
-        "--keep-known",
         "--top",
         99,
     )
-    assert {a["entity"] for a in command(*ask, *JSONL).records[0]["answers"]} == set(names)
+    others = set(names) - {names[9]}
+    assert {a["entity"] for a in command(*ask, *JSONL).records[0]["answers"]} == others
     table = csv.DictReader(io.StringIO(command(*ask, "--format", "tsv").out), delimiter="\t")
-    assert {row["entity"] for row in table} == set(names)
+    assert {row["entity"] for row in table} == others
     shown = command(*ask).out
     assert all(name.strip() in shown for name in AWKWARD) and "\x1b" not in shown
     assert command("score", "m", "odd.csv", "--suspicious", "-o", "out.csv").out == ""

@@ -73,7 +73,7 @@ def test_results_do_not_depend_on_the_batch(kind):
     together = model.score(GIVEN, claims).select(columns)[:6]
     alone = pl.concat(model.score(GIVEN, [claim]).select(columns) for claim in claims[:6])
     np.testing.assert_allclose(alone, together, rtol=1e-3, atol=1e-4)
-    together = model.predict(GIVEN, QUERIES, top=3).select(columns)[-6:]
+    together = model.predict(GIVEN, QUERIES, top=3).select(columns)[-12:]
     alone = pl.concat(model.predict(GIVEN, [each], top=3).select(columns) for each in QUERIES[-2:])
     np.testing.assert_allclose(alone, together, rtol=1e-3, atol=1e-4)
 
@@ -112,7 +112,7 @@ def test_an_option_that_cannot_be_honoured_is_an_error(kind):
 def test_a_graph_of_new_entities(kind):
     model, other = fitted(kind), facts_of([(r, f"{x}'", f"{y}'") for r, x, y in GIVEN])
     if kind not in TIED_ALONE:
-        assert len(model.predict(other, "likes(m0', ?)", top=3)) == 3
+        assert len(model.predict(other, "likes(m0', ?)", top=3, keep_known=False)) == 3
         return
     for facts, query in ((other, "likes(m0', ?)"), (clubs(1)[0], "likes(m0, ?)")):
         with pytest.raises(InputError, match="not that graph"):

@@ -27,7 +27,8 @@ def test_rules_carry_over_to_unseen_entities(model, strangers):
 
 def test_probabilities_hold_on_a_graph_with_a_tenth_missing(model, strangers):
     given, missing = strangers
-    answers = model.predict(given, [(x, r, "?") for r, x, _ in missing], top=1000)
+    queries = [(x, r, "?") for r, x, _ in missing]
+    answers = model.predict(given, queries, top=1000, candidates=given.entities, keep_known=False)
     totals = answers.select("index", pl.col("score").exp()).group_by("index").sum()["score"]
     np.testing.assert_allclose(totals, 1, atol=1e-5)
 

@@ -62,7 +62,7 @@ def test_a_given_claim_scores_as_if_it_were_not_given(model, strangers):
     assert given["known"][0] and not absent["known"][0]
     assert given["score"][0] == pytest.approx(absent["score"][0], abs=0.02)  # the mean prior moves
     pairs = ((each, each.encode(claim.to_frame())) for each in (strangers[0], without))
-    shares = (directions(NetworkRanker(model.network, a), b)[1][:, 0] for a, b in pairs)
+    shares = (directions(NetworkRanker(model.network, a), b).inputs[:, 0] for a, b in pairs)
     np.testing.assert_allclose(*shares, atol=1e-4)
 
 
@@ -89,7 +89,7 @@ def test_names_and_row_order_do_not_matter(rows, backend):
         network = untrained(facts.schema, **TIGHT)
         network.backend = backend
         claims = facts.encode(rows_of(table))
-        results.append(directions(NetworkRanker(network, facts), claims)[1])
+        results.append(directions(NetworkRanker(network, facts), claims).inputs)
     np.testing.assert_allclose(*results, atol=1e-4)
 
 

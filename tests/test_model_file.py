@@ -3,10 +3,12 @@ import os
 import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
 import safetensors
 import safetensors.torch
 import torch
+from support import clubs, facts_of
 
 import factfill
 from factfill import InputError
@@ -19,10 +21,33 @@ def test_a_loaded_model_is_the_saved_one(model, folder):
     assert (loaded.targets, loaded.summary) == (model.targets, model.summary)
 
 
-def test_it_holds_no_entity(tmp_path):
-    rows = [(f"secret{i}", "r", f"secret{i * 7 % 50}") for i in range(50)]
-    factfill.fit(rows, steps=1, inductive=True).save(tmp_path / "m")
-    assert b"secret" not in (tmp_path / "m").read_bytes()
+@pytest.mark.parametrize("kind", ["auto", "additive", "rescal"])
+def test_it_holds_no_name(kind, tmp_path):
+    facts = facts_of([(r, f"secret{x}", f"secret{y}") for r, x, y in clubs(0)[0]])
+    options = {"steps": 60, "depth": 1} if kind == "auto" else {"trials": 1}
+    model = factfill.fit(facts, model=kind, quiet=True, **options)
+    model.save(tmp_path / "m")
+    assert model.blend and b"secret" not in (tmp_path / "m").read_bytes()
+
+
+RELEASED = sorted(Path(__file__).parent.glob("model_files/format-*/*.model"))
+
+
+@pytest.mark.parametrize("path", RELEASED, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_released_file_gives_its_stored_answers(path, tmp_path):
+    stored = json.loads(path.with_suffix(".json").read_text())
+    facts = factfill.read(path.with_name(stored["facts"]), layout="relation-first", header=False)
+    factfill.load(path).save(tmp_path / "again")
+    for model in map(factfill.load, (path, tmp_path / "again")):
+        assert list(model.parts) == stored["parts"]
+        answers = model.predict(facts, stored["queries"], top=99, candidates=facts.entities)
+        rows = answers.select("index", "entity", "score", "probability_if_missing").rows()
+        found = {(index, entity): figures for index, entity, *figures in rows}
+        for index, entity, score, probability in stored["answers"]:
+            assert found[index, entity][0] == pytest.approx(score, rel=1e-3, abs=1e-4)
+            assert found[index, entity][1] == pytest.approx(probability, rel=1e-3, abs=1e-4)
+        scores = model.score(facts, stored["claims"]).select("score", "probability")
+        np.testing.assert_allclose(scores, stored["scores"], rtol=1e-3, atol=1e-4)
 
 
 def newer(content):

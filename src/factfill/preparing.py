@@ -2,19 +2,22 @@
 
 import os
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from .errors import InputError
+from .errors import InputError, suggest
 from .facts import (
     Facts,
     ReadOptions,
     Source,
+    all_mirrors,
     by_relation,
+    distinct,
     divide,
-    hold_out,
+    hold_out_with_mirrors,
     read_facts,
     read_true_rows,
     survey,
@@ -72,6 +75,7 @@ def split(
     *,
     valid: float = 0.1,
     test: float = 0.1,
+    target: str | Sequence[str] | None = None,
     inductive: bool = False,
     seed: int = 0,
     reading: ReadOptions | None = None,
@@ -79,6 +83,8 @@ def split(
     """Divide the facts into `train`, `valid` and `test`, each relation in these shares.
 
     Every entity and relation of a held-out fact is also in `train`, so a sparse graph yields fewer.
+    A fact and its mirror, such as `spouse(a, b)` and `spouse(b, a)`, stay on one side. With
+    `target`, only facts of those relations are held out, and their mirrors.
     With `inductive`, the test facts come from a second graph, `inference`, of other entities. The
     facts that join the two graphs, or whose relation only the second has, are in `unused`.
     """
@@ -90,20 +96,30 @@ def split(
     if seed < 0:
         raise InputError(f"--seed is {seed}; it must not be negative.")
     facts, rng = read_facts(facts, reading), np.random.default_rng(seed)
+    names = [target] if isinstance(target, str) else target or facts.schema.names
+    for name in names:
+        if name not in facts.schema.ids:
+            raise InputError(
+                f"--target: there are no facts of {name!r}.{suggest(name, facts.schema.names)}"
+            )
+    targets, mirrors = [facts.schema.ids[name] for name in names], all_mirrors(facts)
 
-    def hold(graph: Facts, ids: np.ndarray, share: float) -> np.ndarray:
-        held = hold_out(graph, ids, wanted := max(round(share * len(ids)), share > 0), rng)
-        if held.sum() < 0.9 * wanted:
+    def hold(graph: Facts, share: float) -> tuple[np.ndarray, np.ndarray]:
+        ids = np.flatnonzero(np.isin(graph.relation, targets))
+        wanted = max(round(share * len(ids)), share > 0)
+        held, leader = hold_out_with_mirrors(graph, ids, wanted, mirrors, rng)
+        if (count := held[ids].sum()) < 0.9 * wanted:
             log.warning(
-                f"Only {counted(held.sum(), 'fact')} could be held out, of {wanted:,}: without any "
+                f"Only {counted(count, 'fact')} could be held out, of {wanted:,}: without any "
                 "of the others, an entity or a relation would have no fact left."
             )
-        return held
+        return held, leader
 
     if not inductive:
-        held = hold(facts, np.arange(len(facts)), valid + test)
-        ids, tested = by_relation(facts, np.flatnonzero(held), rng), np.zeros_like(held)
+        held, leader = hold(facts, valid + test)
+        ids, tested = by_relation(facts, distinct(leader[held]), rng), np.zeros_like(held)
         tested[ids] = np.diff(np.ceil(np.arange(len(ids) + 1) * test / (valid + test))) > 0
+        tested = tested[leader]
         parts = {
             "train": facts.subset(~held),
             "valid": facts.subset(held & ~tested),
@@ -118,8 +134,7 @@ def split(
                 "but no entity."
             )
         old, new = facts.subset(first), facts.subset(second)
-        held = hold(old, np.arange(len(old)), valid)
-        tested = hold(new, np.arange(len(new)), test)
+        held, tested = hold(old, valid)[0], hold(new, test)[0]
         parts = {
             "train": old.subset(~held),
             "valid": old.subset(held),

@@ -1,71 +1,121 @@
 """The table that `predict` returns."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from ..errors import InputError
-from ..facts import ABSENT, Facts, Questions, ReadOptions, number, read_names
-from ._completing import Completing
-from ._deriving import Deriving
-from ._queries import unknown_entity
+from ..facts import ABSENT, Claims, Facts, Questions, ReadOptions, number, read_names
+from ..progress import counted, log
+from ._queries import Queries, unknown_entity
 from ._sharding import Spread
+
+if TYPE_CHECKING:
+    from ._model import Engine
+
+_LEAST_LOGGED = 1e-300
 
 
 def candidate_mask(candidates: Any, graph: Facts, reading: ReadOptions | None) -> np.ndarray | None:
+    """A name that is not in the graph is left out, as nothing can be said for it."""
     if candidates is None:
         return None
     names = read_names(candidates, reading.encoding if reading else None)
     ids = number(pl.Series(names, dtype=pl.String), graph.entities)
-    if (ids == ABSENT).any():
-        raise InputError(f"--candidates: {unknown_entity(names[ids.argmin()], graph)}")
-    return np.bincount(ids, minlength=len(graph.entities)) > 0
+    if (unknown := ids == ABSENT).any():
+        first = unknown_entity(names[unknown.argmax()], graph)
+        if unknown.all():
+            raise InputError(f"--candidates has no name that is in the facts: {first}")
+        log.warning(f"Left out {counted(unknown.sum(), 'candidate')}. For one, {first}")
+    return np.bincount(ids[~unknown], minlength=len(graph.entities)) > 0
 
 
 def list_answers(
-    engine: Completing | Deriving,
-    questions: Questions,
+    engine: "Engine",
+    asked: Queries,
+    targets: Sequence[str],
+    given: Facts,
     top: int,
     allowed: np.ndarray | None,
     keep_known: bool,
     spread: Spread,
-) -> pl.DataFrame:
-    """Each query's `top` answers among the entities that the mask allows, in input order.
+) -> tuple[pl.DataFrame, Claims]:
+    """The answers in the order of the queries, and the claim that each makes.
 
-    With `keep_known`, the answers that are among the facts come first, as certain.
+    A query has up to `top` answers that are among the `given` facts, if those are kept, and then up
+    to `top` new ones. Entities must be among those that the mask allows.
     """
-    top, parts = min(top, len(engine.facts.entities)), []
-    if keep_known:
-        index, entity = engine.facts.answers(questions).pairs()
-        keep = slice(None) if allowed is None else allowed[entity]
-        certain = np.ones(len(index))[keep]
-        parts.append(_part(index[keep], entity[keep], certain - 1, certain, known=True))
-    parts += [
-        _part(*batch, known=False) for batch in engine.answers(questions, top, allowed, spread)
-    ]
-    ranked = pl.concat(parts).sort("index", maintain_order=True)
-    ranked = ranked.with_columns(rank=pl.int_range(1, pl.len() + 1).over("index"))
-    ranked = ranked.filter(pl.col("rank") <= top)
-    return ranked.select(
-        "rank",
-        engine.facts.entities.gather(ranked["entity"]),
-        "score",
-        "probability",
-        "known",
-        "index",
+    for_relation, parts = asked.rows["relation"].is_null().to_numpy(), []
+    if len(index := np.flatnonzero(~for_relation)):
+        questions = asked.take(index).questions(given, targets)
+        parts += _entities(engine, index, questions, given, top, allowed, spread)
+    if len(index := np.flatnonzero(for_relation)):
+        parts.append(_relations(engine, index, asked.take(index), targets, given))
+    frames, claims = zip(*parts, strict=True)
+    ranked = (
+        pl.concat(frames)
+        .with_row_index("row")
+        .filter(pl.lit(keep_known) | ~pl.col("known"))
+        .sort("index", ~pl.col("known"), -pl.col("probability"), maintain_order=True)
+        .filter(pl.int_range(pl.len()).over("index", "known") < top)
+        .select(pl.int_range(1, pl.len() + 1).over("index").alias("rank"), pl.all())
     )
+    return ranked.drop("row"), Claims.joined(claims).take(ranked["row"].to_numpy())
 
 
-def _part(
+def _entities(
+    engine: "Engine",
     index: np.ndarray,
-    entity: np.ndarray,
+    questions: Questions,
+    given: Facts,
+    top: int,
+    allowed: np.ndarray | None,
+    spread: Spread,
+) -> list[tuple[pl.DataFrame, Claims]]:
+    def part(query: np.ndarray, entity: np.ndarray, *figures: Any) -> tuple[pl.DataFrame, Claims]:
+        frame = _frame(index[query], given.entities.gather(entity), *figures)
+        return frame, questions.take(query).answered(given.schema, entity)
+
+    known, top = given.answers(questions), min(top, len(given.entities))
+    if allowed is None:  # a hub may have millions
+        query, entity = known._replace(stop=np.minimum(known.stop, known.start + top)).pairs()
+    else:
+        query, entity = known.pairs()
+        query, entity = query[allowed[entity]], entity[allowed[entity]]
+    certain = np.ones(len(query))
+    parts = [part(query, entity, certain - 1, certain, certain, certain > 0)]
+    for query, entity, score, *chances in engine.answers(questions, top, allowed, spread):
+        new = ~known.contains(query, entity)  # labelled relations are derived whether given or not
+        figures = score[new], chances[0][new], chances[-1][new], ~new[new]
+        parts.append(part(query[new], entity[new], *figures))
+    return parts
+
+
+def _relations(
+    engine: "Engine", index: np.ndarray, asked: Queries, targets: Sequence[str], given: Facts
+) -> tuple[pl.DataFrame, Claims]:
+    """Each target of the right arity is scored as a claim."""
+    query, claims = asked.with_each_relation(given, targets)
+    known = given.find(claims) != ABSENT
+    probability = np.where(known, 1, engine.score(claims)[1])
+    weight = np.maximum(probability, _LEAST_LOGGED)
+    share = np.where(
+        known, 1, weight / np.maximum(np.bincount(query, weight * ~known), _LEAST_LOGGED)[query]
+    )
+    names = pl.Series(given.schema.names).gather(claims.relation)
+    if_missing = share + (1 - share) * probability
+    return _frame(index[query], names, np.log(share), probability, if_missing, known), claims
+
+
+def _frame(
+    index: np.ndarray,
+    name: pl.Series,
     score: np.ndarray,
     probability: np.ndarray,
-    *,
-    known: bool,
+    if_missing: np.ndarray,
+    known: np.ndarray,
 ) -> pl.DataFrame:
-    columns = {"index": index.astype(np.int64), "entity": entity.astype(np.int32), "score": score}
-    return pl.DataFrame(
-        {**columns, "probability": probability, "known": np.full(len(index), known)}
-    )
+    columns = {"entity": name, "score": score, "probability": probability, "known": known}
+    return pl.DataFrame({**columns, "index": index, "probability_if_missing": if_missing})

@@ -8,42 +8,38 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..evaluation import (
-    AUC_PROTOCOLS,
-    RANKING,
-    HeldOut,
-    Ranked,
-    auc_pr,
-    calibration_error,
-    ranking_metrics,
-    reliability,
-)
-from ..facts import (
-    ABSENT,
-    Claims,
-    Facts,
-    Questions,
-    ReadOptions,
-    Source,
-    format_query,
-    query_keys,
-    read_facts,
-)
+from ..facts import ABSENT, Claims, Facts, Questions, format_query
 from ..kernels.relational import number_rows
-from ..models import BlendRanker, Ranker, Scorer, answer, log_odds, shortlist, sigmoid
+from ..models import (
+    BlendRanker,
+    Chances,
+    Constraints,
+    Ranker,
+    Scorer,
+    answer,
+    capped,
+    log_odds,
+    shortlist,
+    sigmoid,
+)
+from ..printing import printable
 from ..progress import counted, log, progress
-from ._evaluation import WORST, Evaluation
 from ._sharding import Spread
 
 _SHARD = 2048
 """Queries."""
+_SPARE = 12
+"""Answers that are ranked beyond those wanted, to take the place of any that are not listed."""
+_LEAST_ODD = 0.1
+"""An answer of the wrong kind, or a self-loop, is worth listing only if it is still this likely."""
 
 
 @dataclass(frozen=True)
 class Completing:
     scorer: Scorer
     targets: Sequence[str]
+    constraints: Constraints
+    missing_per_fact: float  # how many facts the odds take to be missing, for each given one
 
     @property
     def ranker(self) -> Ranker:
@@ -62,9 +58,15 @@ class Completing:
     def answers(
         self, questions: Questions, top: int, allowed: np.ndarray | None, spread: Spread
     ) -> Iterator[tuple[np.ndarray, ...]]:
-        """Batches of (query, entity, log-softmax, probability), each query's best first."""
+        """Batches of each query's best answers, best first. There may be more than `top`.
+
+        Each has the arrays query, entity, log-softmax, probability and probability if missing.
+        """
         self._check_known(questions.arguments)
         self.ranker.check_affordable(len(questions.slot))
+        self.warn_of_kinds(
+            Claims(self.facts.schema.slot_relation[questions.slot], questions.arguments)
+        )
         order = np.argsort(questions.slot, kind="stable")
         shards = np.split(order, range(_SHARD, len(order), _SHARD))
         results = spread("best_answers", ((questions.take(each), top, allowed) for each in shards))
@@ -77,16 +79,58 @@ class Completing:
         self, questions: Questions, top: int, allowed: np.ndarray | None
     ) -> list[np.ndarray]:
         parts = []
-        for batch, logits in answer(self.ranker, questions):
-            query, entity, logit = shortlist(logits, top, allowed)
-            figures = self.scorer.answers(questions.take(batch), logits, query, logit)
-            parts.append((batch[query], entity, *figures))
-        return list(map(np.concatenate, zip(*parts, strict=True)))
+        for batch, logits in answer(self.scorer.constrained, questions):
+            query, entity, logit = shortlist(logits, top + _SPARE, allowed)
+            chances = self.scorer.answers(questions.take(batch), logits, query, logit)
+            parts.append((batch[query], entity, *chances))
+        query, entity, *figures = map(np.concatenate, zip(*parts, strict=True))
+        *probabilities, possible = self.probabilities(
+            questions.take(query), entity, Chances(*figures)
+        )
+        listed = possible | (allowed is not None)  # whoever names a candidate wants to see it
+        return [each[listed] for each in (query, entity, figures[0], *probabilities)]
+
+    def probabilities(
+        self, questions: Questions, entity: np.ndarray, chances: Chances, listed: float = 1.0
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For one answer to each query: `probability`, `probability_if_missing`, and a mask.
+
+        The mask is of those that the relation allows, or may. `listed` is as for
+        `Chances.if_missing`.
+        """
+        schema, given = self.facts.schema, self.facts.answers(questions).sizes
+        ceilings = self.constraints.ceilings(questions.answered(schema, entity))
+        own = np.arange(len(entity)), schema.slot_position[questions.slot]
+        room = ceilings.answers[own]
+        ceilings.answers[own] = 1  # to suppose that an answer is missing is to suppose room for it
+        if_missing = np.minimum(chances.if_missing(listed), ceilings.lowest)
+        further = np.minimum(chances.further * room, if_missing)
+        odd = np.minimum(ceilings.self_loop[own], ceilings.kind[own]) < 1
+        possible = ~odd | (if_missing >= _LEAST_ODD)
+        return np.where(given > 0, further, if_missing), if_missing, possible
 
     def score(self, claims: Claims) -> tuple[np.ndarray, np.ndarray]:
         self._check_known(claims.arguments)
-        score = self.scorer.score(claims)
+        score = self.log_odds(claims)
         return score, sigmoid(score)
+
+    def log_odds(self, claims: Claims) -> np.ndarray:
+        return capped(self.scorer.score(claims), self.constraints.ceilings(claims).lowest)
+
+    def warn_of_kinds(self, claims: Claims) -> None:
+        """Tell the user if a query or a claim puts an entity where its kind never stands."""
+        claim, position = (self.constraints.ceilings(claims).kind < 1).nonzero()
+        if len(claim):
+            relation, arguments = claims.take(claim[0])
+            entities = arguments[: self.facts.schema.arities[relation]].tolist()
+            names = [None if each == ABSENT else self.facts.entities[each] for each in entities]
+            others = len(np.unique(claim)) - 1
+            text = format_query(self.facts.schema.names[relation], names)
+            log.warning(
+                f"In {printable(text, one_line=True)}, {names[position[0]]!r} stands where nothing "
+                "of its kind ever does, so no probability is high. Are the arguments in the right "
+                "order?" + f" The same holds for {counted(others, 'other')}." * (others > 0)
+            )
 
     def _check_known(self, entities: np.ndarray) -> None:
         if isinstance(self.ranker, BlendRanker):
@@ -126,9 +170,7 @@ class Completing:
         """For queries of one relation: their number, it, its likely tuples, and their chances."""
         relation = int(self.facts.schema.slot_relation[questions.slot[0]])
         rows = number_rows(np.concatenate(list(self._candidates(questions, least))))[0]
-        probability = sigmoid(
-            self.scorer.score(Claims(np.full(len(rows), relation, np.int32), rows))
-        )
+        probability = sigmoid(self.log_odds(Claims(np.full(len(rows), relation, np.int32), rows)))
         return (
             len(questions.slot),
             relation,
@@ -153,99 +195,7 @@ class Completing:
     def _candidates(self, questions: Questions, least: float) -> Iterator[np.ndarray]:
         """The tuples whose score in this one direction leaves room for the probability `least`."""
         schema, needed = self.facts.schema, log_odds(least)
-        for batch, logits in answer(self.ranker, questions):
+        for batch, logits in answer(self.scorer.constrained, questions):
             asked = questions.take(batch)
             query, entity = logits.reaching(self.scorer.least_logit(asked, logits, needed))
             yield asked.take(query).answered(schema, entity).arguments
-
-    def evaluate(
-        self,
-        test: Source,
-        known: Source,
-        protocol: str | None,
-        seed: int,
-        reading: ReadOptions | None,
-    ) -> Evaluation:
-        if protocol not in (None, "ranking", *AUC_PROTOCOLS):
-            raise InputError(
-                f"--protocol is {protocol!r}; for this model it must be one of ranking, "
-                f"{', '.join(AUC_PROTOCOLS)}."
-            )
-        given = read_facts(test, reading)
-        seen, test = given.only(self.facts.schema.names), given.only(self.targets)
-        if not len(test):
-            raise InputError("The model predicts none of the relations in the test facts.")
-        if len(seen) > len(test):
-            count = counted(len(seen) - len(test), "test fact")
-            log.warning(f"Left out {count} of relations other than the model's --target.")
-        unseen = given.only(set(given.schema.names) - set(self.facts.schema.names))
-        if len(unseen):
-            count = counted(len(unseen), "test fact")
-            log.warning(f"Counted as misses: {count} of relations that the model never saw.")
-        if protocol not in AUC_PROTOCOLS:
-            return self._rank(test, None if known is None else read_facts(known, reading), unseen)
-        if known is not None:
-            raise InputError("--known applies only to --protocol ranking.")
-        test.aligned(self.facts.schema)  # refuses a relation whose arity differs
-        claims = Claims.joined(self.facts.encode(each.to_frame()) for each in (test, unseen))
-        area = auc_pr(self.scorer, claims, AUC_PROTOCOLS[protocol], np.random.default_rng(seed))
-        queries, method = 2 * len(claims.relation), AUC_PROTOCOLS[protocol].method
-        return Evaluation(protocol=protocol, queries=queries, auc_pr=area, method=method)
-
-    def _rank(self, test: Facts, known: Facts | None, unseen: Facts) -> Evaluation:
-        held_out = HeldOut.prepare(self.facts, test, known)
-        if given := held_out.hidden.sizes.sum():
-            log.warning(
-                f"{given:,} of the queries come from test facts that are also among the facts. "
-                "Each is ranked with its own fact hidden."
-            )
-        ranked = held_out.rank_and_predict(self.scorer)
-        asked = ranked.top != ABSENT
-        ranks = np.append(ranked.rank, np.full(len(unseen.arguments), np.inf))
-        schema, tops = self.facts.schema, (ranked.probability[asked], ranked.right[asked])
-        relation = schema.slot_relation[held_out.questions.slot]
-        sizes = np.bincount(relation)
-        relations = [
-            {
-                "relation": schema.names[r],
-                "queries": int(sizes[r]),
-                **ranking_metrics(ranked.rank[relation == r]),
-            }
-            for r in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist()
-        ]
-        result = Evaluation(
-            protocol="ranking",
-            queries=len(ranks),
-            **ranking_metrics(ranks),
-            calibration_error=calibration_error(*tops),
-            unrankable=int(np.isinf(ranks).sum()),
-            relations=relations,
-            reliability=reliability(*tops),
-            method=RANKING,
-        )
-        result.errors, result.mistaken = self._worst(held_out.questions, ranked)
-        return result
-
-    def _worst(self, questions: Questions, ranked: Ranked) -> tuple[list[dict[str, Any]], Claims]:
-        """The surest of the wrong top answers, one for each query about known entities."""
-        facts, schema = self.facts, self.facts.schema
-        expected = Claims(schema.slot_relation[questions.slot], questions.arguments)
-        wrong = np.flatnonzero(~ranked.right & (ranked.top != ABSENT) & expected.complete(schema))
-        wrong = wrong[np.unique(query_keys(schema, *questions.take(wrong)), return_index=True)[1]]
-        wrong = wrong[np.argsort(-ranked.probability[wrong], kind="stable")[:WORST]]
-        errors = []
-        for i, (relation, names) in zip(
-            wrong.tolist(), facts.name(expected.take(wrong)).iter_rows(), strict=True
-        ):
-            position = schema.slot_position[questions.slot[i]]
-            right, names[position] = names[position], None
-            errors.append(
-                {
-                    "query": format_query(relation, names),
-                    "top_answer": facts.entities[int(ranked.top[i])],
-                    "probability": float(ranked.probability[i]),
-                    "test_answer": right,
-                    "its_rank": int(ranked.rank[i]),
-                }
-            )
-        return errors, questions.take(wrong).answered(schema, ranked.top[wrong])

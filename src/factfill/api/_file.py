@@ -13,7 +13,7 @@ import safetensors.numpy
 import torch
 
 from ..errors import InputError
-from ..facts import Fingerprint, Schema
+from ..facts import Fingerprint, Schema, name_hashes
 from ..files import checksum, replacing, under
 from ..models import (
     Additive,
@@ -22,6 +22,7 @@ from ..models import (
     AnchoredRules,
     AnchoredShape,
     Blend,
+    Census,
     ClaimOdds,
     Factors,
     MachineRules,
@@ -32,7 +33,7 @@ from ..models import (
 )
 from ._model import Model
 
-FORMAT = 1
+FORMAT = 2
 _KEY = "factfill"
 _PARTS: dict[str, Any] = {
     "factors": Factors.restore,
@@ -50,11 +51,10 @@ def save(model: Model, path: Path) -> None:
         own = part.state_dict() if isinstance(part, Network) else part.arrays
         weights |= {f"{kind}/{name}": torch.as_tensor(x).cpu().numpy() for name, x in own.items()}
     if blend:
-        names = json.dumps(blend.entities.to_list()).encode()
-        weights |= {
-            "entities": np.frombuffer(names, np.uint8),
-            "fingerprint": blend.fingerprint.hashes,
-        }
+        weights["entities"] = blend.entities
+        weights |= {f"fingerprint/{name}": x for name, x in asdict(blend.fingerprint).items()}
+    if model.census:
+        weights |= {f"census/{name}": np.asarray(x) for name, x in asdict(model.census).items()}
     weights = {name: np.array(array, order="C") for name, array in weights.items()}
     description = {
         "format": FORMAT,
@@ -89,6 +89,8 @@ def load(path: str | os.PathLike[str]) -> Model:
             weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if description.pop("checksum") != _checksum(description, weights):
             raise InputError(f"{path} is damaged: its checksum does not match. Fit it again.")
+        if description["format"] == 1:
+            _migrate_format_1(description, weights)
         return _build(description, weights)
     except InputError:
         raise
@@ -98,6 +100,22 @@ def load(path: str | os.PathLike[str]) -> Model:
         raise InputError(
             f"{path} is not a factfill model file, or it is truncated or damaged."
         ) from error
+
+
+def _migrate_format_1(description: dict[str, Any], weights: Arrays) -> None:
+    """Format 1 has the entities' names, no checksums of facts, and no census.
+
+    Its odds lack `further`, and the last trait before the constant.
+    """
+    if "entities" in weights:
+        weights["entities"] = name_hashes(pl.Series(json.loads(weights["entities"].tobytes())))
+        weights["fingerprint/sample"] = weights.pop("fingerprint")
+        weights["fingerprint/checksums"] = np.empty(0, np.int64)
+    for odds in description["odds"]:
+        if "claim" in odds:
+            odds["claim"].insert(-1, 0.0)
+            odds["other"].insert(-1, 0.0)
+            odds["further"] = odds["claim"]
 
 
 def _build(description: dict[str, Any], weights: Arrays) -> Model:
@@ -112,10 +130,20 @@ def _build(description: dict[str, Any], weights: Arrays) -> Model:
             network = _network(schema, kind, settings, description["labelled"]).eval()
             network.load_state_dict({name: torch.from_numpy(array) for name, array in own.items()})
     if parts:
-        entities = pl.Series("entity", json.loads(weights["entities"].tobytes())).set_sorted()
-        blend = Blend(parts, description["blend"], entities, Fingerprint(weights["fingerprint"]))
+        fingerprint = Fingerprint(**under("fingerprint/", weights))
+        blend = Blend(parts, description["blend"], weights["entities"], fingerprint)
+    counts: dict[str, Any] = {
+        k: x if x.ndim else int(x) for k, x in under("census/", weights).items()
+    }
     odds = [(QueryOdds if "claim" in each else ClaimOdds)(**each) for each in description["odds"]]
-    return Model(network, blend, tuple(description["targets"]), odds, description["summary"])
+    return Model(
+        network,
+        blend,
+        tuple(description["targets"]),
+        odds,
+        description["summary"],
+        Census(**counts) if counts else None,
+    )
 
 
 def _network(schema: Schema, kind: str, settings: dict[str, Any], labelled: bool) -> Network:

@@ -1,5 +1,6 @@
 """A fitted model, and the verbs that apply it to facts."""
 
+import math
 import os
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,22 +13,36 @@ import numpy as np
 import polars as pl
 
 from ..errors import InputError
+from ..evaluation import VERDICTS, Figure, flat
 from ..explain import Explanations, evaluation_page, figures_html
-from ..facts import ABSENT, Facts, ReadOptions, Schema, Source, expecting, number, read_facts
+from ..facts import (
+    ABSENT,
+    Claims,
+    Facts,
+    ReadOptions,
+    Schema,
+    Source,
+    expecting,
+    read_facts,
+)
 from ..files import check_output, write_text
 from ..models import (
     Blend,
+    BlendRanker,
     Calibrated,
     Census,
+    Constraints,
     MachineRules,
     Network,
     NetworkRanker,
+    QueryOdds,
     RuleNetwork,
+    Scorer,
     SubgraphRanker,
     SubgraphScorer,
 )
 from ..progress import counted, log
-from . import _explaining
+from . import _evaluating, _explaining
 from ._answers import candidate_mask, list_answers
 from ._completing import Completing
 from ._deriving import Deriving
@@ -65,9 +80,12 @@ class Model:
 
     def _repr_html_(self) -> str:
         figures = {"parts": " + ".join(self.parts), "relations": len(self.targets)}
-        return figures_html(
-            "Model", {**figures, f"validation {self.summary['metric']}": self.summary["best"]}
-        )
+        summary, name = self.summary, f"validation {self.summary['metric']}"
+        if measured := summary.get("validation"):
+            figures |= flat({name: Figure(*(measured[each] for each in Figure._fields))})
+        if "verdict" in summary:
+            figures["verdict"] = summary["verdict"]
+        return figures_html("Model", figures)
 
     @property
     def parts(self) -> dict[str, Any]:
@@ -102,29 +120,34 @@ class Model:
         *,
         top: int = 10,
         candidates: str | os.PathLike[str] | Iterable[str] | None = None,
-        keep_known: bool = False,
+        keep_known: bool = True,
         explain: bool = False,
         cluster: str | None = None,
         **options: Unpack[Options],
     ) -> pl.DataFrame:
         """The best answers to `"uncle(ann, ?)"`, to a list of such queries, or to a table of them.
 
-        Returns one row per answer: `query`, `rank`, `entity`, `score`, `probability`, `known`, and
-        `index`, the place of the query in the input. `probability` is the chance that the answer
-        is right, given that the query has one missing, and `score` is its log-softmax. `explain`
-        adds `basis`, `evidence` and `why`, as from `Explanations.to_frame`.
+        Returns one row per answer: `query`, `rank`, `entity`, `score`, `probability`, `known`,
+        `index`, the place of the query in the input, and `probability_if_missing`. Up to `top`
+        answers that are among the facts come first, unless `keep_known` is false, and then up to
+        `top` new ones. `"?(ann, bob)"` has relations for answers.
+
+        `probability` takes a query with no answer to have one, but not a query with answers to
+        lack another. `probability_if_missing` takes every query to lack one. `explain` adds
+        `basis`, `evidence` and `why`, as from `Explanations.to_frame`.
         """
         if top < 1:
             raise InputError(f"--top is {top}; it must be at least 1.")
+        reading = self.reading(options.get("reading"))
+        facts = read_facts(facts, reading)
         with self._on(facts, options) as engine:
-            asked = Queries.read(queries, self.reading(options.get("reading")))
-            questions = asked.questions(engine.facts, self.targets)
-            allowed = candidate_mask(candidates, engine.facts, self.reading(options.get("reading")))
+            asked, given = Queries.read(queries, reading), self._given(facts, engine)
+            allowed = candidate_mask(candidates, engine.facts, reading)
             with spreading(engine, cluster, options) as spread:
-                answers = list_answers(engine, questions, top, allowed, keep_known, spread)
+                answers, claims = list_answers(
+                    engine, asked, self.targets, given, top, allowed, keep_known, spread
+                )
             if explain:
-                entity = number(answers["entity"], engine.facts.entities)
-                claims = questions.take(answers["index"].to_numpy()).answered(self.schema, entity)
                 reasons = _explaining.explain(engine, claims).to_frame()
                 answers = answers.hstack(reasons.select("basis", "evidence", "why"))
         return answers.select(asked.texts.gather(answers["index"]), pl.all())
@@ -146,18 +169,11 @@ class Model:
             raise InputError("Give either --claims or --suspicious.")
         facts = read_facts(facts, self.reading(options.get("reading")))
         with self._on(facts, options) as engine:
-            given = (
-                facts.only(self.targets).within(engine.facts)
-                if suspicious or self.labelled
-                else engine.facts
-            )
+            given = self._given(facts, engine)
+            given = given.only(self.targets) if suspicious else given
             if suspicious and not len(given):
                 raise InputError("The facts have none of the relations that the model predicts.")
-            if suspicious:
-                numbered = given.claims()
-            else:
-                asked = Queries.read(claims, self.reading(options.get("reading")), blanks=False)
-                numbered = asked.claims(engine.facts, self.targets)
+            numbered = given.claims() if suspicious else self._claims(claims, engine, options)
             score, probability = engine.score(numbered)
         known = given.find(numbered) != ABSENT
         scored = given.name(numbered).with_columns(
@@ -211,8 +227,7 @@ class Model:
     def explain(self, facts: Source, claims: Source, **options: Unpack[Options]) -> Explanations:
         """The evidence for `"uncle(ann, bob)"`, for a list of such claims, or for a table."""
         with self._on(facts, options) as engine:
-            asked = Queries.read(claims, self.reading(options.get("reading")), blanks=False)
-            return _explaining.explain(engine, asked.claims(engine.facts, self.targets))
+            return _explaining.explain(engine, self._claims(claims, engine, options))
 
     def rules(
         self,
@@ -238,6 +253,7 @@ class Model:
         test: Source,
         *,
         known: Source = None,
+        candidates: str | os.PathLike[str] | Iterable[str] | None = None,
         protocol: str | None = None,
         seed: int = 0,
         report: str | os.PathLike[str] | None = None,
@@ -245,26 +261,32 @@ class Model:
     ) -> Evaluation:
         """Measure the model on the `test` facts, reasoning over `facts`.
 
-        `protocol` is `ranking` (the default), `auc-pr` or `auc-pr-spaloc`; for a model fitted to
-        labels it is `labels`. `known` lists further true facts, to be filtered out of rankings.
-        `seed` draws the negatives of AUC-PR. Returns `protocol`, `queries`, the protocol's figures
-        and `method`, which describes them. `report` names an HTML page to write as well.
+        `protocol` is `ranking`, `auc-pr`, `auc-pr-spaloc` or `labels`. The default is `labels` if
+        the model was fitted to labels or some test rows are labelled false, and else `ranking`.
+        `known` lists further true facts, to be filtered out of rankings, and `candidates` the only
+        names to rank. `seed` draws the negatives of AUC-PR. `report` names an HTML page to write.
+
+        Returns `protocol`, `queries`, the protocol's figures, each with `_low`, `_high` and
+        `_baseline`, a `verdict`, and `method`, which describes them.
         """
         if seed < 0:
             raise InputError(f"--seed is {seed}; it must not be negative.")
-        if report is not None and protocol not in (None, "ranking", "labels"):
-            raise InputError(f"--report does not apply to --protocol {protocol}.")
         if report is not None:
             check_output(Path(report))
         with self._on(facts, options) as engine:
-            result = engine.evaluate(
-                test, known, protocol, seed, self.reading(options.get("reading"))
-            )
-            if report is not None and result.mistaken:
-                reasons = _explaining.explain(engine, result.mistaken.take(slice(_MOST_EXPLAINED)))
-                write_text(
-                    Path(report), evaluation_page(result, self.summary, result.errors, reasons)
-                )
+            reading = self.reading(options.get("reading"))
+            allowed = candidate_mask(candidates, engine.facts, reading)
+            if isinstance(engine, Completing):
+                result = _evaluating.evaluate(engine, test, known, protocol, allowed, seed, reading)
+            elif allowed is None:
+                result = engine.evaluate(test, known, protocol, seed, reading)
+            else:
+                raise InputError("--candidates applies only to --protocol ranking.")
+            if report is not None:
+                worst = result.mistaken or engine.facts.claims(np.empty(0, int))
+                reasons = _explaining.explain(engine, worst.take(slice(_MOST_EXPLAINED)))
+                page = evaluation_page(result, self.summary, result.errors, reasons)
+                write_text(Path(report), page)
         return result
 
     def density(self, facts: Source, **options: Unpack[Options]) -> pl.DataFrame:
@@ -291,6 +313,17 @@ class Model:
                 raise InputError(f"--target: {problem}")
         return sorted({self.schema.ids[name] for name in names})
 
+    def _given(self, facts: Facts, engine: Engine) -> Facts:
+        """The facts of the targets, in the engine's numbering. With labels, the engine has none."""
+        return facts.only(self.targets).within(engine.facts) if self.labelled else engine.facts
+
+    def _claims(self, source: Source, engine: Engine, options: Options) -> Claims:
+        asked = Queries.read(source, self.reading(options.get("reading")), blanks=False)
+        claims = asked.claims(engine.facts, self.targets)
+        if isinstance(engine, Completing):
+            engine.warn_of_kinds(claims)
+        return claims
+
     def _runtime(self, options: Options) -> AbstractContextManager[Any]:
         return runtime(self.kind, self.parts[self.kind].settings, **options)
 
@@ -306,17 +339,29 @@ class Model:
             yield self._bound[1]
 
     def _bind(self, graph: Facts) -> Engine:
-        network = self.network
+        network, verdict = self.network, self.summary.get("verdict", "learned")
+        if verdict != "learned":
+            log.warning(f"When this model was fitted: {VERDICTS[verdict]}")
         if isinstance(network, RuleNetwork):
             return Deriving(
                 network, graph, dict(zip(self.target_ids(None), self.odds, strict=True))
             )
+        constraints, share = Constraints(graph, self.census), self.summary["missing_share"]
+        assumed = missing = share / (1 - share)
+        if self.census:
+            missing = self.census.missing_per_fact(constraints.census, self.target_ids(None), share)
+        odds = [each.shifted(math.log(missing / assumed)) for each in self.odds]
+        # A model of format 1 has no census, and its odds were fitted to logits as they come.
+        respected = constraints if self.census else None
+        scorer: Scorer
         if isinstance(network, SubgraphScorer):
-            return Completing(SubgraphRanker(network, graph, *self.odds), self.targets)
-        ranker: Any = network and NetworkRanker(network, graph)
-        if self.blend and (ranker := self.blend.ranker(graph, ranker)).cells == 0:
-            log.info("This is another graph than the model's own, so only its rules apply.")
-        return Completing(Calibrated(ranker, self.odds), self.targets)
+            scorer = SubgraphRanker(network, graph, odds[0], respected)
+        else:
+            ranker: Any = network and NetworkRanker(network, graph)
+            ranker = self.blend.ranker(graph, ranker) if self.blend else ranker
+            odds = odds if isinstance(ranker, BlendRanker) else odds[:1]
+            scorer = Calibrated(ranker, odds, QueryOdds.unfitted(missing), respected)
+        return Completing(scorer, self.targets, constraints, missing)
 
     def _align(self, facts: Facts) -> Facts:
         graph = facts.aligned(self.schema)

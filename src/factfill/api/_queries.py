@@ -23,6 +23,7 @@ from ..facts import (
     place,
     read_rows,
 )
+from ..progress import counted
 
 _NOTATION = re.compile(r".*\(.*\)[\s.]*", re.DOTALL)
 _MOST_COMPARED = 20_000
@@ -30,7 +31,7 @@ _MOST_COMPARED = 20_000
 
 @dataclass(frozen=True)
 class Queries:
-    """Queries or claims by name, in input order. An argument that is asked for is null."""
+    """Queries or claims by name, in input order. What is asked for is null."""
 
     rows: pl.DataFrame
 
@@ -53,7 +54,10 @@ class Queries:
             return Queries.parse(texts)
         rows = read_rows(source, options)
         if blanks:
-            rows = rows.with_columns(pl.col("arguments").list.eval(pl.element().replace("?", None)))
+            rows = rows.with_columns(
+                pl.col("relation").replace("?", None),
+                pl.col("arguments").list.eval(pl.element().replace("?", None)),
+            )
         return Queries(rows)
 
     @cached_property
@@ -61,11 +65,33 @@ class Queries:
         pairs = self.rows.select("relation", "arguments").iter_rows()
         return pl.Series("query", [format_query(*pair) for pair in pairs])
 
+    def take(self, which: np.ndarray) -> "Queries":
+        return self if len(which) == len(self.rows) else Queries(self.rows[which])
+
+    def with_each_relation(self, graph: Facts, targets: Sequence[str]) -> tuple[np.ndarray, Claims]:
+        """For queries like `?(ann, bob)`: a claim for each target that fits, and its query."""
+        schema = graph.schema
+        arities = {"relation": targets, "arity": [schema.arities[schema.ids[x]] for x in targets]}
+        rows = self.rows.with_row_index("query").with_columns(
+            arity=pl.col("arguments").list.len().cast(int)
+        )
+        for row in (
+            rows.filter(~pl.col("arity").is_in(arities["arity"])).head(1).iter_rows(named=True)
+        ):
+            problem = f"the model predicts no relation of {counted(row['arity'], 'argument')}."
+            raise InputError(f"{place(row['source'], row['line'])}: {problem}")
+        rows = rows.drop("relation").join(
+            pl.DataFrame(arities), on="arity", maintain_order="left_right"
+        )
+        return rows["query"].to_numpy(), Queries(rows.select(self.rows.columns)).claims(
+            graph, targets
+        )
+
     def claims(self, graph: Facts, targets: Sequence[str], blanks: int = 0) -> Claims:
         """Number the rows. Each must have `blanks` null arguments, and no unknown name."""
         claims, arguments = graph.encode(self.rows), self.rows["arguments"].list
         given, arity = arguments.drop_nulls().list.len().to_numpy(), arguments.len().to_numpy()
-        wrong = ~self.rows["relation"].is_in(list(targets)).to_numpy()
+        wrong = ~self.rows["relation"].is_in(list(targets)).fill_null(False).to_numpy()
         wrong |= (graph.schema.arity[claims.relation] != arity) | (arity != given + blanks)
         wrong |= (claims.arguments != ABSENT).sum(axis=1) != given
         if wrong.any():
@@ -106,9 +132,11 @@ def check_target(relation: str, schema: Schema, targets: Sequence[str]) -> str |
 
 
 def _diagnose(
-    relation: str, names: list[str | None], graph: Facts, targets: Sequence[str], blanks: int
+    relation: str | None, names: list[str | None], graph: Facts, targets: Sequence[str], blanks: int
 ) -> str:
     schema = graph.schema
+    if relation is None:
+        return "a claim cannot have a ?."
     if problem := check_target(relation, schema, targets):
         return problem
     arity = schema.arities[schema.ids[relation]]
@@ -118,6 +146,10 @@ def _diagnose(
             "A name that holds a comma needs double quotes around it."
         )
     if names.count(None) != blanks:
-        return "a query needs exactly one ?." if blanks else "a claim cannot have a ?."
+        return (
+            "a query needs exactly one ?."
+            if blanks
+            else "a claim cannot have a ?, nor a query two."
+        )
     given = pl.Series([name for name in names if name is not None])
     return unknown_entity(given[int(np.argmin(number(given, graph.entities)))], graph)

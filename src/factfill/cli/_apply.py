@@ -6,9 +6,12 @@ from typing import Annotated
 from typer import Option
 
 from ..errors import InputError
-from ..files import check_output
-from ._options import Cluster, Common, FactFiles, ModelFile, Seed, Targets, log
-from ._output import Output, table
+from ._options import Cluster, Common, FactFiles, ModelFile, Targets, log
+from ._output import Output
+
+Candidates = Annotated[
+    Path | None, Option(metavar="FILE", help="Answer only with these names, one per line.")
+]
 
 
 def predict(
@@ -17,22 +20,21 @@ def predict(
     out: Output,
     common: Common,
     query: Annotated[
-        list[str] | None, Option("--query", "-q", help="Such as 'uncle(ann, ?)'. May be repeated.")
+        list[str] | None,
+        Option("--query", "-q", help="Such as 'uncle(ann, ?)' or '?(ann, bob)'. May be repeated."),
     ] = None,
     queries: Annotated[
         Path | None, Option(metavar="FILE", help="A facts file with one ? in each row.")
     ] = None,
-    top: Annotated[int, Option(metavar="K", help="Answers per query.")] = 10,
-    candidates: Annotated[
-        Path | None, Option(metavar="FILE", help="Answer only with these names, one per line.")
-    ] = None,
+    top: Annotated[int, Option(metavar="K", help="New answers per query.")] = 10,
+    candidates: Candidates = None,
     keep_known: Annotated[
-        bool, Option("--keep-known", help="Also list the answers that are among the facts.")
-    ] = False,
+        bool, Option(help="Show first the answers that are already among the facts.")
+    ] = True,
     explain: Annotated[bool, Option("--explain", help="Add the evidence for each answer.")] = False,
     cluster: Cluster = None,
 ) -> None:
-    """Rank the answers that are missing from a query."""
+    """Show the answers that a query has, and rank those that it may lack."""
     if bool(query) == (queries is not None):
         raise InputError("Give either -q 'relation(name, ?)' or --queries FILE.")
     sink, options = out.sink([model, *facts, queries, candidates]), common.start()
@@ -53,13 +55,8 @@ def predict(
         cluster=cluster,
         **options,
     )
-    fields = [
-        "entity",
-        "score",
-        "probability",
-        *["known"] * keep_known,
-        *["basis", "why"] * explain,
-    ]
+    fields = ["entity", "score", "probability", "known", "probability_if_missing"]
+    fields += ["basis", "why"] * explain
     if sink.format != "jsonl":
         return sink.write(answers.select("query", "rank", *fields))
     fields += ["evidence"] * explain
@@ -117,49 +114,3 @@ def infer(
         given, target=target, min_probability=min_probability, cluster=cluster, **options
     )
     log.info(f"Facts listed: {sink.stream(batches, arities):,}.")
-
-
-def evaluate(
-    model: ModelFile,
-    facts: FactFiles,
-    test: Annotated[
-        list[Path], Option(metavar="FILE", help="True facts to find. May be repeated.")
-    ],
-    out: Output,
-    common: Common,
-    known: Annotated[
-        list[Path] | None, Option(metavar="FILE", help="Other true facts, to be filtered out.")
-    ] = None,
-    protocol: Annotated[
-        str | None, Option(metavar="NAME", help="ranking, auc-pr, auc-pr-spaloc or labels.")
-    ] = None,
-    report: Annotated[
-        Path | None, Option(metavar="FILE.html", help="Also write a page of plots.")
-    ] = None,
-    seed: Seed = 0,
-) -> None:
-    """Measure a model on test facts."""
-    inputs = [model, *facts, *test, *(known or [])]
-    if report:
-        check_output(report, inputs)
-        if out.output and report.resolve() == out.output.resolve():
-            raise InputError("--report and -o name the same file.")
-    sink, options = out.sink(inputs), common.start()
-    import polars as pl
-
-    from .. import api
-
-    result = api.load(model).evaluate(
-        facts, test, known=known or None, protocol=protocol, seed=seed, report=report, **options
-    )
-    if sink.format == "jsonl":
-        return sink.write_record(result)
-    method, whole = (
-        result.pop("method"),
-        {k: x for k, x in result.items() if not isinstance(x, list)},
-    )
-    rows = result["relations"] if result["protocol"] == "labels" else [whole]
-    frame = pl.DataFrame([{"protocol": result["protocol"], **row} for row in rows])
-    if sink.format == "table":
-        return sink.write_text(f"{table(frame)}{method}\n")
-    return sink.write(frame.with_columns(method=pl.lit(method)))

@@ -64,6 +64,6 @@ def _complete(threads: int | None, quiet: bool) -> None:
 
     _, child, _ = next(iter(missing.only(["uncle"])))
     query = format_query("uncle", [child, None])
-    best = model.predict(given, query, top=1, threads=threads)["entity"][0]
+    best = model.predict(given, query, top=1, keep_known=False, threads=threads)["entity"][0]
     print(f"\n5. The answer to {query} is {best}. Here is why.\n")
     print(model.explain(given, format_query("uncle", [child, best]), threads=threads))

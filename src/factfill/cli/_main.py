@@ -8,8 +8,9 @@ from typer import Exit, Option, Typer
 
 from ..errors import InputError
 from ..printing import printable
-from ._apply import evaluate, infer, predict, score
+from ._apply import infer, predict, score
 from ._demo import demo
+from ._evaluate import evaluate
 from ._explain import explain, rules
 from ._generate import generate
 from ._learn import fit

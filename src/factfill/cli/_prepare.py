@@ -9,7 +9,7 @@ from typer import Option
 
 from ..files import check_output, replacing
 from ..printing import printable
-from ._options import FactFiles, Quiet, Reading, Seed, log, start
+from ._options import FactFiles, Quiet, Reading, Seed, Targets, log, start
 from ._output import Output, Sink, table
 
 _MOST_LISTED = 30
@@ -79,6 +79,7 @@ def split(
     reading: Reading,
     valid_share: Annotated[float, Option(metavar="S", help="Of each relation.")] = 0.1,
     test_share: Annotated[float, Option(metavar="S", help="Of each relation.")] = 0.1,
+    target: Targets = None,
     inductive: Annotated[
         bool, Option("--inductive", help="Test on a second graph, of other entities.")
     ] = False,
@@ -96,6 +97,7 @@ def split(
         facts,
         valid=valid_share,
         test=test_share,
+        target=target,
         inductive=inductive,
         seed=seed,
         reading=reading.options(),

@@ -1,6 +1,6 @@
 """Metrics, and the protocols that say what they are measured on."""
 
-from ._auc import AUC_PROTOCOLS, auc_pr
+from ._auc import AUC_PROTOCOLS, CLAIM_BASELINE, CLASSIFYING, ScoredClaims, auc_pr, negatives
 from ._figures import (
     FEWEST_TO_TELL,
     VERDICTS,
@@ -9,16 +9,29 @@ from ._figures import (
     Verdict,
     flat,
     gain_is_clear,
+    gathered,
     mean_interval,
     share_interval,
     verdict_of,
 )
 from ._judged import Judged, Outcomes, Tally, entity_kinds, joint_verdict
 from ._labelled import LABELS, Confusion, average_precision, best_f1, judge, mean_figure
-from ._ranking import RANKING, HeldOut, Ranked, calibration_error, ranking_metrics, reliability
+from ._ranking import (
+    RANKING,
+    HeldOut,
+    Ranked,
+    assess_ranks,
+    calibration_error,
+    calibration_figure,
+    ranking_figures,
+    ranking_metrics,
+    reliability,
+)
 
 __all__ = [
     "AUC_PROTOCOLS",
+    "CLAIM_BASELINE",
+    "CLASSIFYING",
     "FEWEST_TO_TELL",
     "LABELS",
     "RANKING",
@@ -30,19 +43,25 @@ __all__ = [
     "Judged",
     "Outcomes",
     "Ranked",
+    "ScoredClaims",
     "Tally",
     "Verdict",
+    "assess_ranks",
     "auc_pr",
     "average_precision",
     "best_f1",
     "calibration_error",
+    "calibration_figure",
     "entity_kinds",
     "flat",
     "gain_is_clear",
+    "gathered",
     "joint_verdict",
     "judge",
     "mean_figure",
     "mean_interval",
+    "negatives",
+    "ranking_figures",
     "ranking_metrics",
     "reliability",
     "share_interval",

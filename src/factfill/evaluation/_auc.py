@@ -1,12 +1,25 @@
-"""The area under the precision-recall curve, against one sampled negative per test fact."""
+"""Telling true claims from false ones, which are sampled or are rows labelled false."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from ..facts import ABSENT, Claims
-from ..models import Scorer
+from ..facts import ABSENT, Claims, Facts
+from ..models import CountRanker, Scorer
 from ..sampling import corrupt
+from ._figures import Assessment, Figure, gain_is_clear, share_interval, verdict_of
+from ._labelled import Confusion, average_precision
+
+CLASSIFYING = (
+    "Each test row is scored as a claim, and is taken to hold if its probability is at least 0.5. "
+    "Accuracy is the mean of the accuracies on the true and on the false rows. Probabilities "
+    "allow for how rare true claims are, so tuned accuracy moves the threshold to suit these "
+    "rows: each half of them is judged at the best threshold for the other."
+)
+CLAIM_BASELINE = (
+    "The baseline of AUC-PR scores a claim by how often its arguments stand in their positions."
+)
 
 
 class AucProtocol(NamedTuple):
@@ -31,19 +44,72 @@ AUC_PROTOCOLS = {
 }
 
 
-def auc_pr(scorer: Scorer, true: Claims, protocol: AucProtocol, rng: np.random.Generator) -> float:
-    """A claim with an ABSENT relation or entity gets the lowest score of all."""
-    from sklearn import metrics  # slow to import
+class ScoredClaims(NamedTuple):
+    """True and false claims. One with an ABSENT relation or entity has the lowest score of all."""
 
-    schema, count = scorer.ranker.facts.schema, len(true.relation)
-    true = true.take(true.relation != ABSENT)
-    false = corrupt(scorer.ranker.facts, true, rng, every=protocol.every)
-    score = np.full((2, count), -np.inf)
-    for row, claims in zip(score, (true, false), strict=True):
-        whole = np.flatnonzero(claims.complete(schema))
-        row[whole] = scorer.score(claims.take(whole))
-    label, rank = np.repeat([1, 0], count), np.unique(score.ravel(), return_inverse=True)[1]
-    if not protocol.trapezoid:
-        return float(metrics.average_precision_score(label, rank))
-    precision, recall, _ = metrics.precision_recall_curve(label, rank)
-    return float(metrics.auc(recall, precision))
+    true: np.ndarray
+    score: np.ndarray
+    baseline: np.ndarray
+
+    @staticmethod
+    def of(
+        facts: Facts, scorer: Callable[[Claims], np.ndarray], true: Claims, false: Claims
+    ) -> "ScoredClaims":
+        claims = Claims.joined([true, false])
+        whole = np.flatnonzero((claims.relation != ABSENT) & claims.complete(facts.schema))
+        scores = np.full((2, len(claims.relation)), -np.inf)
+        for row, score in zip(scores, (scorer, CountRanker(facts).score), strict=True):
+            row[whole] = score(claims.take(whole))
+        return ScoredClaims(np.arange(scores.shape[1]) < len(true.relation), *scores)
+
+    def assess(self, trapezoid: bool = False) -> Assessment:
+        """By AUC-PR."""
+        area, usual = (self._area(each, trapezoid) for each in (self.score, self.baseline))
+        cases = int(self.true.sum())
+        figure = Figure(area, *share_interval(area, cases), usual)
+        gains = self._beaten(self.score) - self._beaten(self.baseline)
+        better = figure.low > usual and gain_is_clear(gains, np.arange(cases))
+        return Assessment(figure, verdict_of(better, min(cases, len(self.true) - cases)), cases)
+
+    def confusion(self, taken: np.ndarray) -> Confusion:
+        masks = self.true, ~self.true, taken & self.true, taken & ~self.true
+        return Confusion(*(int(mask.sum()) for mask in masks))
+
+    def tuned(self, rng: np.random.Generator) -> np.ndarray:
+        """A mask of the claims that reach the most accurate threshold for the other half."""
+        half, taken = rng.permutation(len(self.true)) % 2 > 0, np.empty(len(self.true), bool)
+        worth = np.where(self.true, 1 / self.true.sum(), -1 / max(1, (~self.true).sum()))
+        for own in (half, ~half):
+            levels, level = np.unique(np.append(self.score[~own], np.inf), return_inverse=True)
+            at_or_above = np.bincount(level, np.append(worth[~own], 0))[::-1].cumsum()[::-1]
+            taken[own] = self.score[own] >= levels[at_or_above.argmax()]
+        return taken
+
+    def _area(self, score: np.ndarray, trapezoid: bool) -> float:
+        if not trapezoid:
+            return average_precision(score, self.true, int(self.true.sum()), 0).value
+        from sklearn import metrics  # slow to import
+
+        rank = np.unique(score, return_inverse=True)[1]
+        precision, recall, _ = metrics.precision_recall_curve(self.true, rank)
+        return float(metrics.auc(recall, precision))
+
+    def _beaten(self, score: np.ndarray) -> np.ndarray:
+        """For each true claim, the share of the false ones that it outscores. Ties count half."""
+        false, own = np.sort(score[~self.true]), score[self.true]
+        return (false.searchsorted(own) + false.searchsorted(own, "right")) / 2 / max(1, len(false))
+
+
+def negatives(
+    facts: Facts, true: Claims, protocol: AucProtocol, rng: np.random.Generator
+) -> Claims:
+    """One for each claim. A claim of an ABSENT relation stands for its own."""
+    seen = true.relation != ABSENT
+    false = corrupt(facts, true.take(seen), rng, every=protocol.every)
+    return Claims.joined([false, true.take(~seen)])
+
+
+def auc_pr(scorer: Scorer, true: Claims, protocol: AucProtocol, rng: np.random.Generator) -> float:
+    facts = scorer.ranker.facts
+    scored = ScoredClaims.of(facts, scorer.score, true, negatives(facts, true, protocol, rng))
+    return scored.assess(protocol.trapezoid).figure.value

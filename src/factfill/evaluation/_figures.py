@@ -1,7 +1,7 @@
 """A measured figure, with its 95% interval and a baseline, and the verdict that they support."""
 
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -40,12 +40,26 @@ class Assessment(NamedTuple):
     cases: int  # the facts or labels that it was measured on
 
 
+_ENDINGS = "", "_low", "_high", "_baseline"
+
+
 def flat(figures: Mapping[str, Figure]) -> dict[str, float]:
     """The fields `NAME`, `NAME_low`, `NAME_high` and `NAME_baseline` of each figure."""
     return {
         name + ending: float(number)
         for name, figure in figures.items()
-        for ending, number in zip(("", "_low", "_high", "_baseline"), figure, strict=True)
+        for ending, number in zip(_ENDINGS, figure, strict=True)
+    }
+
+
+def gathered(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """The reverse of `flat`, for showing a result. Other fields stay, apart from lists."""
+    names = [name for name in fields if f"{name}_low" in fields]
+    figures = {name: Figure(*(fields[name + ending] for ending in _ENDINGS)) for name in names}
+    return {
+        name: figures.get(name, value)
+        for name, value in fields.items()
+        if name in figures or not (isinstance(value, list) or name in flat(figures))
     }
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
+from ..evaluation import VERDICTS, Figure, gathered
 from ..printing import printable
 from ._explanation import Explanation, written
 
@@ -23,8 +24,9 @@ def _templates() -> Any:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    environment.globals |= {"plots": _plots, "most_drawn": _MOST_DRAWN}
-    environment.filters |= {"written": written, "cell": _cell}
+    environment.globals |= {"plots": _plots, "most_drawn": _MOST_DRAWN, "verdicts": VERDICTS}
+    environment.filters |= {"written": written, "cell": _cell, "gathered": gathered}
+    environment.tests["figure"] = lambda value: isinstance(value, Figure)
     return environment
 
 
@@ -67,7 +69,8 @@ def evaluation_page(
         figures=_plain(result),
         note=result["method"],
         summary=summary,
-        relations=relations,
+        relations=result.get("relation_directions", relations),
+        directions=result.get("directions", []),
         bars=relations[:_MOST_BARS],
         figure="mrr" if "mrr" in result else "accuracy",
         bins=result.get("reliability", []),
@@ -77,4 +80,4 @@ def evaluation_page(
 
 
 def _plain(figures: Mapping[str, Any]) -> dict[str, Any]:
-    return {k: x for k, x in figures.items() if isinstance(x, int | float | str) and k != "method"}
+    return {name: each for name, each in gathered(figures).items() if name != "method"}

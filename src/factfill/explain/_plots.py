@@ -16,6 +16,7 @@ from ..printing import printable
 from ._explanation import Explanation
 
 _INK, _BLUE, _ORANGE, _GREY = "#1f2933", "#2563a8", "#c2570c", "#9aa5b1"
+_PALE_BLUE = "#9cc0e8"
 _STYLE: Any = {
     "svg.fonttype": "none",  # text stays text, in the browser's fonts
     "svg.hashsalt": "factfill",
@@ -70,8 +71,14 @@ def reliability(bins: Sequence[dict[str, float]]) -> Axes:
 @_as_svg
 def by_relation(rows: Sequence[dict[str, Any]], figure: str) -> Axes:
     axes = Figure((9, 0.7 + 0.25 * len(rows))).subplots()
-    bars = axes.barh(range(len(rows)), [row[figure] for row in rows], color=_BLUE)
-    axes.bar_label(bars, fmt="%.2f", padding=3)
+    value, low, high, baseline = (
+        [row[figure + ending] for row in rows] for ending in ("", "_low", "_high", "_baseline")
+    )
+    axes.barh(places := range(len(rows)), value, color=_PALE_BLUE)
+    axes.hlines(places, low, high, color=_INK, linewidth=1)
+    axes.scatter(baseline, places, 22, _ORANGE, marker="D", zorder=3, clip_on=False)
+    for place in places:
+        axes.text(high[place] + 0.012, place, f"{value[place]:.2f}", va="center")
     axes.set_yticks(range(len(rows)), [_short(row["relation"], 48) for row in rows])
     axes.set(
         xlabel=figure.upper() if figure == "mrr" else figure,

@@ -22,25 +22,27 @@ class Crowding:
         self._facts = facts
         self._queries: dict[int, np.ndarray] = {}
 
-    def rate(
+    def rates(
         self, questions: "Questions", answers: np.ndarray, hidden: np.ndarray | int = 0
     ) -> np.ndarray:
-        """`(k + 1) * n[k + 1] / n[k]` for queries with k `answers`, smoothed towards k + 1.
+        """`(k + 1) * n[k + 1] / n[k]`, smoothed towards k + 1, for two values of k.
 
-        `hidden` is 1 for a query that has one more in the graph, and is counted without it.
+        The first row has it for each query's `answers`, and the second for one more. `hidden` is 1
+        for a query that has one more in the graph, and is counted without it.
         """
-        same, more = np.empty((2, len(answers)))
+        k = answers + np.arange(3)[:, None]
+        counts = np.outer([1, -1, 0], hidden * np.ones(len(answers))) + _PRIOR_QUERIES
         for slot in np.unique(questions.slot).tolist():
             own = questions.slot == slot
-            same[own], more[own] = self._of_slot(slot)[answers[own] + np.arange(2)[:, None]]
-        return (answers + 1) * (more - hidden + _PRIOR_QUERIES) / (same + hidden + _PRIOR_QUERIES)
+            counts[:, own] += self._of_slot(slot)[k[:, own]]
+        return k[1:] * counts[1:] / counts[:-1]
 
     def _of_slot(self, slot: int) -> np.ndarray:
         if slot not in self._queries:
             facts, schema = self._facts, self._facts.schema
             relation = schema.slot_relation[slot]
             sizes = np.bincount(facts.queries_of(slot)[0])
-            queries = np.append(np.bincount(sizes, minlength=1), 0).astype(float)
+            queries = np.append(np.bincount(sizes, minlength=1), [0, 0]).astype(float)
             # Of the countless empty queries of a wide relation, only those near a fact are asked.
             queries[0] = max(
                 len(facts.entities) - len(sizes), len(sizes) * (schema.arity[relation] > 2)

@@ -1,4 +1,4 @@
-"""Recognising a graph again, without keeping its facts."""
+"""Recognising a graph and its entities again, without keeping its facts or their names."""
 
 import hashlib
 from dataclasses import dataclass
@@ -10,35 +10,60 @@ from ._index import scramble
 from ._store import Facts
 
 _SAMPLE = 256
-_LEAST_FOUND = 0.95
+_BUCKET = 16
+"""Facts for each checksum. With this many, guessing one of them confirms nothing."""
 
 
 @dataclass(frozen=True)
 class Fingerprint:
-    """Hashes of a sample of the facts, by name. Shared names alone do not make two graphs one."""
+    """Hashes of facts, by name. Shared names alone do not make two graphs one."""
 
-    hashes: np.ndarray
+    sample: np.ndarray  # the lowest hashes
+    checksums: np.ndarray  # all facts are dealt into buckets by hash; the sum of each bucket
 
     @staticmethod
     def of(facts: Facts) -> "Fingerprint":
-        return Fingerprint(np.sort(_hashes(facts))[:_SAMPLE].view(np.int64))
+        hashes = _hashes(facts)
+        checksums = _checksums(hashes, len(hashes) // _BUCKET + 1)
+        return Fingerprint(np.sort(hashes)[:_SAMPLE].view(np.int64), checksums)
 
-    def matches(self, facts: Facts) -> bool:
-        """Whether `facts` is that graph, perhaps grown, or with a few facts corrected."""
-        sample, found = self.hashes.view(np.uint64), _hashes(facts)
-        return bool(np.isin(sample, found[found <= sample[-1]]).mean() >= _LEAST_FOUND)
+    def share_in(self, facts: Facts) -> float:
+        """About what share of the graph's facts are among these."""
+        return float(self._sampled_among(_hashes(facts)).mean())
+
+    def covers(self, facts: Facts, others: list[Facts]) -> bool:
+        """Whether the graph is sure to have had one of these facts.
+
+        The sample shows that if it had many of them. A checksum shows it even for one, if `others`
+        have the rest of its bucket.
+        """
+        own, buckets = _hashes(facts), len(self.checksums)
+        if self._sampled_among(own).any() or not buckets:
+            return bool(self._sampled_among(own).any())
+        whole = _checksums(np.unique(np.concatenate([own, *map(_hashes, others)])), buckets)
+        return bool((whole == self.checksums)[own % np.uint64(buckets)].any())
+
+    def _sampled_among(self, hashes: np.ndarray) -> np.ndarray:
+        sample = self.sample.view(np.uint64)
+        return np.isin(sample, hashes[hashes <= sample[-1]])
+
+
+def name_hashes(names: pl.Series) -> np.ndarray:
+    """Polars' own hash may change between its releases, and this one is saved."""
+    digests = (hashlib.blake2b(name.encode(), digest_size=8).digest() for name in names)
+    return np.frombuffer(b"".join(digests), "<i8")
 
 
 def _hashes(facts: Facts) -> np.ndarray:
-    entity = np.append(_of_names(facts.entities), np.uint64(0))
+    entity = np.append(name_hashes(facts.entities), 0).view(np.uint64)
     relation, arguments = facts.claims()
-    key, arity = _of_names(pl.Series(facts.schema.names))[relation], facts.schema.arity[relation]
+    key = name_hashes(pl.Series(facts.schema.names)).view(np.uint64)[relation]
     for position, column in enumerate(arguments.T):
-        key = np.where(position < arity, scramble(key + entity[column]), key)
+        key = np.where(position < facts.schema.arity[relation], scramble(key + entity[column]), key)
     return key
 
 
-def _of_names(names: pl.Series) -> np.ndarray:
-    """Polars' own hash may change between its releases, and this one is saved."""
-    digests = (hashlib.blake2b(name.encode(), digest_size=8).digest() for name in names)
-    return np.frombuffer(b"".join(digests), "<u8")
+def _checksums(hashes: np.ndarray, buckets: int) -> np.ndarray:
+    sums = np.zeros(buckets, np.uint64)
+    np.add.at(sums, hashes % np.uint64(buckets), hashes)
+    return sums.view(np.int64)

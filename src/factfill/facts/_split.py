@@ -1,7 +1,10 @@
 """Holding facts out, and dividing a graph into two with no entity in common."""
 
+import math
+
 import numpy as np
 
+from ._mirrors import Mirrors, mirror_leaders
 from ._ranges import offsets, spread
 from ._store import Facts
 
@@ -40,6 +43,24 @@ def hold_out(
         wanted -= np.bincount(facts.relation[taken], minlength=relations)
         queue = queue[~held[queue] & (wanted[relation] > 0)]
     return held
+
+
+def hold_out_with_mirrors(
+    facts: Facts, eligible: np.ndarray, count: int, mirrors: Mirrors, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `hold_out`, but each fact takes its mirrors along, eligible or not.
+
+    Returns the mask, and for each fact the id of the one that it goes with.
+    """
+    leader = mirror_leaders(facts, mirrors, eligible)
+    leading = leader == np.arange(len(facts))
+    if leading.all():
+        return hold_out(facts, eligible, count, rng), leader
+    place, chosen = np.cumsum(leading) - 1, eligible[leading[eligible]]
+    count = math.ceil(count * len(chosen) / len(eligible))
+    held = hold_out(facts.subset(leading), place[chosen], count, rng)[place[leader]]
+    emptied = np.bincount(facts.relation, ~held) == 0
+    return held & ~np.isin(leader, leader[emptied[facts.relation]]), leader
 
 
 def by_relation(facts: Facts, ids: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -3,9 +3,12 @@
 from ._analogies import Analogies
 from ._anchored import AnchoredNetwork, AnchoredShape
 from ._background import Background, SharedRow
+from ._baseline import BASELINE, CountRanker
 from ._blend import MOST_BLENDED, Blend, BlendRanker, Part, PartRanker
 from ._census import Census
 from ._channels import Channels
+from ._constrained import UNTRUSTED, ConstrainedRanker, baseline
+from ._constraints import Ceilings, Constraints, capped
 from ._dense_logits import DenseLogits, Logits, shortlist
 from ._factors import Factors
 from ._latent import Additive, Rescal
@@ -14,6 +17,7 @@ from ._machines import MAX_BREADTH, NLM, Grounding, MachineShape, SpaLoc, SpaLoc
 from ._odds import (
     TRAITS,
     Calibrated,
+    Chances,
     ClaimOdds,
     QueryOdds,
     Summary,
@@ -32,12 +36,14 @@ Scorer = Calibrated | SubgraphRanker
 """A ranker that also gives probabilities."""
 
 __all__ = [
+    "BASELINE",
     "FALSE",
     "LOWEST",
     "MAX_BREADTH",
     "MOST_BLENDED",
     "NLM",
     "TRAITS",
+    "UNTRUSTED",
     "Additive",
     "Analogies",
     "AnchoredNetwork",
@@ -47,9 +53,14 @@ __all__ = [
     "Blend",
     "BlendRanker",
     "Calibrated",
+    "Ceilings",
     "Census",
+    "Chances",
     "Channels",
     "ClaimOdds",
+    "ConstrainedRanker",
+    "Constraints",
+    "CountRanker",
     "DenseLogits",
     "Derived",
     "Factors",
@@ -75,6 +86,8 @@ __all__ = [
     "SubgraphScorer",
     "Summary",
     "answer",
+    "baseline",
+    "capped",
     "directions",
     "join_directions",
     "log_odds",

@@ -10,12 +10,18 @@ import numpy as np
 import polars as pl
 
 from ..errors import InputError
-from ..facts import ABSENT, Claims, Facts, Fingerprint, Lists, Questions, Schema
+from ..facts import ABSENT, Claims, Facts, Fingerprint, Lists, Questions, Schema, name_hashes
+from ..progress import log
 from ._dense_logits import DenseLogits
 from ._ranker import NetworkRanker, Ranker
 
 MOST_BLENDED = 100_000
 """Entities, for `auto` to try parts. Those score every entity for every query."""
+_LEAST_FOUND = 0.6
+"""Of the training facts, for a graph to count as the same one. Two dense graphs over the same names
+can share nearly half of their facts by chance."""
+_RELATED = 0.1
+"""A graph with this share of the training facts was probably meant to be the same one."""
 
 
 @runtime_checkable
@@ -40,20 +46,32 @@ class Blend:
 
     parts: list[Part]
     weights: dict[str, list[float]]  # for each slot, by kind; that of `anchored` where parts apply
-    entities: pl.Series
+    entities: np.ndarray  # the hashes of their names, in the order of their numbers
     fingerprint: Fingerprint
 
     def ranker(self, facts: Facts, network: NetworkRanker | None) -> Ranker:
         """On another graph, or a huge one, only the network is left. Without one it is an error."""
-        affordable = network is None or len(facts.entities) <= 2 * MOST_BLENDED
-        if affordable and self.fingerprint.matches(facts):
+        if network and len(facts.entities) > 2 * MOST_BLENDED:
+            log.warning(
+                f"With over {2 * MOST_BLENDED:,} entities, the parts that are tied to entities "
+                "would be too slow, so the network answers alone."
+            )
+            return network
+        if (found := self.fingerprint.share_in(facts)) >= _LEAST_FOUND:
             return BlendRanker(self, facts, network)
         if network is None:
             raise InputError(
                 f"A model of the kind {self.parts[0].kind} knows only the entities of the graph "
-                "that it was fitted to, and these facts are not that graph or a larger one. Pass "
-                "those facts too, or fit --model auto, which works on new entities."
+                f"that it was fitted to, and these facts are not that graph: they have {found:.0%} "
+                "of it. Pass those facts too, or fit --model auto, which works on new entities."
             )
+        if found >= _RELATED:
+            log.warning(
+                f"These facts have only {found:.0%} of those that the model was fitted to, so its "
+                "parts that are tied to entities are left out. For the best answers, fit it again."
+            )
+        else:
+            log.info("This is another graph than the model's own, so only its rules apply.")
         return network
 
 
@@ -78,7 +96,7 @@ def _scaled(logit: np.ndarray, weight: Any) -> np.ndarray:
 
 
 class BlendRanker:
-    """A blend on its own graph, which may have grown.
+    """A blend on its own graph, which may have grown or lost some facts.
 
     A query goes to the network alone if the parts do not know one of its anchors, or if its answer
     is a given fact, which they have learned and cannot unlearn. An answer that they do not know
@@ -89,12 +107,20 @@ class BlendRanker:
         self.blend, self.facts, self.network = blend, facts, network
         self.cells = len(facts.entities)
         self._weights = {kind: np.array(each, np.float32) for kind, each in blend.weights.items()}
-        self._same = facts.entities is blend.entities or facts.entities.equals(blend.entities)
-        self._graph, self._theirs = facts, np.append(np.arange(self.cells), ABSENT)
-        if not self._same:
-            nothing = np.empty(0, np.int32)
-            known = Facts(facts.schema, blend.entities, nothing, nothing)
-            self._graph, self._theirs = facts.within(known), facts.renumbering(known)
+        hashes, order = name_hashes(facts.entities), np.argsort(blend.entities)
+        theirs = order.take(blend.entities.searchsorted(hashes, sorter=order), mode="clip")
+        self._theirs = np.append(np.where(blend.entities[theirs] == hashes, theirs, ABSENT), ABSENT)
+        self._same = np.array_equal(hashes, blend.entities)
+        self._graph = facts if self._same else self._renumbered()
+
+    def _renumbered(self) -> Facts:
+        """The facts among the parts' entities, in their numbering. One that is gone has no name."""
+        facts, known = self.facts, np.flatnonzero(self._theirs != ABSENT)
+        names = pl.repeat(None, len(self.blend.entities), dtype=pl.String, eager=True)
+        names.scatter(self._theirs[known], facts.entities.gather(known))
+        relation, arguments = facts.claims()
+        claims = Claims(relation, self._theirs[arguments].astype(np.int32))
+        return Facts.from_claims(facts.schema, names, claims.take(claims.complete(facts.schema)))
 
     def tied(self, questions: Questions) -> np.ndarray:
         schema, theirs = self.facts.schema, self._theirs[questions.arguments]

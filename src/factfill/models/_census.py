@@ -26,14 +26,17 @@ class Census:
         sizes = np.bincount(facts.relation, minlength=len(facts.schema.names))
         return Census(len(facts.entities), sizes, _repeats(facts), _answered(facts), withheld)
 
-    def still_withheld(self, given: "Census") -> float:
-        """The share of the validation facts that a graph lacks, if it is the training graph.
+    def missing_per_fact(self, given: "Census", targets: list[int], share: float) -> float:
+        """How many facts of the targets a graph is taken to lack, for each one that it has.
 
-        That graph is recognised by its counts. Of any other, this is 0.
+        It lacks this `share` of all. The training graph, which is recognised by its counts, also
+        lacks the validation facts, for as long as those have not been added to it.
         """
-        if not self.withheld or given.entities != self.entities or (given.facts < self.facts).any():
-            return 0.0
-        return max(0.0, 1 - float(given.facts.sum() - self.facts.sum()) / self.withheld)
+        missing, count = share / (1 - share), given.facts[targets].sum()
+        if given.entities != self.entities or (given.facts < self.facts).any():
+            return missing
+        absent = max(0, self.facts[targets].sum() + self.withheld - count)
+        return float(missing + (1 + missing) * absent / max(1, count))
 
 
 def repeated(arguments: np.ndarray) -> np.ndarray:

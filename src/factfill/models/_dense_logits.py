@@ -10,7 +10,7 @@ import numpy as np
 from ..facts import ABSENT, Lists
 from ..kernels import in_parallel, thread_count
 from ._background import log_totals
-from ._logits import SparseLogits, top_of
+from ._logits import Adjustment, SparseLogits, ranks_among, top_of
 
 _FEWEST_THREADED = 10_000
 
@@ -34,13 +34,26 @@ class DenseLogits:
     def __len__(self) -> int:
         return len(self.logit)
 
+    def adjusted(self, slot: np.ndarray, by: Adjustment) -> "DenseLogits":
+        logit, usual = np.empty_like(self.logit), self.usual.copy()
+        slots, starts = np.unique(slot, return_index=True)
+        for own, span in zip(slots.tolist(), map(slice, starts, [*starts[1:], None]), strict=True):
+            np.multiply(self.logit[span], by.scale(own), out=logit[span])
+            logit[span] += by.shift(own, slice(None))
+            usual[span] *= by.scale(own)
+        return DenseLogits(logit, usual)
+
+    def replaced(self, query: np.ndarray, entity: np.ndarray, new: np.ndarray) -> "DenseLogits":
+        logit = self.logit.copy()
+        logit[query, entity] = new
+        return DenseLogits(logit, self.usual)
+
     def without(self, excluded: Lists, spared: np.ndarray) -> "DenseLogits":
         query, entity = excluded.pairs()
-        if not len(query):
+        out = entity != spared[query]
+        if not out.any():
             return self
-        out, logit = entity != spared[query], self.logit.copy()
-        logit[query[out], entity[out]] = -np.inf
-        return DenseLogits(logit, self.usual)
+        return self.replaced(query[out], entity[out], np.array(-np.inf))
 
     def of(self, entity: np.ndarray) -> np.ndarray:
         logit = self.logit[np.arange(len(self)), entity]
@@ -49,9 +62,8 @@ class DenseLogits:
     def at(self, query: np.ndarray, entity: np.ndarray) -> np.ndarray:
         return self.logit[query, entity]
 
-    def ranks(self, answer: np.ndarray) -> np.ndarray:
-        ranks = [np.count_nonzero(x >= y) for x, y in zip(self.logit, self.of(answer), strict=True)]
-        return np.where(answer == ABSENT, np.inf, ranks)
+    def ranks(self, answer: np.ndarray, allowed: np.ndarray | None = None) -> np.ndarray:
+        return ranks_among(self.logit, answer, allowed)
 
     def log_normaliser(self, power: int = 1) -> np.ndarray:
         return np.array([each[power] for each in self._log_totals])

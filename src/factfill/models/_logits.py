@@ -1,10 +1,11 @@
 """A logit for every entity and every query, without a pass over the entities per query."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import compress, pairwise
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -17,6 +18,15 @@ _EXCLUSION_COST = 6
 _BLOCK = 64
 _MARKS = 1 << 18
 _STRIDE = 40_503
+
+
+@runtime_checkable
+class Adjustment(Protocol):
+    """A linear change to the logits of each slot, which is the same for all of its queries."""
+
+    def scale(self, slot: int) -> float: ...
+
+    def shift(self, slot: int, entity: np.ndarray | slice) -> np.ndarray: ...
 
 
 def top_of(entity: np.ndarray, logit: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -32,6 +42,21 @@ def top_of(entity: np.ndarray, logit: np.ndarray, count: int) -> tuple[np.ndarra
     entity, logit = entity[keep], logit[keep]
     top = np.lexsort((entity, -logit))[:count]
     return entity[top], logit[top]
+
+
+def ranks_among(
+    rows: Iterable[np.ndarray], answer: np.ndarray, allowed: np.ndarray | None
+) -> np.ndarray:
+    """`SparseLogits.ranks`, from each query's logits for all entities."""
+    columns = slice(None) if allowed is None else np.flatnonzero(allowed)
+    ranks = [np.count_nonzero(x[columns] >= x[own]) for x, own in zip(rows, answer, strict=True)]
+    return np.where((answer != ABSENT) & (allowed is None or allowed[answer]), ranks, np.inf)
+
+
+def _adjusted(background: Background, slot: int, by: Adjustment) -> Background:
+    other = Background(background.logit * by.scale(slot) + by.shift(slot, slice(None)))
+    other.mean = background.mean * by.scale(slot)
+    return other
 
 
 @dataclass(frozen=True)
@@ -79,6 +104,32 @@ class SparseLogits:
         padded = np.append(values, values.dtype.type(0))
         sums = np.add.reduceat(padded, self.pointers[:-1], dtype=np.float64)
         return np.where(np.diff(self.pointers) > 0, sums, 0)
+
+    def adjusted(self, slot: np.ndarray, by: Adjustment) -> "SparseLogits":
+        """`slot` is each query's. The new backgrounds are kept for the next call."""
+        logit, backgrounds, shared = np.empty_like(self.logit), [], {}
+        for background, run in self._runs():
+            own, span = int(slot[run.start]), slice(*self.pointers[[run.start, run.stop]])
+            logit[span] = self.logit[span] * by.scale(own) + by.shift(own, self.entity[span])
+            make = partial(_adjusted, background, own, by)
+            backgrounds.append(background.derived(id(by), make, by))
+        for query, row in self.shared.items():
+            whole, bonus = backgrounds[self.which[query]], row.bonus * by.scale(int(slot[query]))
+            shared[query] = SharedRow.over(whole, row.group, row.members, np.float32(bonus))
+        return SparseLogits(self.pointers, self.entity, logit, backgrounds, self.which, shared)
+
+    def replaced(self, query: np.ndarray, entity: np.ndarray, new: np.ndarray) -> "SparseLogits":
+        """With new logits for these pairs, which are distinct and ascending."""
+        (row, at), logit = self._find(query << 32 | entity), self.logit.copy()
+        logit[row] = new[at]
+        query, entity, new = (np.delete(each, at) for each in (query, entity, new))
+        where = self.pointers[query]
+        return replace(
+            self,
+            pointers=self.pointers + query.searchsorted(np.arange(len(self) + 1)),
+            entity=np.insert(self.entity, where, entity),
+            logit=np.insert(logit, where, new),
+        )
 
     def without(self, excluded: Lists, spared: np.ndarray) -> "SparseLogits":
         """Take each query's excluded entities, other than `spared`, out of the running."""
@@ -128,16 +179,7 @@ class SparseLogits:
         keys = distinct(query[out] << 32 | entity[out])
         if not len(keys):
             return self
-        (row, at), logit = self._find(keys), self.logit.copy()
-        logit[row] = -np.inf
-        query, entity = np.divmod(np.delete(keys, at), 1 << 32)
-        where = self.pointers[query]
-        return replace(
-            self,
-            pointers=self.pointers + query.searchsorted(np.arange(len(self) + 1)),
-            entity=np.insert(self.entity, where, entity),
-            logit=np.insert(logit, where, -np.inf),
-        )
+        return self.replaced(*np.divmod(keys, 1 << 32), np.full(len(keys), -np.inf, np.float32))
 
     def of(self, entity: np.ndarray) -> np.ndarray:
         """The logit of one entity per query; -inf for one that is ABSENT."""
@@ -163,8 +205,13 @@ class SparseLogits:
     def _count(self, mask: np.ndarray) -> np.ndarray:
         return np.diff(np.flatnonzero(mask).searchsorted(self.pointers))
 
-    def ranks(self, answer: np.ndarray) -> np.ndarray:
-        """The number of entities that score as high as the answer: ties count against it."""
+    def ranks(self, answer: np.ndarray, allowed: np.ndarray | None = None) -> np.ndarray:
+        """The number of entities that score as high as the answer: ties count against it.
+
+        Only those count that the mask allows, and any other answer is a miss.
+        """
+        if allowed is not None:
+            return ranks_among(map(self.dense, range(len(self))), answer, allowed)
         level = self.of(answer)
         ranks = self._unlisted_reaching(level) + self._count(self.logit >= level[self._query])
         return np.where(answer == ABSENT, np.inf, ranks)

@@ -6,7 +6,8 @@ answer's log-softmax.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,10 +16,12 @@ from torch import Tensor
 
 from ..facts import ABSENT, Claims, Lists, Questions, Schema
 from ..kernels.relational import number_rows
+from ._constrained import ConstrainedRanker
+from ._constraints import Constraints
 from ._dense_logits import Logits
 from ._ranker import Ranker, answer
 
-TRAITS = 5
+TRAITS = 6
 SOFTNESS = 4.0
 """The directions of a claim are joined by a soft minimum, so that any one of them can veto it."""
 _LEAST_SHARE = -80.0
@@ -39,14 +42,50 @@ class ClaimOdds:
         """The logit that has this probability, less a little for rounding."""
         return (log_odds(probability) - self.intercept) / self.slope
 
+    def shifted(self, shift: float) -> "ClaimOdds":
+        """The odds where exp(shift) times as many facts are missing."""
+        return replace(self, intercept=self.intercept + shift)
+
 
 @dataclass(frozen=True)
 class QueryOdds:
-    """Each of `other` and `claim` is a slope on the log-softmax, and then one on each trait."""
+    """All but `own` have a slope on the log-softmax, and then one on each trait."""
 
     own: list[float]  # on the log-odds of the softmax: the answer is the one that was missed
     other: list[float]  # the answer is missing too
     claim: list[float]  # the claim holds, not knowing whether its query lacks anything
+    further: list[float]  # likewise, from one direction alone, whose query has an answer already
+    unlearned: list[int] = field(default_factory=list)  # slots in which the baseline answers
+
+    @staticmethod
+    def unfitted(missing_per_fact: float) -> "QueryOdds":
+        """The softmax divides the number of answers that, by Good-Turing, a query lacks."""
+        rate = math.log(missing_per_fact)
+        claim = [1.0, 0.0, 0.0, 0.0, 1.0, 0.0, rate]
+        return QueryOdds([1.0, 0.0], [1.0, 0.0, 0.0, 0.0, 0.0, 1.0, rate], claim, claim)
+
+    def shifted(self, shift: float) -> "QueryOdds":
+        """The odds where exp(shift) times as many facts are missing."""
+        slopes = {"other": self.other, "claim": self.claim, "further": self.further}
+        moved: dict[str, Any] = {name: [*x[:-1], x[-1] + shift] for name, x in slopes.items()}
+        return replace(self, **moved)
+
+
+class Chances(NamedTuple):
+    """Of some answers to queries."""
+
+    score: np.ndarray  # the log-softmax
+    own: np.ndarray  # given that the query lacks an answer: the chance that this is the one
+    other: np.ndarray  # given that it is not that one: the chance that it is missing too
+    further: np.ndarray  # the chance that it holds, not knowing whether the query lacks any
+
+    def if_missing(self, listed: float = 1.0) -> np.ndarray:
+        """The chance that an answer is right, given that its query lacks one.
+
+        With `listed`, it counts as right only if it is that one, or among this share of the other
+        missing facts.
+        """
+        return self.own + (1 - self.own) * self.other * listed
 
 
 def sigmoid(score: np.ndarray) -> np.ndarray:
@@ -63,6 +102,7 @@ class Summary(NamedTuple):
 
     normaliser: np.ndarray
     traits: np.ndarray  # [queries, TRAITS]
+    answers: np.ndarray  # how many it has
 
     @staticmethod
     def of(ranker: Ranker, questions: Questions, logits: Logits, hidden: Any = 0) -> "Summary":
@@ -74,9 +114,9 @@ class Summary(NamedTuple):
         lift = np.maximum(normaliser - logits.usual - math.log(len(facts.entities)), 0)
         spread = np.where(anyone, 2 * normaliser - logits.log_normaliser(2), 0)
         answers = facts.answers(questions).sizes - hidden
-        crowding = np.log(facts.crowding.rate(questions, answers, np.equal(hidden, 1)))
-        traits = np.log1p(lift), spread, np.log1p(answers), crowding, np.ones(len(answers))
-        return Summary(normaliser, np.column_stack(traits))
+        crowding = np.log(facts.crowding.rates(questions, answers, np.equal(hidden, 1)))
+        traits = np.log1p(lift), spread, np.log1p(answers), *crowding, np.ones(len(answers))
+        return Summary(normaliser, np.column_stack(traits), answers)
 
     def inputs(self, query: np.ndarray, logit: np.ndarray) -> np.ndarray:
         """For answers to these queries: the log-softmax, and then the traits."""
@@ -89,17 +129,21 @@ def share_odds(share: np.ndarray) -> np.ndarray:
     return np.column_stack([share - np.log(1e-3 - np.expm1(share)), np.ones(len(share))])
 
 
-def directions(
-    ranker: Ranker, claims: Claims, removed: Lists | None = None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each argument of each claim: the claim, its `Summary.inputs`, and whether it is tied.
+class Directions(NamedTuple):
+    """A row for each argument of each claim."""
 
-    A claim that is among the facts is hidden from itself, and so are its `removed` facts.
-    """
+    claim: np.ndarray
+    questions: Questions
+    inputs: np.ndarray  # from `Summary.inputs`
+    answers: np.ndarray  # how many others the query has
+
+
+def directions(ranker: Ranker, claims: Claims, removed: Lists | None = None) -> Directions:
+    """A claim that is among the facts is hidden from itself, and so are its `removed` facts."""
     facts = ranker.facts
     claim, questions = claims.questions(facts.schema)
     hidden, own = Lists.at_most_one(facts.find(claims)[claim]), questions.answers(facts.schema)
-    inputs, freed = np.empty((len(claim), 1 + TRAITS)), None
+    inputs, answers, freed = np.empty((len(claim), 1 + TRAITS)), np.empty(len(claim), int), None
     if removed is not None:  # a removed fact may be another answer to the same query
         query, fact = (hidden := hidden.joined(removed.take(claim))).pairs()
         asked, other = questions.take(query), facts.claims(fact)
@@ -116,7 +160,8 @@ def directions(
         query, each = sharers.take(batch).pairs()
         logit = logits.at(query, np.maximum(own[each], 0))
         inputs[each] = summary.inputs(query, np.where(own[each] == ABSENT, -np.inf, logit))
-    return claim, inputs, ranker.tied(questions)
+        answers[each] = summary.answers[query]
+    return Directions(claim, questions, inputs, answers)
 
 
 def _merged(
@@ -148,21 +193,33 @@ def join_directions(odds: Tensor, claim: np.ndarray, claims: int) -> Tensor:
 
 @dataclass(frozen=True)
 class Calibrated:
-    """A ranker with its odds: those for the network alone, and then those where parts apply."""
+    """A ranker with its odds: those for the network alone, and then, with parts, the blend's."""
 
     ranker: Ranker
     odds: list[QueryOdds]
+    base_rates: QueryOdds  # for the slots in which the baseline answers
+    constraints: Constraints | None  # if the odds were fitted to logits that respect them
+
+    @cached_property
+    def constrained(self) -> Ranker:
+        """The ranker whose logits the odds apply to."""
+        if self.constraints is None:
+            return self.ranker
+        return ConstrainedRanker(self.ranker, self.constraints, self.odds[-1].unlearned)
 
     def score(self, claims: Claims, removed: Lists | None = None) -> np.ndarray:
         """The log-odds that each claim holds, if the facts with its `removed` ids are left out."""
-        claim, inputs, tied = directions(self.ranker, claims, removed)
-        odds = torch.tensor((inputs * self._slopes("claim", tied)).sum(axis=1))
-        return join_directions(odds, claim, len(claims.relation)).numpy()
+        claim, questions, inputs, answers = directions(self.constrained, claims, removed)
+        odds = (inputs * self._slopes("claim", questions)).sum(axis=1)
+        score = join_directions(torch.tensor(odds), claim, len(claims.relation)).numpy()
+        last = self._last_place(questions, answers)
+        np.minimum.at(score, claim[last], share_odds(inputs[last, 0])[:, 0])
+        return score
 
     def least_logit(self, questions: Questions, logits: Logits, score: float) -> np.ndarray:
         """For each query, a logit below which an answer cannot make a claim of this score."""
         schema, summary = self.ranker.facts.schema, Summary.of(self.ranker, questions, logits)
-        slopes = self._slopes("claim", self.ranker.tied(questions))
+        slopes = self._slopes("claim", questions)
         needed = score - SOFTNESS * np.log(schema.arity[schema.slot_relation[questions.slot]])
         return (
             summary.normaliser + (needed - (summary.traits * slopes[:, 1:]).sum(1)) / slopes[:, 0]
@@ -170,19 +227,28 @@ class Calibrated:
 
     def answers(
         self, questions: Questions, logits: Logits, query: np.ndarray, logit: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The log-softmax of answers, and the chance that each is right if any is missing."""
-        inputs = Summary.of(self.ranker, questions, logits).inputs(query, logit)
-        tied = self.ranker.tied(questions)[query]
-        own = sigmoid((share_odds(inputs[:, 0]) * self._slopes("own", tied)).sum(axis=1))
-        return inputs[:, 0], either(
-            own, sigmoid((inputs * self._slopes("other", tied)).sum(axis=1))
+    ) -> Chances:
+        summary = Summary.of(self.ranker, questions, logits)
+        inputs = summary.inputs(query, logit)
+        terms = {"own": share_odds(inputs[:, 0]), "other": inputs, "further": inputs}
+        own, other, further = (
+            sigmoid((x * self._slopes(name, questions)[query]).sum(axis=1))
+            for name, x in terms.items()
         )
+        last = self._last_place(questions, summary.answers)[query]
+        own = np.where(last, np.minimum(own, np.exp(inputs[:, 0])), own)
+        return Chances(inputs[:, 0], own, other * ~last, further)
 
-    def _slopes(self, name: str, tied: np.ndarray) -> np.ndarray:
-        return np.array([getattr(each, name) for each in self.odds])[np.where(tied, -1, 0)]
+    def _last_place(self, questions: Questions, answers: np.ndarray) -> np.ndarray:
+        """A mask of the queries that have room for only one more answer.
 
+        Rivals for that place exclude each other, so none is likelier than its share of the softmax.
+        """
+        if self.constraints is None:
+            return np.zeros(len(answers), bool)
+        return self.constraints.takes_one_more(questions.slot, answers)
 
-def either(own: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """An answer is right if it is the one that the query was known to lack, or another."""
-    return own + (1 - own) * other
+    def _slopes(self, name: str, questions: Questions) -> np.ndarray:
+        which = np.where(self.ranker.tied(questions), len(self.odds) - 1, 0)
+        which[np.isin(questions.slot, self.odds[-1].unlearned)] = len(self.odds)
+        return np.array([getattr(each, name) for each in (*self.odds, self.base_rates)])[which]

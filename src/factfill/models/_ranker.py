@@ -1,8 +1,8 @@
 """A trained network, put to work on one graph."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
-from typing import Protocol, runtime_checkable
+from collections.abc import Callable, Iterable, Iterator
+from typing import Generic, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 import torch
@@ -23,13 +23,39 @@ _CACHED_CELLS, _CACHED_SLOTS = 1 << 24, 16
 _SWEEP = 2048
 """Backgrounds are scored as queries without anchors, which list this many entities each."""
 
+Value = TypeVar("Value")
+
+
+class SlotCache(Generic[Value]):
+    """Values for the slots that were asked about last. Each is as long as the list of entities."""
+
+    def __init__(self, entities: int) -> None:
+        self._values: OrderedDict[int, Value] = OrderedDict()
+        self._most = max(_CACHED_SLOTS, _CACHED_CELLS // entities)
+
+    def get(self, slots: list[int], make: Callable[[list[int]], Iterable[Value]]) -> list[Value]:
+        """`make` gives the values of the slots that are not in the cache."""
+        values = self._values
+        if missing := [slot for slot in slots if slot not in values]:
+            values.update(zip(missing, make(missing), strict=True))
+        found = [values[slot] for slot in slots]
+        for slot in slots:
+            values.move_to_end(slot)
+        while len(values) > self._most:
+            values.popitem(last=False)
+        return found
+
 
 @runtime_checkable
 class Ranker(Protocol):
     """What evaluation and prediction need of a model that is bound to a graph."""
 
-    facts: Facts
-    cells: int  # the logits that it holds for each query, beyond its budget
+    @property
+    def facts(self) -> Facts: ...
+
+    @property
+    def cells(self) -> int:
+        """The logits that it holds for each query, beyond its budget."""
 
     def logits(self, questions: Questions, hidden: Lists) -> Logits:
         """Logits for queries that are sorted by slot, each blind to its hidden facts."""
@@ -48,12 +74,13 @@ class NetworkRanker:
 
     def __init__(self, network: Callable[[Graph, Batch], Scored], facts: Facts) -> None:
         self.network, self.facts = network, facts
-        self._backgrounds: OrderedDict[int, Background] = OrderedDict()
+        self._backgrounds = SlotCache[Background](len(facts.entities))
 
     def logits(self, questions: Questions, hidden: Lists) -> SparseLogits:
         slots, which = np.unique(questions.slot, return_inverse=True)
         scored = self._run(make_batch(self.facts.schema, questions, hidden=hidden))
-        backgrounds, graph, shared = self._recall(slots.tolist()), self.facts.graph, {}
+        backgrounds = self._backgrounds.get(slots.tolist(), self._sweep)
+        graph, shared = self.facts.graph, {}
         for query in np.flatnonzero(scored.shared != ABSENT).tolist():
             group = int(scored.shared[query])
             members = graph.link_entity[graph.group_links[group] : graph.group_links[group + 1]]
@@ -75,19 +102,7 @@ class NetworkRanker:
             scored = self.network(self.facts.graph, batch)
         return scored._replace(logit=scored.logit.cpu().numpy())
 
-    def _recall(self, slots: list[int]) -> list[Background]:
-        cache, entities = self._backgrounds, len(self.facts.entities)
-        missing = [slot for slot in slots if slot not in cache]
-        if missing:
-            cache.update(zip(missing, map(Background, self._sweep(missing)), strict=True))
-        found = [cache[slot] for slot in slots]
-        for slot in slots:
-            cache.move_to_end(slot)
-        while len(cache) > max(_CACHED_SLOTS, _CACHED_CELLS // entities):
-            cache.popitem(last=False)
-        return found
-
-    def _sweep(self, slots: list[int]) -> Iterator[np.ndarray]:
+    def _sweep(self, slots: list[int]) -> Iterator[Background]:
         schema, entities = self.facts.schema, len(self.facts.entities)
         firsts = np.arange(0, entities, _SWEEP)
         start = np.tile(firsts, len(slots))
@@ -96,7 +111,7 @@ class NetworkRanker:
         questions = Questions(np.repeat(slots, len(firsts)), unbound)
         # With no anchors, a query's rows are its candidates in the order they were listed.
         scored = self._run(make_batch(schema, questions, candidates=listed))
-        return map(np.copy, scored.logit.reshape(len(slots), entities))
+        return (Background(row.copy()) for row in scored.logit.reshape(len(slots), entities))
 
 
 def answer(

@@ -14,9 +14,12 @@ from ..progress import progress
 from ..sampling import Subgraphs, sample_paths
 from ..settings import Checked, within
 from ._channels import Channels
+from ._constrained import ConstrainedRanker
+from ._constraints import Constraints
 from ._dense_logits import DenseLogits, Logits
 from ._machines import Grounding, build_machine
-from ._odds import ClaimOdds, either, sigmoid
+from ._odds import Chances, ClaimOdds, sigmoid
+from ._ranker import Ranker
 
 MOST_CLAIMS = 20_000_000
 """The most subgraphs that one request may need."""
@@ -93,10 +96,15 @@ class SubgraphRanker:
     """A trained `SubgraphScorer` on one graph. Ranking costs a subgraph per candidate."""
 
     def __init__(
-        self, network: SubgraphScorer, facts: Facts, odds: ClaimOdds | None = None
+        self,
+        network: SubgraphScorer,
+        facts: Facts,
+        odds: ClaimOdds | None = None,
+        constraints: Constraints | None = None,
     ) -> None:
         self.network, self.facts, self.odds = network, facts, odds or ClaimOdds(1.0, 0.0)
         self.cells = len(facts.entities)
+        self.constrained: Ranker = ConstrainedRanker(self, constraints) if constraints else self
 
     @property
     def ranker(self) -> "SubgraphRanker":
@@ -127,9 +135,9 @@ class SubgraphRanker:
 
     def answers(
         self, questions: Questions, logits: Logits, query: np.ndarray, logit: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> Chances:
         share = np.minimum(logit - logits.log_normaliser()[query], 0)
-        return share, either(np.exp(share), sigmoid(logit))
+        return Chances(share, np.exp(share), sigmoid(logit), sigmoid(logit))
 
     def tied(self, questions: Questions) -> np.ndarray:
         return np.zeros(len(questions.slot), bool)

@@ -26,8 +26,9 @@ from ..models import (
 
 CLAIMS_PER_PROBE = 2
 _SHORTLIST = 24
-_SLOPES = [1.0, 0.5, 0.0, 0.0, 0.5]
-"""Where the slopes of `QueryOdds.claim` start, and stay if there is little to go on."""
+_CLAIM_SLOPES = [1.0, 0.5, 0.0, 0.0, 0.5, 0.0, -1.0]
+_OTHER_SLOPES = [1.0, 0.5, 0.0, 0.0, 0.0, 1.0, -2.0]
+"""Where the slopes of `QueryOdds` start, and stay if there is little to go on."""
 _LEAST_SLOPE = 0.05
 
 
@@ -36,7 +37,7 @@ class Missing(NamedTuple):
 
     held: int  # those that are known, having been held out
     unknown: float
-    returned: bool  # whether the held-out facts are among those that the model will be given
+    returned: bool  # whether the held-out facts came out of those that `fit` was given
 
     @property
     def known_share(self) -> float:
@@ -45,7 +46,7 @@ class Missing(NamedTuple):
     @property
     def shift(self) -> float:
         """What the return of the held-out facts adds to the log-odds of an unlisted claim."""
-        return float(np.log(1 - self.known_share)) if self.returned else 0.0
+        return float(np.log(1 - self.known_share))
 
 
 def most_likely(
@@ -106,15 +107,21 @@ def fit_query_odds(
         weight[query] * count,
         missing,
     )
-    claim, inputs = directions(ranker, claims)[:2]
-    values = torch.tensor(inputs)
+    claim, _, inputs, answers = directions(ranker, claims)
+    values, answered = torch.tensor(inputs), claim[answers > 0]
+    of_answered = torch.tensor(inputs[answers > 0])
 
-    def loss(slopes: Tensor) -> Tensor:
+    def joined(slopes: Tensor) -> Tensor:
         odds = join_directions(values @ slopes, claim, len(seen))
         return _surprise(odds, seen, weight, missing.known_share)
 
-    slopes = most_likely(loss, [*_SLOPES, -1.0])
-    return QueryOdds(own, *([*each[:-1], each[-1] + missing.shift] for each in (other, slopes)))
+    def alone(slopes: Tensor) -> Tensor:
+        return _surprise(
+            of_answered @ slopes, seen[answered], weight[answered], missing.known_share
+        )
+
+    both, further = (most_likely(loss, _CLAIM_SLOPES) for loss in (joined, alone))
+    return QueryOdds(own, other, both, further).shifted(missing.shift)
 
 
 def fit_claim_odds(
@@ -132,8 +139,7 @@ def fit_claim_odds(
     claims, seen, weight = _contrast(
         facts, true, count, questions, anyone, weight * entities, missing
     )
-    odds = regress(ranker.score(claims), seen, weight, missing.known_share)
-    return ClaimOdds(odds.slope, odds.intercept + missing.shift)
+    return regress(ranker.score(claims), seen, weight, missing.known_share).shifted(missing.shift)
 
 
 def _fit_answer_odds(
@@ -148,13 +154,15 @@ def _fit_answer_odds(
         rank = np.arange(len(query)) - query.searchsorted(query) + 1
         parts.append((batch[query], entity, inputs, 1 / rank))
     query, entity, inputs, weight = map(np.concatenate, zip(*parts, strict=True))
+    once = 1 / held_out.expected_repeats(ranker.facts)
+    weight *= once[query] / once.mean()
     own, held = entity == answers[query], held_out.known.contains(query, entity)
     shares, others = torch.tensor(share_odds(inputs[:, 0])), torch.tensor(inputs[~own])
     return (
         most_likely(lambda w: _surprise(shares @ w, own, weight), [1, 0]),
         most_likely(
             lambda w: _surprise(others @ w, held[~own], weight[~own], missing.known_share),
-            [*_SLOPES, -2.0],
+            _OTHER_SLOPES,
         ),
     )
 

@@ -9,21 +9,22 @@ from typing import Protocol
 
 import numpy as np
 
-from ..evaluation import HeldOut, ranking_metrics
-from ..facts import Facts, Fingerprint
+from ..evaluation import HeldOut
+from ..facts import Facts, Fingerprint, name_hashes
 from ..models import (
+    UNTRUSTED,
     AnchoredNetwork,
     Blend,
     BlendRanker,
     NetworkRanker,
     Part,
     PartRanker,
-    QueryOdds,
     Ranker,
 )
 from ..progress import silence
 from ._blending import Contest
-from ._calibration import CLAIMS_PER_PROBE, fit_query_odds
+from ._calibration import CLAIMS_PER_PROBE
+from ._checking import Checker
 from ._holding import Holding
 from ._loop import Outcome
 from ._request import Fitted, Request
@@ -62,7 +63,7 @@ def plan_closing(
     per_query += _REGRESSION_SECONDS
     per_slot = max(0, cold - per_query * len(trial)) / len(set(trial.questions.slot))
     rounds = bool(network) + bool(fits)
-    count = 4 * len(queries) + holding.probes * (1 + CLAIMS_PER_PROBE * graph.schema.max_arity)
+    count = 5 * len(queries) + holding.probes * (1 + CLAIMS_PER_PROBE * graph.schema.max_arity)
     cost = rounds * (per_query * count + 2 * per_slot * len(set(queries.questions.slot)))
     refits = sum(each.refit_seconds for each in fits) * holding.missing.returned
     left = max(0, request.limits.seconds_left - refits)
@@ -93,32 +94,30 @@ def close(
     graph, rng = holding.graph, request.rng
     kinds = ["anchored"] * bool(network) + [each.part.kind for each in fits]
     rankers = _rankers(graph, network, fits)
-
-    def calibrate(ranker: Ranker) -> QueryOdds:
-        held = holding.queries, holding.targets, holding.true, holding.missing
-        return fit_query_odds(ranker, *held, holding.probes, rng)
-
+    checker, checked = Checker(holding, rng), []
     with silence():
         contest = Contest.hold(rankers, holding.queries, rng)
         kept, figures = contest.select(), dict(zip(kinds, contest.alone, strict=True))
         fits = [each for each in fits if kinds.index(each.part.kind) in kept]
-        odds, free, sharpness = [], None, 1.0
+        free, blend, sharpness = None, None, 1.0
         if network:
-            network.sharpness.fill_(sharpness := contest.fit([0])[0][0])
-            odds.append(calibrate(free := NetworkRanker(network, graph)))
-        if not fits:
-            return Fitted(network, odds, "MRR", outcome, None, figures)
-        weights = {
-            kinds[column]: (each / (1 if column else sharpness)).tolist()
-            for column, each in contest.by_slot(kept, graph.schema.slots).items()
-        }
-        fingerprint = Fingerprint.of(request.facts if holding.missing.returned else graph)
-        blend = Blend([each.part for each in fits], weights, graph.entities, fingerprint)
-        odds.append(calibrate(ranker := BlendRanker(blend, graph, free)))
-        outcome.best = ranking_metrics(holding.queries.ranks(ranker))["mrr"]
-    if holding.missing.returned and holding.apart and not request.limits.interrupted:
+            sharpness = contest.fit([0])[0][0] if holding.apart else UNTRUSTED
+            network.sharpness.fill_(sharpness)
+            checked.append(checker.check(free := NetworkRanker(network, graph)))
+        if fits:
+            trust = 1 if holding.apart else UNTRUSTED
+            weights = {
+                kinds[column]: (trust * each / (1 if column else sharpness)).tolist()
+                for column, each in contest.by_slot(kept, graph.schema.slots).items()
+            }
+            fingerprint = Fingerprint.of(request.facts if holding.missing.returned else graph)
+            parts = [each.part for each in fits]
+            blend = Blend(parts, weights, name_hashes(graph.entities), fingerprint)
+            checked.append(checker.check(BlendRanker(blend, graph, free)))
+    odds, assessment = [each for each, _ in checked], checked[-1][1]
+    if blend and holding.missing.returned and holding.apart and not request.limits.interrupted:
         blend = replace(blend, parts=[each.refit() for each in fits])
-    return Fitted(network, odds, "MRR", outcome, blend, figures)
+    return Fitted(network, odds, "MRR", outcome, blend, figures, assessment, holding.census)
 
 
 def seconds_for(work: Callable[[], object]) -> float:

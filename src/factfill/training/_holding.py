@@ -6,15 +6,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..errors import InputError
-from ..evaluation import HeldOut
-from ..facts import ABSENT, Claims, Facts, hold_out
+from ..evaluation import FEWEST_TO_TELL, HeldOut
+from ..facts import ABSENT, Claims, Facts, hold_out_with_mirrors, usual_mirrors
+from ..models import Census, Constraints
 from ..progress import counted, log
 from ._calibration import Missing
 from ._request import Request
 
 _HELD_SHARE = 0.1
 MOST_HELD = 2000
-_FEWEST_HELD = 10
+_WANTED_HELD, _MOST_HELD_SHARE = 30, 0.25
+"""A small graph gives more than its tenth, to have enough facts to validate on."""
+_ALWAYS_MIRRORED = 0.98
+"""Where mirrors are this regular, facts are listed both ways, and so are missing both ways too."""
 _PROBES = 1500
 _MOST_PRIORS = 1 << 25
 
@@ -27,7 +31,10 @@ class Holding:
     queries: HeldOut  # a sample of their queries
     probes: int  # the number of other queries to calibrate on
     missing: Missing
+    missing_share: float
     apart: bool  # whether the held-out facts are outside the graph
+    constraints: Constraints  # of the graph
+    census: Census  # of the facts that were given to learn from
 
     @staticmethod
     def of(request: Request, valid: Facts | None, missing_share: float) -> "Holding":
@@ -40,6 +47,7 @@ class Holding:
             if not len(request.targets(graph)):
                 raise InputError("--valid holds all of the facts, so none are left to learn from.")
             log.warning(f"Not learned from: {counted(shared.sum(), 'fact')} also in --valid.")
+        census = Census.of(graph, len(test)) if valid else Census.of(request.facts)
         test = _affordable(test, request.rng)
         queries, targets = HeldOut.prepare(graph, test), request.targets(graph)
         if len(graph.entities) * graph.schema.slots > _MOST_PRIORS:
@@ -52,7 +60,10 @@ class Holding:
             queries.take(request.rng.permutation(len(queries))[: 2 * MOST_HELD]),
             min(_PROBES, 20 + 2 * len(targets)),
             Missing(len(test), unknown, returned=not valid),
-            apart=not queries.hidden.sizes.any(),
+            missing_share,
+            not queries.hidden.sizes.any(),
+            Constraints(graph),
+            census,
         )
 
     def thinned(self, share: float) -> "Holding":
@@ -75,13 +86,16 @@ def _affordable(test: Facts, rng: np.random.Generator) -> Facts:
 def _split(request: Request) -> tuple[Facts, Facts]:
     facts, rng = request.facts, request.rng
     targets = request.targets(facts)
-    held = hold_out(facts, targets, min(MOST_HELD, math.ceil(_HELD_SHARE * len(targets))), rng)
-    if held.sum() >= _FEWEST_HELD:
+    wanted = max(_HELD_SHARE * len(targets), min(_WANTED_HELD, _MOST_HELD_SHARE * len(targets)))
+    mirrors = usual_mirrors(facts, _ALWAYS_MIRRORED)
+    held = hold_out_with_mirrors(facts, targets, min(MOST_HELD, math.ceil(wanted)), mirrors, rng)[0]
+    if held[targets].sum() >= FEWEST_TO_TELL:
         log.info(f"Holding out {counted(held.sum(), 'fact')} for validation.")
-        return facts.subset(~held), facts.subset(held)
+        return facts.subset(~held), facts.subset(held & np.isin(facts.relation, request.relations))
     log.warning(
-        "Too few facts can be held out, so validation reuses the training facts. "
-        "Its figure and the probabilities will be optimistic."
+        "Too few facts can be held out to check the model. It will put answers in order, but its "
+        "probabilities will be little more than base rates."
     )
+    held[:] = False
     held[rng.permutation(targets)[:MOST_HELD]] = True
     return facts, facts.subset(held)

@@ -1,0 +1,316 @@
+"""`evaluate`, for a model that was fitted to incomplete facts."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from ..errors import InputError
+from ..evaluation import (
+    AUC_PROTOCOLS,
+    CLAIM_BASELINE,
+    CLASSIFYING,
+    RANKING,
+    HeldOut,
+    Ranked,
+    ScoredClaims,
+    assess_ranks,
+    calibration_figure,
+    flat,
+    negatives,
+    ranking_figures,
+    ranking_metrics,
+    reliability,
+)
+from ..facts import (
+    ABSENT,
+    Claims,
+    Facts,
+    Questions,
+    ReadOptions,
+    Source,
+    all_mirrors,
+    find_mirrors,
+    format_query,
+    query_keys,
+    read_facts,
+    read_rows,
+    refuse,
+)
+from ..models import BASELINE, BlendRanker, Calibrated, baseline
+from ..progress import counted, log
+from ._evaluation import WORST, Evaluation
+
+if TYPE_CHECKING:
+    from ._completing import Completing
+
+_PROTOCOLS = "ranking", *AUC_PROTOCOLS, "labels"
+_MANY_MIRRORED = 0.05
+"""A smaller share of easy test facts moves no figure by much."""
+
+
+def evaluate(
+    engine: "Completing",
+    test: Source,
+    known: Source,
+    protocol: str | None,
+    allowed: np.ndarray | None,
+    seed: int,
+    reading: ReadOptions | None,
+) -> Evaluation:
+    if protocol not in (None, *_PROTOCOLS):
+        raise InputError(f"--protocol is {protocol!r}; it must be one of {', '.join(_PROTOCOLS)}.")
+    true, false = _read_test(test, reading)
+    protocol = protocol or ("ranking" if false is None else "labels")
+    if protocol != "ranking" and (known is not None or allowed is not None):
+        raise InputError("--known and --candidates apply only to --protocol ranking.")
+    if protocol == "labels" and false is None:
+        raise InputError("--protocol labels needs test rows that are labelled false.")
+    true = _judged(engine, true)
+    if not len(true.only(engine.targets)):
+        raise InputError("The model predicts none of the relations in the test facts.")
+    if len(unseen := true.only(set(true.schema.names) - set(engine.targets))):
+        count = counted(len(unseen), "test fact")
+        log.warning(f"Counted as misses: {count} of relations that the model never saw.")
+    others = None if known is None else read_facts(known, reading)
+    engine, true = _blind_to(engine, true, others)
+
+    if protocol == "ranking":
+        if false is not None:
+            log.warning(f"Ranking does not use the {counted(len(false), 'row')} labelled false.")
+        return _rank(engine, true.only(engine.targets), others, unseen, allowed)
+    return _classify(engine, true, false, protocol, np.random.default_rng(seed))
+
+
+def _classify(
+    engine: "Completing", true: Facts, false: Facts | None, protocol: str, rng: np.random.Generator
+) -> Evaluation:
+    """Against the rows that are labelled false or, if there are none, against sampled ones."""
+    graph, sampling = engine.facts, AUC_PROTOCOLS.get(protocol, AUC_PROTOCOLS["auc-pr"])
+    right = graph.encode(true.to_frame())
+    if false is None:
+        wrong = negatives(graph, right, sampling, rng)
+    else:
+        wrong = graph.encode(_judged(engine, false).to_frame())
+    scored = ScoredClaims.of(graph, engine.log_odds, right, wrong)
+    assessment = scored.assess(sampling.trapezoid and false is None)
+    figures, errors, method = {"auc_pr": assessment.figure}, {}, sampling.method
+    if false is not None:
+        confusion, tuned = (scored.confusion(x) for x in (scored.score >= 0, scored.tuned(rng)))
+        figures |= {**confusion.figures(), "tuned_accuracy": tuned.figures()["accuracy"]}
+        protocol, errors, method = "labels", confusion.errors(), CLASSIFYING
+    return Evaluation(
+        protocol=protocol,
+        queries=len(scored.true),
+        **flat(figures),
+        **errors,
+        verdict=assessment.verdict,
+        method=f"{method} {CLAIM_BASELINE}",
+    )
+
+
+def _read_test(source: Source, reading: ReadOptions | None) -> tuple[Facts, Facts | None]:
+    """The true rows, and those that are labelled false, if any are."""
+    if isinstance(source, Facts):
+        return source, None
+    rows, negative = read_rows(source, reading), ~pl.col("label").fill_null(True)
+    true, false = rows.filter(~negative), rows.filter(negative)
+    if not len(true):
+        raise InputError("Every test row is labelled false, so there is nothing to find.")
+    both = false.join(true, on=["relation", "arguments"], how="semi", maintain_order="left")
+    refuse(both, pl.lit(True), "this tuple is labelled both true and false.")
+    return Facts.from_rows(true), Facts.from_rows(false) if len(false) else None
+
+
+def _judged(engine: "Completing", test: Facts) -> Facts:
+    """Without the relations that the model knows and was told not to predict."""
+    test.aligned(engine.facts.schema)  # refuses a relation whose arity differs
+    skipped = set(engine.facts.schema.names) - set(engine.targets)
+    kept = test.only(set(test.schema.names) - skipped)
+    if len(kept) < len(test):
+        count = counted(len(test) - len(kept), "test fact")
+        log.warning(f"Left out {count} of relations other than the model's --target.")
+    return kept
+
+
+def _blind_to(engine: "Completing", test: Facts, known: Facts | None) -> tuple["Completing", Facts]:
+    """The parts that are tied to entities remember their facts, and must not be tested on them."""
+    scorer, ranker, graph = engine.scorer, engine.ranker, engine.facts
+    given = graph.find(graph.encode(test.to_frame())) != ABSENT
+    shared = f"{counted(given.sum(), 'test fact')} also among the facts"
+    if isinstance(ranker, BlendRanker) and not ranker.network and given.any():
+        if given.all():
+            raise InputError(f"This model cannot hide a fact that it is given: {shared}.")
+        log.warning(f"Left out {shared}, as this model cannot hide a fact that it is given.")
+        test, given = test.subset(~given), given[~given]
+    elif given.any():
+        log.warning(f"Each scored with itself hidden: {shared}.")
+    if not (isinstance(scorer, Calibrated) and isinstance(ranker, BlendRanker)):
+        return engine, test
+    if not ranker.blend.fingerprint.covers(test.subset(~given), [graph, *filter(None, [known])]):
+        return engine, test
+    problem = "The model was fitted to some of the test facts"
+    remedy = "For a fair figure, fit it to the train.tsv of `factfill split`."
+    if not ranker.network:
+        raise InputError(f"{problem}, and remembers them. {remedy}")
+    log.warning(
+        f"{problem}. Its parts that are tied to entities remember them, so these figures are of "
+        f"the network alone, and may still be high. {remedy}"
+    )
+    alone = replace(scorer, ranker=ranker.network, odds=scorer.odds[:1])
+    return replace(engine, scorer=alone), test
+
+
+def _rank(
+    engine: "Completing",
+    test: Facts,
+    known: Facts | None,
+    unseen: Facts,
+    allowed: np.ndarray | None,
+) -> Evaluation:
+    graph, schema = engine.facts, engine.facts.schema
+    held_out = HeldOut.prepare(graph, test, known)
+    if allowed is not None:
+        held_out = _answerable(held_out, graph, allowed)
+    questions, ranked = held_out.questions, held_out.rank_and_predict(engine.scorer, allowed)
+    relation = schema.slot_relation[questions.slot]
+    by_query = pl.DataFrame(
+        {
+            "relation": pl.Series(schema.names).gather(relation),
+            "direction": _directions(graph, questions.slot),
+            "fact": held_out.facts(schema).astype(np.int64),
+            "rank": ranked.rank,
+            "baseline": held_out.ranks(baseline(engine.constraints), allowed),
+            "mirrored": _mirrored(graph, Claims(relation, questions.arguments)),
+        }
+    )
+    whole = pl.concat([by_query, _misses(unseen, len(by_query))])
+
+    probability = engine.probabilities(
+        questions, ranked.top, ranked.chances, _listed_share(engine, test, known)
+    )[1]
+    _, first, repeats = np.unique(
+        query_keys(schema, *questions), return_index=True, return_counts=True
+    )
+    weight, answered = (
+        repeats / held_out.expected_repeats(graph)[first],
+        ranked.top[first] != ABSENT,
+    )
+    tops = [each[answered] for each in (probability[first], ranked.right[first], weight)]
+    result = Evaluation(
+        protocol="ranking",
+        **_figures(whole),
+        **flat({"calibration_error": calibration_figure(*tops)}),
+        unrankable=int(whole["rank"].is_infinite().sum()),
+        mirrored=int(whole["mirrored"].sum()),
+        directions=_grouped(whole, "direction"),
+        relations=sorted(_grouped(by_query, "relation"), key=lambda row: -row["queries"]),
+        relation_directions=_grouped(by_query, "relation", "direction"),
+        reliability=reliability(*tops),
+        method=f"{RANKING} {BASELINE}",
+    )
+    if result["mirrored"] >= _MANY_MIRRORED * len(whole):
+        rest = whole.filter(mirrored=False)["rank"].to_numpy()
+        log.warning(
+            f"{result['mirrored']:,} of the {len(whole):,} queries are easy, as their fact is "
+            "given in reverse. `factfill split` keeps such pairs together."
+            + (f" MRR on the others is {ranking_metrics(rest)['mrr']:.3f}." if len(rest) else "")
+        )
+    result.errors, result.mistaken = _worst(graph, questions, ranked, probability)
+    return result
+
+
+def _answerable(held_out: HeldOut, graph: Facts, allowed: np.ndarray) -> HeldOut:
+    """The queries for the slots that the candidates are meant for, as some answer is among them."""
+    slot, answers = held_out.questions.slot, held_out.questions.answers(graph.schema)
+    listed = (answers != ABSENT) & allowed[answers]
+    if not (kept := np.isin(slot, slot[listed])).any():
+        raise InputError("--candidates has none of the entities of the test facts.")
+    if not kept.all():
+        count = counted(int((~kept).sum()), "query")
+        log.info(f"Left out {count} for positions in which no test fact has a candidate.")
+    if missed := int((kept & ~listed).sum()):
+        log.warning(f"Counted as misses: {counted(missed, 'query')} whose answer is no candidate.")
+    return held_out.take(kept)
+
+
+def _directions(facts: Facts, slot: np.ndarray) -> pl.Series:
+    """What each query asks for, named as in a table of facts."""
+    schema = facts.schema
+    names = [
+        ("head", "tail")[position] if schema.arities[relation] == 2 else f"arg{position + 1}"
+        for relation, position in zip(schema.slot_relation, schema.slot_position, strict=True)
+    ]
+    return pl.Series(names).gather(slot)
+
+
+def _mirrored(graph: Facts, claims: Claims) -> np.ndarray:
+    found = find_mirrors(graph, claims, all_mirrors(graph))[0]
+    return np.bincount(found, minlength=len(claims.relation)) > 0
+
+
+def _misses(unseen: Facts, first: int) -> pl.DataFrame:
+    """The queries of test facts that nobody can rank. They are numbered from `first`."""
+    fact, questions = unseen.claims().questions(unseen.schema)
+    never = np.full(len(fact), np.inf)
+    return pl.DataFrame(
+        {
+            "relation": pl.Series(unseen.schema.names).gather(unseen.relation[fact]),
+            "direction": _directions(unseen, questions.slot),
+            "fact": first + fact,
+            "rank": never,
+            "baseline": never,
+            "mirrored": never < 0,
+        }
+    )
+
+
+def _figures(queries: pl.DataFrame) -> dict[str, Any]:
+    columns = [queries[name].to_numpy() for name in ("rank", "baseline", "fact")]
+    verdict = assess_ranks(*columns).verdict
+    return {"queries": len(queries), **flat(ranking_figures(*columns)), "verdict": verdict}
+
+
+def _grouped(queries: pl.DataFrame, *keys: str) -> list[dict[str, Any]]:
+    groups = queries.sort(keys).partition_by(keys, as_dict=True)
+    return [{**dict(zip(keys, key, strict=True)), **_figures(own)} for key, own in groups.items()]
+
+
+def _listed_share(engine: "Completing", test: Facts, known: Facts | None) -> float:
+    """Of the facts that the model takes to be missing, the share that is known to be true."""
+    graph, relations = engine.facts, np.unique(test.aligned(engine.facts.schema).relation)
+    listed = (
+        test if known is None else Facts.from_rows(pl.concat([test.to_frame(), known.to_frame()]))
+    )
+    claims = listed.within(graph).claims()
+    count = (np.isin(claims.relation, relations) & (graph.find(claims) == ABSENT)).sum()
+    assumed = engine.missing_per_fact * engine.constraints.census.facts[relations].sum()
+    return min(1.0, count / assumed) if assumed else 1.0
+
+
+def _worst(
+    facts: Facts, questions: Questions, ranked: Ranked, probability: np.ndarray
+) -> tuple[list[dict[str, Any]], Claims]:
+    """The surest of the wrong top answers, one for each query about known entities."""
+    schema = facts.schema
+    expected = Claims(schema.slot_relation[questions.slot], questions.arguments)
+    wrong = np.flatnonzero(~ranked.right & (ranked.top != ABSENT) & expected.complete(schema))
+    wrong = wrong[np.unique(query_keys(schema, *questions.take(wrong)), return_index=True)[1]]
+    wrong = wrong[np.argsort(-probability[wrong], kind="stable")[:WORST]]
+    errors = []
+    for i, (relation, names) in zip(
+        wrong.tolist(), facts.name(expected.take(wrong)).iter_rows(), strict=True
+    ):
+        position = schema.slot_position[questions.slot[i]]
+        right, names[position] = names[position], None
+        errors.append(
+            {
+                "query": format_query(relation, names),
+                "top_answer": facts.entities[int(ranked.top[i])],
+                "probability": float(probability[i]),
+                "test_answer": right,
+                "its_rank": int(ranked.rank[i]) if np.isfinite(ranked.rank[i]) else None,
+            }
+        )
+    return errors, questions.take(wrong).answered(schema, ranked.top[wrong])

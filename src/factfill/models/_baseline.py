@@ -1,0 +1,57 @@
+"""The baseline that a model has to beat: the commonest answers, whatever the query."""
+
+import numpy as np
+
+from ..facts import Claims, Facts, Lists, Questions, find_groups
+from ._background import Background
+from ._logits import SparseLogits
+from ._ranker import SlotCache
+
+BASELINE = (
+    "The baseline answers every query with the entities that most often stand in that position, "
+    "within what the relation allows."
+)
+_SMOOTHING = 0.25
+"""Facts in a slot that the typical entity is credited with. It is under 1, to settle ties."""
+
+
+class CountRanker:
+    """Ranks entities by their facts in the asked slot, and then by all their facts.
+
+    Ties count against a ranker, so the last of them are broken at random.
+    """
+
+    cells = 0
+
+    def __init__(self, facts: Facts) -> None:
+        self.facts, self._backgrounds = facts, SlotCache[Background](len(facts.entities))
+        degree = facts.degree + np.random.default_rng(0).random(len(facts.entities))
+        self._credit = _SMOOTHING * degree / degree.mean()
+
+    def logits(self, questions: Questions, hidden: Lists) -> SparseLogits:
+        slots, which = np.unique(questions.slot, return_inverse=True)
+        nothing = np.zeros(len(which) + 1, int), np.empty(0, np.int32), np.empty(0, np.float32)
+        return SparseLogits(*nothing, self.backgrounds(slots.tolist()), which)
+
+    def backgrounds(self, slots: list[int]) -> list[Background]:
+        return self._backgrounds.get(slots, lambda new: map(self._count, new))
+
+    def score(self, claims: Claims) -> np.ndarray:
+        """The sum of the logits of each claim's arguments."""
+        claim, questions = claims.questions(self.facts.schema)
+        graph, entity = self.facts.graph, questions.answers(self.facts.schema)
+        group = find_groups(graph, entity, questions.slot)
+        logit = np.log(graph.group_size[group] * (group >= 0) + self._credit[entity])
+        return np.bincount(claim, logit, len(claims.relation))
+
+    def tied(self, questions: Questions) -> np.ndarray:
+        return np.zeros(len(questions.slot), bool)
+
+    def check_affordable(self, queries: int) -> None:
+        """Any number is."""
+
+    def _count(self, slot: int) -> Background:
+        graph, counts = self.facts.graph, self._credit.copy()
+        groups = np.flatnonzero(graph.group_slot == slot)
+        counts[graph.entity_groups.searchsorted(groups, "right") - 1] += graph.group_size[groups]
+        return Background(np.log(counts).astype(np.float32))

@@ -1,0 +1,69 @@
+"""Checking a fitted ranker against the baseline, and calibrating it."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from ..evaluation import Assessment, assess_ranks
+from ..facts import Facts
+from ..models import ConstrainedRanker, QueryOdds, Ranker, baseline
+from ._calibration import fit_query_odds
+from ._holding import Holding
+
+_FACTS_PER_VALUE = 10
+"""A slot has few values if it has this many facts for each, and as many entities of other kinds."""
+_FEWEST_QUERIES = 5
+"""Of a slot, to tell that nothing was learned about it."""
+_MOST_FORGONE = 0.3
+"""The most log-likelihood per query that is put at risk by letting the baseline answer."""
+_WORST_SHARE = -20.0
+"""A lower log-softmax counts as this, so that one query does not decide."""
+
+
+class Checker:
+    """Works on the held-out facts of one fit."""
+
+    def __init__(self, holding: Holding, rng: np.random.Generator) -> None:
+        self._holding, self._rng = holding, rng
+
+    def check(self, ranker: Ranker) -> tuple[QueryOdds, Assessment | None]:
+        """If no facts could be held out, there is no assessment, and the odds are base rates."""
+        holding, queries = self._holding, self._holding.queries
+        if not holding.apart:
+            return QueryOdds.unfitted(holding.missing_share / (1 - holding.missing_share)), None
+        ranks, shares = queries.ranks_and_shares(ConstrainedRanker(ranker, holding.constraints))
+        usual_ranks, usual_shares = self._baseline
+        gains = np.maximum(shares, _WORST_SHARE) - np.maximum(usual_shares, _WORST_SHARE)
+        unlearned = _unlearned(holding.graph, queries.questions.slot, gains)
+        odds = fit_query_odds(
+            ConstrainedRanker(ranker, holding.constraints, unlearned),
+            queries,
+            holding.targets,
+            holding.true,
+            holding.missing,
+            holding.probes,
+            self._rng,
+        )
+        assessment = assess_ranks(ranks, usual_ranks, queries.facts(holding.graph.schema))
+        return replace(odds, unlearned=unlearned), assessment
+
+    @cached_property
+    def _baseline(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._holding.queries.ranks_and_shares(baseline(self._holding.constraints))
+
+
+def _unlearned(graph: Facts, slot: np.ndarray, gains: np.ndarray) -> list[int]:
+    """The slots of few values whose queries show no gain over the baseline.
+
+    Among few values, the noise in a ranker's logits is enough to make one of them look likely.
+    """
+    slots, groups = graph.schema.slots, graph.graph
+    values = np.bincount(groups.group_slot, minlength=slots)
+    facts = np.bincount(groups.group_slot, groups.group_size, slots)
+    few = _FACTS_PER_VALUE * values <= np.minimum(facts, len(graph.entities))
+    count = np.maximum(np.bincount(slot, minlength=slots), 1)
+    mean = np.bincount(slot, gains, slots) / count
+    error = np.sqrt(np.bincount(slot, (gains - mean[slot]) ** 2, slots)) / count
+    no_gain = (mean < 2 * error) & (mean + error < _MOST_FORGONE)
+    return np.flatnonzero(few & no_gain & (count >= _FEWEST_QUERIES)).tolist()
