@@ -54,14 +54,13 @@ def list_answers(
     if len(index := np.flatnonzero(for_relation)):
         parts.append(_relations(engine, index, asked.take(index), targets, given))
     frames, claims = zip(*parts, strict=True)
-    ranked = (
-        pl.concat(frames)
-        .with_row_index("row")
-        .filter(pl.lit(keep_known) | ~pl.col("known"))
-        .sort("index", ~pl.col("known"), -pl.col("probability"), maintain_order=True)
-        .filter(pl.int_range(pl.len()).over("index", "known") < top)
-        .select(pl.int_range(1, pl.len() + 1).over("index").alias("rank"), pl.all())
-    )
+    found = pl.concat(frames).with_row_index("row").filter(pl.lit(keep_known) | ~pl.col("known"))
+    found = found.sort("index", ~pl.col("known"), -pl.col("probability"), maintain_order=True)
+    wanted = pl.int_range(pl.len()).over("index", "known") < top
+    if cut := found.filter(~wanted, "known")["index"].n_unique():
+        log.info(f"Only {top:,} of the given answers are shown for {counted(cut, 'query')}.")
+    rank = pl.int_range(1, pl.len() + 1).over("index").alias("rank")
+    ranked = found.filter(wanted).select(rank, pl.all())
     return ranked.drop("row"), Claims.joined(claims).take(ranked["row"].to_numpy())
 
 
@@ -79,8 +78,8 @@ def _entities(
         return frame, questions.take(query).answered(given.schema, entity)
 
     known, top = given.answers(questions), min(top, len(given.entities))
-    if allowed is None:  # a hub may have millions
-        query, entity = known._replace(stop=np.minimum(known.stop, known.start + top)).pairs()
+    if allowed is None:  # a hub may have millions, and one too many shows that there are more
+        query, entity = known._replace(stop=np.minimum(known.stop, known.start + top + 1)).pairs()
     else:
         query, entity = known.pairs()
         query, entity = query[allowed[entity]], entity[allowed[entity]]

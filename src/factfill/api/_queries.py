@@ -37,7 +37,7 @@ class Queries:
 
     @staticmethod
     def parse(texts: Iterable[str]) -> "Queries":
-        rows = [(f"Query {text!r}", None, *parse_query(text)) for text in texts]
+        rows = [(f"Query {text!r}", None, *_parse(text)) for text in texts]
         schema = {"source": str, "line": int, "relation": str, "arguments": list[str]}
         return Queries(pl.DataFrame(rows, schema=schema, orient="row"))
 
@@ -104,6 +104,11 @@ class Queries:
         relation, arguments = self.claims(graph, targets, blanks=1)
         position = (arguments == ABSENT).argmax(axis=1)
         return Questions(graph.schema.first_slot[relation] + position, arguments)
+
+
+def _parse(text: str) -> tuple[str | None, list[str | None]]:
+    relation, arguments = parse_query(text)
+    return None if relation == "?" == text.lstrip()[0] else relation, arguments
 
 
 def _is_notation(item: object) -> bool:

@@ -11,7 +11,7 @@ _ARGUMENT = re.compile(rf"\s*({_QUOTED})\s*,|([^,]*),", re.DOTALL)
 _PLAIN = re.compile(r"""[^\s,()"'?](?:[^,()"]*[^\s,()"])?""")
 
 
-def parse_query(text: str) -> tuple[str | None, list[str | None]]:
+def parse_query(text: str) -> tuple[str, list[str | None]]:
     """The relation and the arguments, with None for each unquoted `?`."""
     call = _CALL.fullmatch(text)
     if call:
@@ -21,7 +21,7 @@ def parse_query(text: str) -> tuple[str | None, list[str | None]]:
             for quoted, plain in _ARGUMENT.findall(call[3] + ",")
         ]
         if relation and "" not in arguments:
-            return None if relation == "?" and not call[1] else relation, arguments
+            return relation, arguments
     raise InputError(
         f"Cannot read the query {text!r:.200}. Write it as relation(name, ?), with double quotes "
         "around a name that holds a comma."

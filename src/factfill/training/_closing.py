@@ -23,7 +23,6 @@ from ..models import (
 )
 from ..progress import silence
 from ._blending import Contest
-from ._calibration import CLAIMS_PER_PROBE
 from ._checking import Checker
 from ._holding import Holding
 from ._loop import Outcome
@@ -63,7 +62,7 @@ def plan_closing(
     per_query += _REGRESSION_SECONDS
     per_slot = max(0, cold - per_query * len(trial)) / len(set(trial.questions.slot))
     rounds = bool(network) + bool(fits)
-    count = 5 * len(queries) + holding.probes * (1 + CLAIMS_PER_PROBE * graph.schema.max_arity)
+    count = sum(holding.work)
     cost = rounds * (per_query * count + 2 * per_slot * len(set(queries.questions.slot)))
     refits = sum(each.refit_seconds for each in fits) * holding.missing.returned
     left = max(0, request.limits.seconds_left - refits)

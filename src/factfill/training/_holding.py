@@ -10,7 +10,7 @@ from ..evaluation import FEWEST_TO_TELL, HeldOut
 from ..facts import ABSENT, Claims, Facts, hold_out_with_mirrors, usual_mirrors
 from ..models import Census, Constraints
 from ..progress import counted, log
-from ._calibration import Missing
+from ._calibration import CLAIMS_PER_PROBE, Missing
 from ._request import Request
 
 _HELD_SHARE = 0.1
@@ -20,6 +20,10 @@ _WANTED_HELD, _MOST_HELD_SHARE = 30, 0.25
 _ALWAYS_MIRRORED = 0.98
 """Where mirrors are this regular, facts are listed both ways, and so are missing both ways too."""
 _PROBES = 1500
+_PASSES = 5
+"""Over the held-out queries, to blend, check and calibrate."""
+_QUERIES_FIRST = 0.6
+"""Their part of the work, where time is short. Everything rests on them, and little on probes."""
 _MOST_PRIORS = 1 << 25
 
 
@@ -66,12 +70,20 @@ class Holding:
             census,
         )
 
+    @property
+    def work(self) -> tuple[int, int]:
+        """The queries that it takes to finish a fit: for the held-out facts, and for the probes."""
+        per_probe = 1 + CLAIMS_PER_PROBE * self.graph.schema.max_arity
+        return _PASSES * len(self.queries), per_probe * self.probes
+
     def thinned(self, share: float) -> "Holding":
-        """With this share of the queries to validate and calibrate on."""
-        kept = slice(max(32, int(share * len(self.queries))))
-        return replace(
-            self, queries=self.queries.take(kept), probes=max(16, int(share * self.probes))
-        )
+        """With this share of that work."""
+        held, probing = self.work
+        allowed = share * (held + probing)
+        for_held = min(held, max(share * held, _QUERIES_FIRST * allowed))
+        kept = slice(max(32, round(len(self.queries) * for_held / held)))
+        probes = max(16, round(self.probes * (allowed - for_held) / probing))
+        return replace(self, queries=self.queries.take(kept), probes=probes)
 
 
 def _affordable(test: Facts, rng: np.random.Generator) -> Facts:
