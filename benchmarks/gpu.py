@@ -1,4 +1,4 @@
-"""Queries and training steps of the anchored network on a GPU, beside the same machine's CPU."""
+"""Queries, training steps and short fits on a GPU, beside the same machine's CPU."""
 
 import copy
 import time
@@ -10,20 +10,23 @@ import torch
 from harness import Cells, parser, print_table
 
 import factfill
+from factfill import Facts, datasets
 from factfill.evaluation import HeldOut
 from factfill.kernels import kernel_threads
 from factfill.models import AnchoredNetwork, NetworkRanker
 from factfill.training import Limits, Recipe, Recovery, train
 from factfill.training._shape import choose_shape
 
-GRAPHS = "grail/fb237_v1", "transductive/FB15k-237"
-QUERIES, STEPS, FIRST_STEPS, ROUNDS = 4096, 10, 100, 3
+GRAPHS = "grail/fb237_v1", "transductive/FB15k-237", "nary/JF17K-3"
+QUERIES, STEPS, FIRST_STEPS, ROUNDS = 4096, 20, 100, 3
+PEOPLE, FIT_STEPS = 100, 100
 
 
 def measure(options: Namespace, graph: str) -> dict[str, list[float]]:
     """Milliseconds for a query, with its filtered rank, and for a step, with its sampling."""
+    layout = {"layout": "relation-first"} if graph.startswith("nary") else {}
     facts, valid = (
-        factfill.read(next((options.data / graph).glob(f"{part}.txt*")))
+        factfill.read(next((options.data / graph).glob(f"{part}.txt*")), **layout)
         for part in ("train", "valid")
     )
     valid = HeldOut.prepare(facts, valid).take(slice(QUERIES))
@@ -61,6 +64,21 @@ def measure(options: Namespace, graph: str) -> dict[str, list[float]]:
     return dict(zip(ways, np.median(rounds[1:], axis=0).tolist(), strict=True))
 
 
+def fit_labels(kind: str, threads: int) -> list[float]:
+    """Seconds for a short fit to the uncles of a family, on the GPU and on the CPU."""
+    family = datasets.family(PEOPLE, seed=0)
+    facts = Facts.from_rows(family.rows("father", "mother", "son", "daughter"))
+    options = {"model": kind, "labels": Facts.from_rows(family.rows("uncle")), "threads": threads}
+
+    def timed(device: str, steps: int) -> float:
+        began = time.perf_counter()
+        factfill.fit(facts, steps=steps, device=device, quiet=True, **options)
+        return time.perf_counter() - began
+
+    # The first of each two compiles.
+    return [[timed(device, n) for n in (5, FIT_STEPS)][1] for device in ("cuda", "cpu")]
+
+
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--graphs", nargs="+", default=GRAPHS)
@@ -78,6 +96,13 @@ def main() -> None:
         ]
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n")
     print_table(["Graph", "", "Query, ms", "Ratio", "Step, ms", "Ratio"], rows)
+    kinds = "anchored", "spaloc", "nlm"
+    fits = {kind: cells.get(kind, fit_labels, kind, options.threads) for kind in kinds}
+    print()
+    print_table(
+        ["With labels", "GPU, s", "CPU, s"],
+        [[kind, *(f"{each:.1f}" for each in seconds)] for kind, seconds in fits.items()],
+    )
 
 
 if __name__ == "__main__":
