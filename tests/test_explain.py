@@ -9,14 +9,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import clubs, command, facts_of, random_rows
+from support import clubs, command, facts_of, random_rows, write_triples
 from test_reading import names
 
 import factfill
 from factfill.datasets import family
-from factfill.explain import Clause, clause_text, count_clause, fact_text
+from factfill.explain import Clause, _theory, clause_text, count_clause, fact_text
 from factfill.explain._clauses import ANY, DIFFERENT, Atom
 from factfill.facts import format_query
+from factfill.stopping import TooCostly
 
 NEW = family(1000, seed=9)
 
@@ -59,7 +60,7 @@ def proves(target, claim, evidence):
 @pytest.mark.parametrize("target", ["grandparent", "uncle"])
 def test_clingo_derives_exactly_the_true_facts_from_the_rules(target):
     rules = learned(target).rules(family(600, seed=1).facts())
-    assert rules["coverage"][-1] == 1 and (rules["confidence"] == 1).all() and len(rules) <= 8
+    assert rules["coverage"][-1] == 1 and (rules["agreement"] == 1).all() and len(rules) <= 8
     derived = run_clingo(with_facts(rules["rule"], NEW.facts()))
     assert derived - set(NEW.facts()) == set(NEW.labels(target))
 
@@ -89,6 +90,28 @@ def test_the_father_is_no_uncle_because_he_is_the_father():
     assert learned("uncle").explain(facts, f"uncle({child}, {uncle})")[0].absent == [
         ("father", child, uncle)
     ]
+
+
+def test_confidence_is_counted_on_labels_or_not_given(tmp_path):
+    model, facts, half = learned("grandparent"), NEW.facts(), list(NEW.labels("grandparent"))[::2]
+    alone = model.rules(facts)
+    assert alone["confidence"].is_null().all() and alone["support"].is_null().all()
+    counted = model.rules([facts, facts_of(half)])
+    assert counted["confidence"].mean() == pytest.approx(0.5, abs=0.15)
+    assert (counted["agreement"] == 1).all()
+    model.save(tmp_path / "m")
+    write_triples(tmp_path / "facts.tsv", facts)
+    program = command("rules", tmp_path / "m", tmp_path / "facts.tsv").out
+    assert "% agreement 1.000" in program and "confidence" not in program
+
+
+@pytest.mark.parametrize("limit", ["_MOST_STEPS", "_MOST_CLAUSE_STEPS"])
+def test_a_search_that_is_cut_short_says_so_and_shows_no_stray_path(limit, monkeypatch, caplog):
+    monkeypatch.setattr(_theory, limit, 100)
+    facts, claim = NEW.facts().without([]), facts_of(list(NEW.labels("uncle"))[:1])
+    assert learned("uncle").rules(facts).is_empty() and "was cut short" in caplog.text
+    (found,) = learned("uncle").explain(facts, claim)
+    assert found.probability > 0.5 and (found.basis, found.evidence) == ("unknown", [])
 
 
 def test_chains_join_the_claim_and_removing_them_does_what_is_said(model, strangers):
@@ -176,7 +199,9 @@ def test_a_clause_through_a_hub_is_counted_exactly_or_given_up():
     (right,), count = count_clause(facts, local, [facts], starts, 600_000)
     assert (len(right), count) == (29_995, 30_000)
     everyone = Clause(Atom(1, (0, 3)), neighbours)
-    assert count_clause(facts, everyone, [facts], starts, 600_000) is None
+    assert count_clause(facts, everyone, [facts], starts[:50], 600_000) is None
+    with pytest.raises(TooCostly):
+        count_clause(facts, everyone, [facts], starts, np.inf)
 
 
 HOSTILE = st.sampled_from(['"); x(', "<script>", "not", "fact", "a\nb", "%* c", "Ann", "a\n", "\\"])

@@ -1,4 +1,4 @@
-"""Giving up long work part of the way through, when its time is over.
+"""Giving up long work part of the way through, when its time or its allowance is spent.
 
 A compiled kernel cannot be interrupted, so long work comes in pieces, with a check before each.
 """
@@ -31,3 +31,21 @@ def check_time(needed: float = 0.0) -> None:
     """Give up unless there is time for a piece of work that should take `needed` seconds."""
     if (seconds_left := _seconds_left.get()) and seconds_left() <= needed:
         raise OutOfTime
+
+
+class TooCostly(Exception):
+    """The work was given up, as it would take more steps than it is allowed."""
+
+
+class Effort:
+    """An allowance of steps. Unlike a clock, it ends a search at the same point on any machine."""
+
+    def __init__(self, steps: float, within: "Effort | None" = None) -> None:
+        self.left, self._within = steps, within
+
+    def spend(self, steps: float) -> None:
+        self.left -= steps
+        if self._within:
+            self._within.spend(steps)
+        if self.left < 0:
+            raise TooCostly

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from ..explain import (
     Clause,
+    Evidence,
     Explanation,
     Explanations,
     Theory,
@@ -18,8 +19,9 @@ from ..explain import (
     lift_rules,
 )
 from ..facts import ABSENT, Claims, Facts, Lists
-from ..models import BlendRanker, Calibrated, NetworkRanker, SubgraphRanker, sigmoid
-from ..progress import progress, silence
+from ..models import LOWEST, BlendRanker, Calibrated, NetworkRanker, SubgraphRanker, sigmoid
+from ..progress import counted, log, progress, silence
+from ..stopping import TooCostly
 from ._completing import Completing
 from ._deriving import Deriving
 
@@ -27,11 +29,21 @@ _BATCH = 64
 _MOST_COUNTED = 50_000
 """Entities. On a larger graph, rules are counted on the tuples that begin with a sample."""
 _THEORY_STARTS = 1000
+_MOST_REACHED = 1 << 23
+"""Entities, over the queries that find the output which rules are to imitate: seconds of work."""
 _MOST_SAMPLED = 1500
 _SAMPLED_PER_TARGET = 20, 150
 _MOST_RULES = 12
 _LEAST_CONFIDENCE = 0.05
 _RULE_TYPES = {"relation": str, "rule": str, "support": int, "confidence": float, "coverage": float}
+
+
+class _Imitation(NamedTuple):
+    """Clauses for a target, and the network's tuples that begin with one of `starts`."""
+
+    theory: Theory
+    output: Facts
+    starts: np.ndarray
 
 
 def explain(engine: Completing | Deriving, claims: Claims) -> Explanations:
@@ -98,54 +110,79 @@ def _by_theory(
 ) -> Iterator[Any]:
     for i, (relation, row) in enumerate(zip(*(each.tolist() for each in claims), strict=True)):
         believed, without = bool(probability[i] >= 0.5), None
-        evidence = _theory(engine, relation)[0].explain([e for e in row if e != ABSENT], believed)
+        theory = _imitation(engine, relation).theory
+        evidence = theory.explain([e for e in row if e != ABSENT], believed)
         if believed and evidence.facts:
             other = replace(engine, facts=engine.facts.without(evidence.facts), theories={})
             without = float(other.score(claims.take([i]))[1][0])
+            # Facts that the claim can do without count only if the clauses are the network's rule,
+            # and there is none if it takes whatever it reaches.
+            selective = engine.odds[relation].score_for(0.5) > LOWEST
+            if without >= 0.5 and not (theory.exact and selective):
+                evidence, without = Evidence("unknown"), None
         yield evidence, without
 
 
-def _theory(engine: Deriving, target: int) -> tuple[Theory, Facts]:
-    """Clauses for the target, and the network's tuples that begin with the `_counted` entities."""
+def _imitation(engine: Deriving, target: int) -> _Imitation:
     if target not in engine.theories:
-        facts, starts, rng = engine.facts, _counted(engine.facts), np.random.default_rng(0)
-        parts = [
-            facts.claims(np.empty(0, int)),
-            *(x[0] for x in engine.derive([target], starts, 0.5)),
-        ]
-        claims = Claims.joined(parts)
-        derived = Facts.from_claims(facts.schema, facts.entities, claims)
+        facts, rng = engine.facts, np.random.default_rng(0)
+        lowest = max(engine.odds[target].score_for(0.5), LOWEST)
+        runs, parts = [np.empty(0, int)], [facts.claims(np.empty(0, int))]
+        for run, batches in engine.network.derive_runs(
+            facts, [target], _counted(facts), lowest, _MOST_REACHED
+        ):
+            runs.append(run)
+            parts += [claims for claims, _ in batches]
+        starts, claims = np.sort(np.concatenate(runs)), Claims.joined(parts)
+        output = Facts.from_claims(facts.schema, facts.entities, claims)
         some = [
             rng.permutation(each)[:_THEORY_STARTS]
             for each in (starts, np.unique(claims.arguments[:, 0]))
         ]
         first = np.union1d(*some)
-        sample = derived.subset(np.isin(claims.arguments[:, 0], first))
-        engine.theories[target] = Theory(facts, sample, first), derived
+        sample = output.subset(np.isin(claims.arguments[:, 0], first))
+        engine.theories[target] = _Imitation(Theory(facts, sample, first), output, starts)
     return engine.theories[target]
 
 
 def _counted(facts: Facts) -> np.ndarray:
-    return np.sort(np.random.default_rng(0).permutation(len(facts.entities))[:_MOST_COUNTED])
+    """The first arguments that rules are counted on, shuffled."""
+    return np.random.default_rng(0).permutation(len(facts.entities))[:_MOST_COUNTED]
 
 
 def rules(engine: Completing | Deriving, targets: Sequence[int], given: Facts) -> pl.DataFrame:
     """`given` has the facts of the targets, in the engine's numbering, if the user has any."""
-    facts, rows, starts = engine.facts, list[tuple[Any, ...]](), _counted(engine.facts)
-    each = int(np.clip(_MOST_SAMPLED // len(targets), *_SAMPLED_PER_TARGET))
+    facts, rows, starts = engine.facts, list[tuple[Any, ...]](), np.sort(_counted(engine.facts))
+    each, costly = int(np.clip(_MOST_SAMPLED // len(targets), *_SAMPLED_PER_TARGET)), 0
     with progress("Lifting rules", len(targets)) as bar, silence():
         for target in targets:
             true = given.subset(given.relation == target)
             if isinstance(engine, Deriving):
-                theory, output = _theory(engine, target)
-                clauses, true = theory.clauses, true if len(true) else output
+                theory, output, own = _imitation(engine, target)
+                _report_limits(theory, facts.schema.names[target], len(own), len(starts))
+                counts, lost = _count(facts, theory.clauses, true, output, own, np.inf)
+                rows += _imitating_rows(facts, counts, true, output)
             else:
                 output, clauses = _recovered(engine, true, each, starts)
-            rows += _rows(
-                facts, clauses, true, output, starts, keep_all=isinstance(engine, Deriving)
-            )
+                most = np.isin(true.claims().arguments[:, 0], starts).sum() / _LEAST_CONFIDENCE
+                counts, lost = _count(facts, clauses, true, output, starts, most)
+                rows += _lifted_rows(facts, counts, output)
+            costly += lost
             bar.update()
-    return pl.DataFrame(rows, _RULE_TYPES, orient="row")
+    if costly:
+        log.warning(f"Left out {counted(costly, 'rule')} that would take too long to count.")
+    further = {"agreement": float} if isinstance(engine, Deriving) else {}
+    return pl.DataFrame(rows, _RULE_TYPES | further, orient="row")
+
+
+def _report_limits(theory: Theory, name: str, starts: int, wanted: int) -> None:
+    if starts < wanted:
+        log.warning(
+            f"Deriving {name!r} takes so long that it was cut short. Its rules are sought and "
+            f"counted on the tuples of {starts:,} of {wanted:,} first arguments."
+        )
+    if theory.cut_short:
+        log.warning(f"The search for rules of {name!r} was cut short, so some may be missing.")
 
 
 def _recovered(
@@ -159,32 +196,53 @@ def _recovered(
     return Facts.from_claims(true.schema, true.entities, claims), [clause for clause, _ in found]
 
 
-def _rows(
-    facts: Facts,
-    clauses: list[Clause],
-    true: Facts,
-    output: Facts,
-    starts: np.ndarray,
-    *,
-    keep_all: bool,
-) -> Iterator[tuple[Any, ...]]:
-    """Of lifted clauses, the surest come first, and one that covers nothing new is left out."""
-    counted, covered = [], np.zeros(len(output), bool)
-    possible = np.isin(true.claims().arguments[:, 0], starts).sum()
-    most = np.inf if keep_all else possible / _LEAST_CONFIDENCE
+class _Count(NamedTuple):
+    clause: Clause
+    derived: int
+    support: int
+    cover: np.ndarray  # the ids of the model's output that it derives
+
+
+def _count(
+    facts: Facts, clauses: list[Clause], true: Facts, output: Facts, starts: np.ndarray, most: float
+) -> tuple[list[_Count], int]:
+    """The clauses that derive at most `most` tuples, and how many were too costly to count."""
+    counts, costly = [], 0
     for clause in clauses:
-        if found := count_clause(facts, clause, [true, output], starts, most):
-            (right, cover), derived = found
-            counted.append((len(right) / (derived + 3), clause, len(right), derived, cover))
-    if not keep_all:
-        counted = [
-            x
-            for x in sorted(counted, key=lambda x: -x[0])
-            if x[0] >= _LEAST_CONFIDENCE and x[2] > 1
-        ]
-    listed = 0
-    for _, clause, support, derived, cover in counted:
-        if keep_all or (listed < _MOST_RULES and not covered[cover].all()):
+        try:
+            if found := count_clause(facts, clause, [true, output], starts, most):
+                (right, cover), derived = found
+                counts.append(_Count(clause, derived, len(right), cover))
+        except TooCostly:
+            costly += 1
+    return counts, costly
+
+
+def _named(facts: Facts, clause: Clause) -> tuple[str, str]:
+    return facts.schema.names[clause.head.relation], clause_text(facts.schema, clause)
+
+
+def _imitating_rows(
+    facts: Facts, counts: list[_Count], true: Facts, output: Facts
+) -> Iterator[tuple[Any, ...]]:
+    """Without `true` facts, a clause can only be compared with the model that it imitates."""
+    covered = np.zeros(len(output), bool)
+    for clause, derived, support, cover in counts:
+        covered[cover] = True
+        figures = (support, support / derived) if len(true) else (None, None)
+        yield *_named(facts, clause), *figures, float(covered.mean()), len(cover) / derived
+
+
+def _lifted_rows(facts: Facts, counts: list[_Count], output: Facts) -> Iterator[tuple[Any, ...]]:
+    """The surest come first, and one that covers nothing new is left out."""
+
+    def sureness(count: _Count) -> float:
+        return count.support / (count.derived + 3)
+
+    covered, listed = np.zeros(len(output), bool), 0
+    for count in sorted(counts, key=sureness, reverse=True):
+        clause, derived, support, cover = count
+        sure = sureness(count) >= _LEAST_CONFIDENCE and support > 1
+        if sure and listed < _MOST_RULES and not covered[cover].all():
             covered[cover], listed = True, listed + 1
-            name, text = facts.schema.names[clause.head.relation], clause_text(facts.schema, clause)
-            yield name, text, support, support / max(1, derived), float(covered.mean())
+            yield *_named(facts, clause), support, support / derived, float(covered.mean())

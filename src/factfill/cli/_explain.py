@@ -8,7 +8,7 @@ from typer import Option
 
 from ..errors import InputError
 from ..printing import printable
-from ._options import Common, FactFiles, ModelFile, Targets
+from ._options import Common, FactFiles, ModelFile, Targets, log
 from ._output import Output
 
 _PAGES = {".html": "html", ".htm": "html", ".txt": "table"}
@@ -66,6 +66,10 @@ def rules(
     loaded = api.load(model)
     given = read_facts(facts, loaded.reading(options["reading"]))
     found = loaded.rules(given, target=target, **options)
+    if (verdict := loaded.summary.get("verdict", "learned")) != "learned":
+        log.warning(f"These rules may mean nothing, as the verdict of the fit was: {verdict}.")
+    if found["confidence"].has_nulls():
+        log.info("To count support and confidence, pass the true labels among the facts.")
     if sink.format != "table":
         return sink.write(found)
     lines = list(program(found))
@@ -78,8 +82,14 @@ def program(found: Any) -> Iterator[str]:
     for clauses in found.partition_by("relation", maintain_order=True):
         coverage = clauses["coverage"][-1]
         yield f"% These cover {coverage:.1%} of the model's output for their relation."
-        for _, rule, support, confidence, _ in clauses.iter_rows():
-            yield f"{rule}  % support {support}, confidence {confidence:.3f}"
+        for row in clauses.iter_rows(named=True):
+            figures = [] if row["support"] is None else [f"support {row['support']}"]
+            figures += [
+                f"{name} {row[name]:.3f}"
+                for name in ("confidence", "agreement")
+                if row.get(name) is not None
+            ]
+            yield f"{row['rule']}  % {', '.join(figures)}"
         yield ""
     if not len(found):
         yield "% No chain that the model uses makes a rule."

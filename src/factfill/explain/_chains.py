@@ -3,12 +3,14 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice, product
 
 import numpy as np
 
 from ..facts import Facts
 from ..kernels import Trace
+from ..stopping import Effort, TooCostly
 
 Chain = tuple[int, ...]
 """The ids of facts, in order along a path."""
@@ -19,6 +21,8 @@ _MOST_USED = 6
 _MOST_SHORT = 100
 _MOST_LINKS = 2000
 """Of each entity, that the search for short chains follows."""
+_MOST_WALKED = 200_000
+"""Links, in one search. Beside hubs, nearly all ways may be dead ends."""
 
 
 def used_chains(
@@ -68,18 +72,24 @@ def short_proofs(
     """
     entities = list(dict.fromkeys(arguments))
     if len(entities) == 1:
-        return [
-            (chain,)
-            for chain in islice(
-                _walks(facts, (entities[0],), (), None, length, hidden), _MOST_SHORT
-            )
-        ]
+        return [(chain,) for chain in _short_chains(facts, entities, None, length, hidden)]
     choices = []
     for i in range(1, len(entities)):
         distance = _distances(facts, entities[i], length - 1)
-        walks = (w for e in entities[:i] for w in _walks(facts, (e,), (), distance, length, hidden))
-        choices.append(sorted(islice(walks, _MOST_SHORT), key=len))
+        choices.append(
+            sorted(_short_chains(facts, entities[:i], distance, length, hidden), key=len)
+        )
     return list(islice(product(*choices), _MOST_SHORT))
+
+
+def _short_chains(
+    facts: Facts, starts: list[int], distance: dict[int, int] | None, length: int, hidden: int
+) -> list[Chain]:
+    effort, found = Effort(_MOST_WALKED), list[Chain]()
+    walks = (w for e in starts for w in _walks(facts, (e,), (), distance, length, hidden, effort))
+    with suppress(TooCostly):
+        found += islice(walks, _MOST_SHORT)  # keeps those that came before the effort ran out
+    return found
 
 
 def _links(facts: Facts, entity: int) -> Iterator[tuple[int, int]]:
@@ -92,10 +102,9 @@ def _links(facts: Facts, entity: int) -> Iterator[tuple[int, int]]:
 def _distances(facts: Facts, goal: int, most: int) -> dict[int, int]:
     distance, frontier = {goal: 0}, [goal]
     for step in range(1, most + 1):
-        reached = (other for entity in frontier for _, other in _links(facts, entity))
-        frontier = list(
-            dict.fromkeys(islice((e for e in reached if e not in distance), 20 * _MOST_LINKS))
-        )
+        links = islice((x for entity in frontier for x in _links(facts, entity)), _MOST_WALKED)
+        new = (other for _, other in links if other not in distance)
+        frontier = list(dict.fromkeys(islice(new, 20 * _MOST_LINKS)))
         distance.update(dict.fromkeys(frontier, step))
     return distance
 
@@ -107,6 +116,7 @@ def _walks(
     distance: dict[int, int] | None,
     left: int,
     hidden: int,
+    effort: Effort,
 ) -> Iterator[Chain]:
     """Paths that repeat no entity, and end at the goal of `distance` or, without it, anywhere."""
     arrived = bool(chain) and (distance is None or distance[entities[-1]] == 0)
@@ -114,8 +124,9 @@ def _walks(
         yield chain
     if left and (distance is None or not arrived):
         for fact, other in _links(facts, entities[-1]):
+            effort.spend(1)
             near = distance is None or distance.get(other, left) < left
             if near and other not in entities and fact != hidden and fact not in chain:
                 yield from _walks(
-                    facts, (*entities, other), (*chain, fact), distance, left - 1, hidden
+                    facts, (*entities, other), (*chain, fact), distance, left - 1, hidden, effort
                 )

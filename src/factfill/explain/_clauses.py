@@ -7,6 +7,7 @@ import numpy as np
 
 from ..facts import ABSENT, Claims, Facts, find_groups, spread
 from ..kernels.relational import number_rows
+from ..stopping import Effort, TooCostly
 
 ANY = -1
 """A variable that occurs once: `_`."""
@@ -90,14 +91,14 @@ def _groups(facts: Facts, atom: Atom, position: int, rows: np.ndarray) -> np.nda
     return find_groups(facts.graph, rows[:, atom.variables[position]], slot)
 
 
-def solve(facts: Facts, clause: Clause, starts: np.ndarray) -> Iterator[np.ndarray]:
+def solve(facts: Facts, clause: Clause, starts: np.ndarray, effort: Effort) -> Iterator[np.ndarray]:
     """Rows of values that satisfy the clause, with the first variable among `starts`.
 
-    All rows of one start come together. One that has more than about two million is cut short.
+    Each row on the way is a step of the `effort`.
     """
     for first in range(0, len(starts), _STARTS):
         rows = _begun(clause, starts[first : first + _STARTS])
-        yield from _join(facts, clause.body + clause.tests, rows, {0})
+        yield from _join(facts, clause.body + clause.tests, rows, {0}, effort)
 
 
 def _begun(clause: Clause, starts: np.ndarray) -> np.ndarray:
@@ -107,7 +108,7 @@ def _begun(clause: Clause, starts: np.ndarray) -> np.ndarray:
 
 
 def _join(
-    facts: Facts, body: Sequence[Atom], rows: np.ndarray, bound: set[int]
+    facts: Facts, body: Sequence[Atom], rows: np.ndarray, bound: set[int], effort: Effort
 ) -> Iterator[np.ndarray]:
     if not body or not len(rows):
         yield rows
@@ -115,11 +116,13 @@ def _join(
     try:
         rows = _extend(facts, body[0], rows, bound, cut=rows[0, 0] == rows[-1, 0])[1]
     except _TooMany:
+        effort.spend(len(rows))
         lower = rows[:, 0] <= (int(rows[:, 0].min()) + int(rows[:, 0].max())) // 2
         for half in (lower, ~lower):
-            yield from _join(facts, body, rows[half], bound)
+            yield from _join(facts, body, rows[half], bound, effort)
     else:
-        yield from _join(facts, body[1:], rows, bound | {*body[0].variables} - {ANY})
+        effort.spend(len(rows))
+        yield from _join(facts, body[1:], rows, bound | {*body[0].variables} - {ANY}, effort)
 
 
 class _TooMany(Exception):
@@ -159,7 +162,7 @@ def solve_for(facts: Facts, clause: Clause, arguments: Sequence[int]) -> np.ndar
     row[0, list(clause.head.variables)] = arguments
     if row[0, list(clause.head.variables)].tolist() != list(arguments):
         return row[:0]
-    return next(_join(facts, clause.body, row, set(clause.head.variables)))
+    return next(_join(facts, clause.body, row, set(clause.head.variables), Effort(np.inf)))
 
 
 def heads(facts: Facts, clause: Clause, rows: np.ndarray) -> tuple[Claims, np.ndarray]:
@@ -174,17 +177,19 @@ def count_clause(
 ) -> tuple[list[np.ndarray], int] | None:
     """The ids of the facts of each set that the clause derives, and how many tuples it derives.
 
-    With a finite `most`, it is None for a clause that derives more, or is too costly to count.
+    It is None for a clause that derives more than `most`. Raises `TooCostly` for one that would
+    take tens of millions of steps.
     """
     ids, count, todo = [[np.empty(0, np.int32)] for _ in sets], 0, [starts]
-    tries = np.inf if most == np.inf else _MOST_TRIES
+    tries = Effort(_MOST_TRIES)
     while todo:
-        if (tries := tries - 1) < 0:
-            return None
+        tries.spend(1)
         some, atoms = todo.pop(), clause.body + clause.tests
         try:
-            rows = _project(facts, atoms, clause.head, _begun(clause, some), {0}, len(some) < 2)[1]
+            rows = _project(facts, atoms, clause.head, _begun(clause, some), {0})[1]
         except _TooMany:
+            if len(some) == 1:
+                raise TooCostly from None
             todo += np.array_split(some, 2)
             continue
         claims, count = ground(facts, clause.head, rows), count + len(rows)
@@ -196,7 +201,7 @@ def count_clause(
 
 
 def _project(
-    facts: Facts, atoms: Sequence[Atom], head: Atom, rows: np.ndarray, bound: set[int], cut: bool
+    facts: Facts, atoms: Sequence[Atom], head: Atom, rows: np.ndarray, bound: set[int]
 ) -> tuple[np.ndarray, np.ndarray]:
     """As `_extend` for all the atoms, but only the head's variables tell solutions apart.
 
@@ -208,12 +213,12 @@ def _project(
     distinct, kind = number_rows(rows[:, read])
     alike, new = np.full_like(rows[: len(distinct)], ABSENT), sorted({*head.variables} - bound)
     alike[:, read] = distinct
-    parent, extended = _extend(facts, atoms[0], alike, bound, cut=cut)
+    parent, extended = _extend(facts, atoms[0], alike, bound, cut=False)
     bound = bound | {*atoms[0].variables} - {ANY}
-    child, solved = _project(facts, atoms[1:], head, extended, bound, cut)
+    child, solved = _project(facts, atoms[1:], head, extended, bound)
     found = number_rows(np.column_stack([parent[child], solved[:, new]]))[0]
     first = found[:, 0].searchsorted(np.arange(len(distinct) + 1))
-    row, nth = _multiplied(np.diff(first)[kind], cut)
+    row, nth = _multiplied(np.diff(first)[kind], cut=False)
     rows = rows[row]
     rows[:, new] = found[first[kind[row]] + nth, 1:]
     return row, rows

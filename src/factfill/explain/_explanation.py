@@ -22,6 +22,7 @@ _NOTES = {
     "factors": "The score comes mainly from latent factors, and not from a chain.",
     "analogies": "The score comes mainly from facts with a similar entity in place of one.",
     "none": "No rule of the model derives it.",
+    "unknown": "The model derives it, but no rule was found that says why.",
 }
 _FACTS = pl.List(pl.Struct({"relation": pl.String, "arguments": pl.List(pl.String)}))
 
@@ -35,7 +36,7 @@ class Explanation:
     claim: Fact
     score: float
     probability: float
-    basis: str  # chain, absence, types, factors, analogies or none
+    basis: str  # chain, absence, types, factors, analogies, none or unknown
     chains: list[list[Fact]]
     evidence: list[Fact]  # the facts of the chains, and any others that it takes
     probability_without: float | None  # once the evidence is taken out of the graph

@@ -6,11 +6,14 @@ are lifted to clauses, and tests are added to those until they derive what the n
 
 import heapq
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import combinations, permutations
 
 import numpy as np
 
 from ..facts import ABSENT, Facts, distinct, spread
+from ..kernels.relational import number_rows
+from ..stopping import Effort, TooCostly
 from ._chains import short_proofs
 from ._clauses import ANY, DIFFERENT, Atom, Clause, ground, heads, holds, matches, solve, solve_for
 from ._evidence import Evidence
@@ -25,26 +28,41 @@ _GOOD, _TOLERABLE = 0.99, 0.5
 """Shares of a clause's tuples that the network derives too."""
 _BACKWARD, _LONGER = 0.8, 0.9
 """What a clause's worth is multiplied by, for each step against a fact and for each atom."""
+_MOST_STEPS, _MOST_CLAUSE_STEPS = 1e8, 1e7
+"""Rows that are joined or tested, in the whole search and for one clause. One core takes about ten
+million a second."""
+_CALL_STEPS, _SEARCH_STEPS = 1000, 100_000
+"""What one operation on arrays, and one search for chains, cost in such steps."""
 
 
 class Theory:
-    """Clauses for one target. `derived` has all the network's tuples that begin with `starts`."""
+    """Clauses for one target. `derived` has all the network's tuples that begin with `starts`.
+
+    `cut_short` tells whether the search gave up on a clause, or ended at a limit. `exact` tells
+    whether the clauses derive what the network does, and next to nothing else.
+    """
 
     def __init__(self, facts: Facts, derived: Facts, starts: np.ndarray) -> None:
         self.facts, self.derived, self.starts = facts, derived, starts
         self._pool: dict[Clause, tuple[Clause, np.ndarray, float]] = {}
         self._reaches: dict[Clause, np.ndarray] = {}
+        self._effort, self.cut_short = Effort(_MOST_STEPS), False
         self.clauses: list[Clause] = []
         covers, open_, failures = list[np.ndarray](), np.ones(len(derived), bool), 0
-        while open_.any() and len(covers) < _MOST_CLAUSES and failures < _MOST_FAILURES:
-            seeds = np.flatnonzero(open_)
-            seeds = seeds[:: len(seeds) // _SEEDS + 1]
-            if found := self._best(seeds, open_):
-                self.clauses.append(found[0])
-                covers.append(found[1])
-                open_[found[1]] = False
-            else:
-                open_[seeds], failures = False, failures + 1
+        with suppress(TooCostly):
+            while open_.any() and len(covers) < _MOST_CLAUSES and failures < _MOST_FAILURES:
+                seeds = np.flatnonzero(open_)
+                seeds = seeds[:: len(seeds) // _SEEDS + 1]
+                if found := self._best(seeds, open_):
+                    self.clauses.append(found[0])
+                    covers.append(found[1])
+                    open_[found[1]] = False
+                else:
+                    open_[seeds], failures = False, failures + 1
+        self.cut_short |= bool(open_.any())
+        precision = {clause: share for clause, _, share in self._pool.values()}
+        good = all(precision[clause] >= _GOOD for clause in self.clauses)
+        self.exact = good and not failures and not open_.any()
         for i in reversed(range(len(covers))):  # later clauses may have made one needless
             if np.isin(covers[i], np.concatenate([[ABSENT], *covers[:i], *covers[i + 1 :]])).all():
                 del covers[i], self.clauses[i]
@@ -70,10 +88,7 @@ class Theory:
                     stopped = Evidence(
                         "absence" if against else "none", [chain], [], against, [], clause
                     )
-        if not believed:
-            return stopped or Evidence("none")
-        proofs = (short_proofs(facts, arguments, n) for n in range(1, _LONGEST_CHAIN + 1))
-        return Evidence("chain", list(next(filter(None, proofs), [()])[0]))
+        return Evidence("unknown") if believed else stopped or Evidence("none")
 
     def _best(self, seeds: np.ndarray, open_: np.ndarray) -> tuple[Clause, np.ndarray] | None:
         """Longer chains are tried only if no shorter one makes a good clause."""
@@ -83,6 +98,7 @@ class Theory:
         for length in range(1, _LONGEST_CHAIN + 1):
             queue = []
             for row in rows.tolist():
+                self._effort.spend(_SEARCH_STEPS)
                 arguments = [entity for entity in row if entity != ABSENT]
                 for proof in short_proofs(self.facts, arguments, length):
                     ids = list(dict.fromkeys(fact for chain in proof for fact in chain))
@@ -96,6 +112,8 @@ class Theory:
                 if not queue:
                     break
                 _, plain, refined = heapq.heappop(queue)
+                if not len(self._reach(plain)):
+                    continue
                 clause, cover, precision = self._refined(plain)
                 if precision >= _GOOD and refined and open_[cover].any():
                     return clause, cover
@@ -109,13 +127,21 @@ class Theory:
 
     def _solved(self, clause: Clause) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rows, the index of each one's tuple, and each tuple's id among the derived."""
-        rows = np.concatenate(list(solve(self.facts, clause, self.starts)))
+        effort = Effort(_MOST_CLAUSE_STEPS, self._effort)
+        effort.spend(_CALL_STEPS * (len(clause.body) + 2))
+        rows = np.concatenate(list(solve(self.facts, clause, self.starts, effort)))
         claims, index = heads(self.facts, clause, rows)
         return rows, index, self.derived.find(claims)
 
     def _reach(self, clause: Clause) -> np.ndarray:
+        """The ids of the network's tuples that it derives: none, if it is too costly to solve."""
         if clause not in self._reaches:
-            self._reaches[clause] = (ids := self._solved(clause)[2])[ids != ABSENT]
+            try:
+                ids = self._solved(clause)[2]
+            except TooCostly:
+                self.cut_short, ids = True, np.empty(0, int)
+                self._effort.spend(0)  # ends the search if it was that whose effort ran out
+            self._reaches[clause] = ids[ids != ABSENT]
         return self._reaches[clause]
 
     def _refined(self, plain: Clause) -> tuple[Clause, np.ndarray, float]:
@@ -132,6 +158,7 @@ class Theory:
         cover, precision = figures(kept)
         masks = dict(self._tests(plain, rows)) if precision < 1 else {}
         while precision < 1 and len(tests) < _MOST_TESTS and masks:
+            self._effort.spend(len(masks) * (len(rows) + _CALL_STEPS) / 10)  # masks are cheap
             tried = {test: figures(kept & mask) for test, mask in masks.items()}
             gain = {t: len(c) * np.log(max(p, 1e-9) / precision) for t, (c, p) in tried.items()}
             if gain[best := max(gain, key=gain.__getitem__)] <= 0:
@@ -146,7 +173,9 @@ class Theory:
         facts, variables, atoms = self.facts, range(clause.variables), list[Atom]()
         for pair in sorted(permutations(variables, 2), key=max):
             if facts.schema.max_arity > 1:
-                linked = facts.between(ground(facts, Atom(0, pair), rows)).pairs()[1]
+                self._effort.spend(len(rows) / 3 + _CALL_STEPS)  # most pairs repeat, and count once
+                pairs = ground(facts, Atom(0, (0, 1)), number_rows(rows[:, pair])[0])
+                linked = facts.between(pairs).pairs()[1]
                 atoms += [Atom(r, pair) for r in np.unique(facts.relation[linked]).tolist()]
         atoms += [Atom(DIFFERENT, pair) for pair in combinations(variables, 2)]
         for variable in variables:
@@ -160,6 +189,7 @@ class Theory:
                 places = range(facts.schema.arities[relation])
                 atoms.append(Atom(relation, tuple(variable if i == at else ANY for i in places)))
         for atom in atoms:
+            self._effort.spend(len(rows) + _CALL_STEPS)
             if (mask := holds(facts, atom, rows)).any() and not mask.all():
                 yield atom, mask
                 if atom.relation != DIFFERENT:

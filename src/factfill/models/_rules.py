@@ -34,11 +34,15 @@ _PREFIX_LOGIT = -2.0
 _FIRST_BUDGET = Budget(256, 2048, logical=True, floor=0.1, openness=2.0)
 _TRAINING_LINKS = 1 << 15
 _BATCH = 8192
+_FIRST_RUN, _RUN_REACHES = 4, 1 << 17
+"""First arguments in the first run, and about how many entities each further run is to reach. So
+little is lost when a run is given up, and a sparse rule takes few runs."""
 _WORK, _TIMED_WORK = 1 << 33, 1 << 26
 """The most numbers that the messages of one kernel call may hold. The second takes one core about
 a tenth of a second, and is for a fit, which has to notice its time limit and Ctrl-C."""
 
 Derived = Iterator[tuple[Claims, np.ndarray]]
+Runs = Iterator[tuple[np.ndarray, list[tuple[Claims, np.ndarray]]]]
 Wanted = Mapping[int, np.ndarray]
 """For some targets, the padded rows of the only tuples that matter. Others may be left out."""
 
@@ -55,8 +59,8 @@ class AnchoredRules(nn.Module):
 
     def __init__(self, schema: Schema, settings: dict[str, Any]) -> None:
         super().__init__()
-        self.schema = schema
-        self.start_afresh()
+        self.schema, self.budget = schema, _FIRST_BUDGET
+        self._reached = 0  # entities, summed over all queries so far
         self.network = AnchoredNetwork(schema, AnchoredShape.pick(settings), logical=True)
         self.settings = {"depth": self.network.shape.depth, "width": self.network.shape.width}
 
@@ -76,11 +80,6 @@ class AnchoredRules(nn.Module):
         ]
         sizes = np.concatenate([np.diff(each.pointers) for each in pieces])
         return Scored(offsets(sizes), *fields)
-
-    def start_afresh(self) -> None:
-        """Forget how far the budget had to grow for earlier weights, and the work done so far."""
-        self.budget = _FIRST_BUDGET
-        self.reached = 0  # entities, summed over queries
 
     def _pieces(
         self, facts: Facts, questions: Questions, shift: float = 0.0, gradients: bool = False
@@ -114,7 +113,7 @@ class AnchoredRules(nn.Module):
         batch.anchors[unary, 0] = questions.arguments[unary, 0]
         budget = self.budget._replace(openness=self.budget.openness + shift)
         scored = self.network(facts.graph, batch, budget)
-        self.reached += len(scored.entity)
+        self._reached += len(scored.entity)
         return scored
 
     def candidates(self, questions: Questions, scored: Scored) -> tuple[np.ndarray, np.ndarray]:
@@ -138,6 +137,31 @@ class AnchoredRules(nn.Module):
             logit = np.full(len(first), np.inf, np.float32)
             rows = (wanted or {}).get(target)
             yield from self._extend(facts, target, position, prefixes, logit, lowest, rows)
+
+    def derive_runs(
+        self,
+        facts: Facts,
+        targets: Sequence[int],
+        first: np.ndarray,
+        lowest: float,
+        most: int,
+        wanted: Wanted | None = None,
+    ) -> Runs:
+        """As `derive`, for runs of `first` in their order, until `most` entities are reached.
+
+        While gates stand open to a hub, each query reaches most of the graph.
+        """
+        self.budget = _FIRST_BUDGET  # earlier weights may have grown it
+        before, done, count = self._reached, 0, _FIRST_RUN
+        while len(run := first[done : done + count]):
+            batches = []
+            for batch in self.derive(facts, targets, np.sort(run), lowest, wanted):
+                if self._reached - before > most:
+                    return
+                batches.append(batch)
+            yield run, batches
+            done += count
+            count = _RUN_REACHES * done // max(done, self._reached - before) + 1
 
     def _extend(
         self,
@@ -225,6 +249,18 @@ class MachineRules(nn.Module):
                 claims = self.outputs.decode(relation.rows[row[span]], channel[span])
                 kept = np.isin(claims.relation, targets)
                 yield claims.take(kept), values[row[span], channel[span]][kept]
+
+    def derive_runs(
+        self,
+        facts: Facts,
+        targets: Sequence[int],
+        first: np.ndarray,
+        lowest: float,
+        most: int,
+        wanted: Wanted | None = None,
+    ) -> Runs:
+        """A pass cannot be divided, so there is one run, whatever it costs."""
+        yield first, list(self.derive(facts, targets, first, lowest))
 
     def groundings(self, facts: Facts) -> list[Grounding]:
         with torch.no_grad():

@@ -11,15 +11,13 @@ import numpy as np
 from ..evaluation import Judged, Outcomes, Tally, entity_kinds
 from ..facts import Facts, Labels
 from ..memory import TooLarge
-from ..models import LOWEST, AnchoredRules, RuleNetwork
+from ..models import LOWEST, RuleNetwork
 from ..stopping import OutOfTime
 
 _PARTS = 6
 """One of this many parts of the entities chooses among weights, and another tests the choice."""
 _FEWEST_LABELS = 30
 """Of either class. With fewer, a held-out part has under five, and could show nothing."""
-_FIRST_RUN = 4
-"""Entities. Each further run is twice as long, so that little is lost when one is given up."""
 
 
 class Part(NamedTuple):
@@ -86,17 +84,11 @@ class Examples:
         """
         labelled = sum(x.first * (t.positives + t.negatives > 0) for x in parts for t in x.tallies)
         first, done = self.order[np.asarray(labelled)[self.order] > 0], np.zeros_like(self.training)
-        runs, found = [first], [list[Outcomes]() for _ in parts]
-        if isinstance(network, AnchoredRules):
-            network.start_afresh()
-            runs = np.split(first, _FIRST_RUN << np.arange((len(first) // _FIRST_RUN).bit_length()))
+        found = [list[Outcomes]() for _ in parts]
+        runs = network.derive_runs(self.facts, self.targets, first, LOWEST, most, self._wanted)
         with suppress(OutOfTime, TooLarge):
-            for run in filter(len, runs):
-                for claims, logit in network.derive(
-                    self.facts, self.targets, np.sort(run), LOWEST, self._wanted
-                ):
-                    if isinstance(network, AnchoredRules) and network.reached > most:
-                        raise OutOfTime
+            for run, batches in runs:
+                for claims, logit in batches:
                     for part, outcomes in zip(parts, found, strict=True):
                         own = part.first[claims.arguments[:, 0]]
                         outcomes.append(Outcomes.of(part.labels, claims.take(own), logit[own]))

@@ -12,7 +12,7 @@ from ._calibration import most_likely, regress
 _WEIGHT = 100.0
 """Of a label against the prior, which only has to settle where in a gap the threshold lies."""
 _MOST_UNPROVEN = np.log(3)
-"""The log-odds of 0.75: on the side of the model's guess, but not to be acted on."""
+"""The log-odds of 0.75: on the side of the model's guess, no more. A higher base rate stands."""
 _USUAL_TOP = 12.0
 """About the highest logit that a network gives."""
 _DOUBT = 0.25
@@ -36,13 +36,15 @@ def earned_odds(odds: ClaimOdds, chosen: Judged, tested: Judged, verdict: Verdic
     """Unless the test shows that nothing was learned, the same tuples still reach 0.5."""
     if verdict == "learned":
         return _tempered(odds, tested)
-    logit = chosen.joined(tested).outcomes.logit
+    both = chosen.joined(tested)
+    logit = both.outcomes.logit
     top, pivot = float(logit.max()) if len(logit) else _USUAL_TOP, -odds.intercept / odds.slope
     if verdict == "not learned" and len(tested.outcomes.logit):
         pivot = float(tested.outcomes.logit.mean())
         odds = _doubted(odds, tested, pivot)
     level = odds.slope * pivot + odds.intercept
-    room = (_MOST_UNPROVEN - level) / (top - pivot) if top > pivot else np.inf
+    ceiling = max(_MOST_UNPROVEN, np.log((both.positives + 1) / (both.tally.rivals.sum() + 1)))
+    room = (ceiling - level) / (top - pivot) if top > pivot else np.inf
     slope = float(max(min(odds.slope, room), _LEAST_SLOPE))
     return ClaimOdds(slope, level - slope * pivot, odds.rest)
 

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from itertools import islice
 from typing import Any
@@ -26,10 +27,13 @@ from ..facts import Facts
 from ..memory import check_fits
 from ..models import Additive, PartRanker, Rescal
 from ..progress import progress, silence
+from ..stopping import OutOfTime, check_time
 from ._request import Request
 
 _FIT_SECONDS, _CELL_SECONDS = 0.03, 1e-5
 _MOST_BLENDED_SECONDS = 10
+_PATH_STEPS = 1 << 24
+"""Of counting paths between two looks at the clock: about a tenth of a second."""
 
 
 def worth_blending(request: Request, seconds: float = math.inf) -> bool:
@@ -53,10 +57,28 @@ def _arrays(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:
     return {name: each.numpy() for name, each in tensors.items()}
 
 
+class _TimedContext(Context):
+    """Counts paths in pieces, since between hubs, or on a dense graph, that takes very long."""
+
+    def __init__(self, facts: Facts) -> None:
+        super().__init__(facts)
+        # A pair costs about the product of these at the most, by the Cauchy-Schwarz inequality.
+        _, first, links = np.unique(self.keys, return_index=True, return_counts=True)
+        self._cost = np.sqrt(np.bincount(self.source[first], links**2.0, self.size))
+
+    def two_hops(self, heads: np.ndarray, tails: np.ndarray, column: np.ndarray) -> Iterator[Any]:
+        piece = np.cumsum(self._cost[heads] * self._cost[tails]) // _PATH_STEPS
+        ends = np.flatnonzero(np.diff(piece)) + 1
+        for pairs in zip(np.split(heads, ends), np.split(tails, ends), strict=True):
+            check_time()
+            yield from super().two_hops(*pairs, column)
+
+
 class AdditiveFit:
     """The additive models of the targets that have two arguments.
 
     Past the deadline no search begins, and soon after, no relation: the most frequent come first.
+    One that overruns by half of the time is given up, so there may be none.
     """
 
     def __init__(
@@ -75,10 +97,20 @@ class AdditiveFit:
         return self._fit(self.request.facts, self.request.limits.deadline)
 
     def _fit(self, facts: Facts, deadline: float) -> Additive:
-        context, request, shared = Context(facts), self.request, (self._subspaces, self._settings)
+        context, request, shared = (
+            _TimedContext(facts),
+            self.request,
+            (self._subspaces, self._settings),
+        )
         earlier, checkpoint = dict(self._solutions), request.limits.checkpoint
         todo = list(earlier) or self._targets
-        with progress("Fitting the additive model", len(todo)) as bar:
+        end = min(deadline + (deadline - time.monotonic()) / 2, request.limits.deadline)
+        with (
+            progress("Fitting the additive model", len(todo)) as bar,
+            suppress(OutOfTime),
+            request.limits.narrowed(end, None) as limits,
+            limits.enforced_if_alone(),
+        ):
             for done, relation in enumerate(todo):
                 began = time.monotonic()
                 stage = f"additive {relation}" + " again" * bool(earlier)
