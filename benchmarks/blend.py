@@ -2,6 +2,7 @@
 
 import time
 from argparse import Namespace
+from pathlib import Path
 from statistics import mean
 from typing import Any
 
@@ -10,6 +11,7 @@ from harness import Cells, parser, print_table
 
 import factfill
 from factfill.datasets import family
+from factfill.evaluation import calibration_error
 from factfill.facts import Facts, hold_out
 
 GRAPHS = "small/kinships", "small/nations", "small/umls", "grail/fb237_v2", "grail/WN18RR_v2"
@@ -19,11 +21,34 @@ SECONDS = 120
 
 def measure(options: Namespace, graph: str, kind: str) -> dict[str, Any]:
     train, valid, test = (options.data / graph / f"{x}.txt" for x in ("train", "valid", "test"))
+    sizes = [len(factfill.read(each)) for each in (train, valid, test)]
     began, run = time.perf_counter(), {"threads": options.threads, "quiet": True}
-    model = factfill.fit(train, valid=valid, model=kind, time=SECONDS, **run)
+    model = factfill.fit(
+        train, valid=valid, model=kind, time=SECONDS, missing_share=sizes[2] / sum(sizes), **run
+    )
     seconds = time.perf_counter() - began
     result = model.evaluate(train, test, known=valid, **run)
-    return {**result, "seconds": seconds, "parts": list(model.parts)}
+    return {
+        **result,
+        "seconds": seconds,
+        "parts": list(model.parts),
+        "valid given": model.evaluate([train, valid], test, **run)["calibration_error"],
+        "valid unlisted": model.evaluate(train, test, **run)["calibration_error"],
+        "further": further(model, train, valid, test, run),
+    }
+
+
+def further(model: factfill.Model, train: Path, valid: Path, test: Path, run: Any) -> float:
+    """The calibration error of `probability`, on all queries that have an answer already."""
+    given, missing = factfill.read(train), set(factfill.read(valid, test))
+    queries = sorted({(x, r, "?") for r, x, _ in given} | {("?", r, y) for r, _, y in given})
+    top = model.predict(given, queries, top=1, keep_known=False, **run)
+    right = [
+        (r, *(entity if name == "?" else name for name in (x, y))) in missing
+        for index, entity in top["index", "entity"].rows()
+        for x, r, y in [queries[index]]
+    ]
+    return calibration_error(top["probability"].to_numpy(), np.array(right))
 
 
 def withheld(options: Namespace, share: float) -> list[float]:
@@ -61,6 +86,21 @@ def main() -> None:
     ]
     print_table(
         ["Graph", *MODELS, "auto chose", "Its fit, s"], [*rows, ["Mean MRR", *means, "", ""]]
+    )
+    print()
+    columns = {
+        "calibration_error": "`--known valid.txt`",
+        "valid given": "`valid.txt` among the facts",
+        "valid unlisted": "Neither",
+        "calibration_error_baseline": "By chance",
+        "further": "Further answers",
+    }
+    print_table(
+        ["Graph", *columns.values()],
+        [
+            [names[g], *(f"{results[0][key]:.3f}" for key in columns)]
+            for g, results in found.items()
+        ],
     )
     print()
     shares = {

@@ -80,7 +80,9 @@ def faithful(options: Namespace, split: str) -> list[float]:
     model, folder = fitted(options, split)[0], options.data / "grail" / f"{split}_ind"
     facts = factfill.read(folder / "train.txt").aligned(model.schema)
     test = list(factfill.read(folder / "test.txt", folder / "valid.txt").within(facts))
-    tops = model.predict(facts, [format_query(r, [x, None]) for r, x, _ in test], top=1, quiet=True)
+    tops = model.predict(
+        facts, [format_query(r, [x, None]) for r, x, _ in test], top=1, keep_known=False, quiet=True
+    )
     right = [
         format_query(r, [x, y])
         for (r, x, y), top in zip(test, tops["entity"], strict=True)

@@ -159,14 +159,6 @@ class HeldOut:
             ranks[batch] = logits.ranks(answers, allowed)
         return ranks
 
-    def ranks_and_shares(self, ranker: Ranker) -> tuple[np.ndarray, np.ndarray]:
-        """The rank of each answer, and its log-softmax."""
-        ranks, shares = np.empty((2, len(self)))
-        for batch, logits, answers in self.logits(ranker):
-            ranks[batch] = logits.ranks(answers)
-            shares[batch] = logits.of(answers) - np.nan_to_num(logits.log_normaliser())
-        return ranks, shares
-
     def rank_and_predict(self, scorer: Scorer, allowed: np.ndarray | None = None) -> Ranked:
         """`predict` does not know the other test facts, so its top answer is right if it is any."""
         ranker = scorer.constrained

@@ -13,6 +13,7 @@ from ..evaluation import HeldOut
 from ..facts import ABSENT, Claims, Facts, Questions
 from ..models import (
     ClaimOdds,
+    Logits,
     QueryOdds,
     Ranker,
     SubgraphRanker,
@@ -82,33 +83,60 @@ def regress(
     )
 
 
+class Answered(NamedTuple):
+    """What a ranker makes of the held-out queries."""
+
+    held_out: HeldOut
+    rank: np.ndarray  # of each one's answer, filtered
+    share: np.ndarray  # its log-softmax, likewise
+    query: np.ndarray  # this and the rest are of the best answers, as `predict` would list them
+    entity: np.ndarray
+    inputs: np.ndarray
+
+    @staticmethod
+    def by(ranker: Ranker, held_out: HeldOut) -> "Answered":
+        answers, parts = held_out.questions.answers(ranker.facts.schema), []
+        rank, share = np.empty((2, len(held_out)))
+        for batch, logits in answer(ranker, held_out.questions, hidden=held_out.hidden):
+            some, own = held_out.take(batch), answers[batch]
+            rank[batch], share[batch] = rank_and_share(logits.without(some.known, own), own)
+            query, entity, logit = shortlist(logits, _SHORTLIST)
+            summary = Summary.of(ranker, some.questions, logits, some.hidden.sizes)
+            parts.append((batch[query], entity, summary.inputs(query, logit)))
+        return Answered(held_out, rank, share, *map(np.concatenate, zip(*parts, strict=True)))
+
+
+def rank_and_share(logits: Logits, answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return logits.ranks(answers), logits.of(answers) - np.nan_to_num(logits.log_normaliser())
+
+
 def fit_query_odds(
     ranker: Ranker,
-    held_out: HeldOut,
+    answered: Answered,
     targets: np.ndarray,
     true: Claims,
     missing: Missing,
     probes: int,
     rng: np.random.Generator,
 ) -> QueryOdds:
-    """`held_out` and the first of the claims `true` sample the held-out facts.
+    """`answered` and the first of the claims `true` sample the held-out facts.
 
     `targets` are the ids of the facts of the relations to predict.
     """
-    own, other = _fit_answer_odds(ranker, held_out, missing)
+    own, other = _fit_answer_odds(ranker.facts, answered, missing)
     questions, weight = _probe(ranker.facts, targets, probes, rng)
     query, entity, count = _near_the_top(ranker, questions, rng)
     claims, seen, weight = _contrast(
         ranker.facts,
         true,
-        len(held_out) // 2 + 1,
+        len(answered.held_out) // 2 + 1,
         questions.take(query),
         entity,
         weight[query] * count,
         missing,
     )
     claim, _, inputs, answers = directions(ranker, claims)
-    values, answered = torch.tensor(inputs), claim[answers > 0]
+    values, which = torch.tensor(inputs), claim[answers > 0]
     of_answered = torch.tensor(inputs[answers > 0])
 
     def joined(slopes: Tensor) -> Tensor:
@@ -116,9 +144,7 @@ def fit_query_odds(
         return _surprise(odds, seen, weight, missing.known_share)
 
     def alone(slopes: Tensor) -> Tensor:
-        return _surprise(
-            of_answered @ slopes, seen[answered], weight[answered], missing.known_share
-        )
+        return _surprise(of_answered @ slopes, seen[which], weight[which], missing.known_share)
 
     both, further = (most_likely(loss, _CLAIM_SLOPES) for loss in (joined, alone))
     return QueryOdds(own, other, both, further).shifted(missing.shift)
@@ -143,19 +169,13 @@ def fit_claim_odds(
 
 
 def _fit_answer_odds(
-    ranker: Ranker, held_out: HeldOut, missing: Missing
+    facts: Facts, answered: Answered, missing: Missing
 ) -> tuple[list[float], list[float]]:
-    """On each query's best answers, as `predict` would list them. The first counts the most."""
-    answers, parts = held_out.questions.answers(ranker.facts.schema), []
-    for batch, logits in answer(ranker, held_out.questions, hidden=held_out.hidden):
-        query, entity, logit = shortlist(logits, _SHORTLIST)
-        questions, hidden = held_out.questions.take(batch), held_out.hidden.sizes[batch]
-        inputs = Summary.of(ranker, questions, logits, hidden).inputs(query, logit)
-        rank = np.arange(len(query)) - query.searchsorted(query) + 1
-        parts.append((batch[query], entity, inputs, 1 / rank))
-    query, entity, inputs, weight = map(np.concatenate, zip(*parts, strict=True))
-    once = 1 / held_out.expected_repeats(ranker.facts)
-    weight *= once[query] / once.mean()
+    """On each query's best answers. The first counts the most."""
+    held_out, _, _, query, entity, inputs = answered
+    answers, once = held_out.questions.answers(facts.schema), 1 / held_out.expected_repeats(facts)
+    first = np.maximum.accumulate(np.arange(len(query)) * (np.diff(query, prepend=-1) != 0))
+    weight = once[query] / once.mean() / (np.arange(len(query)) - first + 1)
     own, held = entity == answers[query], held_out.known.contains(query, entity)
     shares, others = torch.tensor(share_odds(inputs[:, 0])), torch.tensor(inputs[~own])
     return (

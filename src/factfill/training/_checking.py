@@ -8,7 +8,7 @@ import numpy as np
 from ..evaluation import Assessment, assess_ranks
 from ..facts import Facts
 from ..models import ConstrainedRanker, QueryOdds, Ranker, baseline
-from ._calibration import fit_query_odds
+from ._calibration import Answered, fit_query_odds, rank_and_share
 from ._holding import Holding
 
 _FACTS_PER_VALUE = 10
@@ -32,25 +32,25 @@ class Checker:
         holding, queries = self._holding, self._holding.queries
         if not holding.apart:
             return QueryOdds.unfitted(holding.missing_share / (1 - holding.missing_share)), None
-        ranks, shares = queries.ranks_and_shares(ConstrainedRanker(ranker, holding.constraints))
-        usual_ranks, usual_shares = self._baseline
-        gains = np.maximum(shares, _WORST_SHARE) - np.maximum(usual_shares, _WORST_SHARE)
-        unlearned = _unlearned(holding.graph, queries.questions.slot, gains)
-        odds = fit_query_odds(
-            ConstrainedRanker(ranker, holding.constraints, unlearned),
-            queries,
-            holding.targets,
-            holding.true,
-            holding.missing,
-            holding.probes,
-            self._rng,
-        )
-        assessment = assess_ranks(ranks, usual_ranks, queries.facts(holding.graph.schema))
+        constrained = ConstrainedRanker(ranker, holding.constraints)
+        answered, (usual_rank, usual_share) = Answered.by(constrained, queries), self._baseline
+        assessment = assess_ranks(answered.rank, usual_rank, queries.facts(holding.graph.schema))
+        gains = np.maximum(answered.share, _WORST_SHARE) - np.maximum(usual_share, _WORST_SHARE)
+        if unlearned := _unlearned(holding.graph, queries.questions.slot, gains):
+            constrained = ConstrainedRanker(ranker, holding.constraints, unlearned)
+            answered = Answered.by(constrained, queries)
+        held = holding.targets, holding.true, holding.missing, holding.probes
+        odds = fit_query_odds(constrained, answered, *held, self._rng)
         return replace(odds, unlearned=unlearned), assessment
 
     @cached_property
-    def _baseline(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._holding.queries.ranks_and_shares(baseline(self._holding.constraints))
+    def _baseline(self) -> np.ndarray:
+        """Its rank of each held-out answer, and its log-softmax."""
+        queries = self._holding.queries
+        found = np.empty((2, len(queries)))
+        for batch, logits, answers in queries.logits(baseline(self._holding.constraints)):
+            found[:, batch] = rank_and_share(logits, answers)
+        return found
 
 
 def _unlearned(graph: Facts, slot: np.ndarray, gains: np.ndarray) -> list[int]:

@@ -20,7 +20,7 @@ _WANTED_HELD, _MOST_HELD_SHARE = 30, 0.25
 _ALWAYS_MIRRORED = 0.98
 """Where mirrors are this regular, facts are listed both ways, and so are missing both ways too."""
 _PROBES = 1500
-_PASSES = 5
+_PASSES = 4
 """Over the held-out queries, to blend, check and calibrate."""
 _QUERIES_FIRST = 0.6
 """Their part of the work, where time is short. Everything rests on them, and little on probes."""
