@@ -85,7 +85,8 @@ def faithful(options: Namespace, split: str) -> list[float]:
     )
     right = [
         format_query(r, [x, y])
-        for (r, x, y), top in zip(test, tops["entity"], strict=True)
+        for index, top in tops["index", "entity"].rows()
+        for r, x, y in [test[index]]
         if top == y
     ]
     (found, times), wins, rng = timed(model, facts, right), [], np.random.default_rng(0)
