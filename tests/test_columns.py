@@ -195,6 +195,30 @@ def test_a_remedy_for_one_table_spares_the_others():
         assert rows.select("relation", "arguments").rows() == [("knows", ["ida", "jon"])]
 
 
+def test_options_are_obeyed_where_there_is_one_table():
+    name = save("", "{h},{r},{t}")
+    assert set(read(name, columns=[1, 3, 2])) == {(y, x, r) for x, r, y in TRIPLES}
+    assert set(read(name, header=True)) == facts(TRIPLES[1:])
+    assert "no column 'who'" in command("inspect", name, "--columns", "who,how,whom").err
+
+
+def test_short_tables_are_taken_as_they_are_typed():
+    for rows in (
+        [("0", "1", "2"), ("2", "1", "3")],
+        [("ida", "likes", "jon"), ("kim", "age", "30"), ("lou", "size", "31")],
+        [("ida", "age", "30"), ("ida", "town", "Oslo"), ("ida", "job", "cook")],
+        [("ida", "knows", "jon"), ("knows", "is", "symmetric")],
+    ):
+        assert set(read(rows)) == facts(rows)
+
+
+def test_a_last_column_of_signs_is_not_taken_for_an_argument():
+    rows = [("r", "a", "b", 1), ("r", "b", "c", -1)]
+    with pytest.raises(InputError, match="--truth 4"):
+        read(rows, layout="relation-first")
+    assert list(read(rows, layout="relation-first", truth=4, drop_false=True)) == [("r", "a", "b")]
+
+
 def test_queries_may_ask_for_any_cell():
     asked = [("ida", "?", "jon"), ("?", "knows", "kim"), *((x, x.upper(), "?") for x in PEOPLE)]
     for rows in (asked, asked[:1], asked[2:]):
@@ -219,6 +243,7 @@ SPELLINGS = [
     *(("negated", *pair.split("/")) for pair in ("false/true", "/True", "0/1", "/NOT")),
     *(("", *pair.split("/")) for pair in ("1/-1", "1/0", "true/false")),
     ("label", "", "false"),
+    ("label", "90%", "10%"),
 ]
 
 
@@ -239,6 +264,7 @@ def test_a_false_row_is_never_a_fact(column, true, false):
         ("withdrawn", "", "TRUE", "not:withdrawn"),
         ("qualifier", "", "NOT", "qualifier"),
         ("confidence", "0.8", "0.01", "confidence"),
+        ("predicted_probability", "0.8", "1e-9", "predicted_probability"),
         ("", "0.8", "0.01", "4"),
     ],
 )
@@ -252,6 +278,9 @@ def test_a_column_that_may_hold_labels_is_asked_about(column, true, false, truth
 def test_labels_that_cannot_be_understood_are_refused():
     with pytest.raises(InputError, match="holds 'ja' and 'nein'"):
         read(labelled("label", "ja", "nein"))
+    Path("t.csv").write_text("head,relation,tail,state\na,r,b,valid\na,r,c,invalid\na,r,d,open\n")
+    with pytest.raises(InputError, match=r"'state' holds .* write 1 and 0"):
+        read("t.csv")
     with pytest.raises(InputError, match="line 18: 'label' must be"):
         read(labelled("label", "yes", "perhaps"))
 
@@ -308,11 +337,19 @@ def test_a_list_of_three_sources_is_not_one_fact():
 
 def test_the_parts_of_a_parquet_data_set_are_one_table():
     frame = pl.DataFrame(TRIPLES, ["who", "how", "whom"], orient="row")
-    for folder in ("flat", "hive/how=knows", "hive/how=works_at"):
+    for folder in ("flat", "numbered", "hive/how=knows", "hive/how=works_at"):
         Path(folder).mkdir(parents=True)
     Path("flat/_SUCCESS").touch()
     for i, ((relation,), part) in enumerate(frame.group_by("how")):
         part.write_parquet(f"flat/part-0000{i}-c000.snappy.parquet")
+        part.write_parquet(f"numbered/staff_{i}.parquet")
         part.drop("how").write_parquet(f"hive/how={relation}/data_0.parquet")
-    for folder in ("flat", "hive"):
+    for folder in ("flat", "numbered", "hive"):
         assert set(read(folder, columns=["who", "how", "whom"])) == facts(TRIPLES)
+
+
+def test_numbered_tables_of_a_folder_are_still_relations():
+    Path("d").mkdir()
+    save("source,target", "{h},{t}", KNOWS, "d/0.csv")
+    save("source,target", "{h},{t}", WORKS, "d/1.csv")
+    assert set(read("d")) == facts(KNOWS, "0") | facts(WORKS, "1")

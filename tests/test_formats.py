@@ -274,6 +274,8 @@ BAD = {
     "escape.pl": ("a('C:\\data').", "is not a character"),
     "range.lp": ("n(1..3).", "stands for several facts"),
     "rule.lp": ("% support 3\nf(X, Y) :- g(Y, X).", "line 2: this is a rule"),
+    "tuples.txt": ("('a', 'r', 'b'),\n('b', 'r', 'c')\n", "every row is in brackets"),
+    "chance.txt": ("0.9::a(b,c,d).\n", "not a fact of the form"),
     "short.sif": ("a r b\nc r\n", "line 2: a cell is missing"),
     "cells.csv": ("a," * 2000, "at most 1,000 cells"),
 }

@@ -57,6 +57,12 @@ SAME = {
     "arrays.json": json.dumps(ROWS),
     "wrapped.json": json.dumps({"version": 2, "facts": RECORDS}),
     "split.json": pd.DataFrame(RECORDS).iloc[:, ::-1].to_json(orient="split"),
+    "columns.json": pd.DataFrame(RECORDS).to_json(),
+    "markdown.md": "| head | relation | tail |\n|---|:---|---|\n"
+    + "".join(f"| {' | '.join(row)} |\n" for row in ROWS),
+    "commented header.txt": "# data\n# to from type\n"
+    + "".join(f"{y} {x} {r}\n" for x, r, y in ROWS),
+    "triples.txt": "".join(f"<{x}> <{r}> <{y}> .\n" for x, r, y in ROWS),
     "lines.txt": "\n".join(map(json.dumps, RECORDS)),
     "f.tsv.bz2": bz2.compress(TEXT.encode()),
     "f.tsv.xz": lzma.compress(TEXT.encode()),

@@ -4,6 +4,7 @@ import io
 import math
 import tempfile
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -43,20 +44,26 @@ def write_workbook(frames: Iterable["pl.DataFrame"], path: Path) -> int:
 
     from ..facts import WRITER
 
-    count, packed = 0, io.BytesIO()
-    with tempfile.TemporaryDirectory() as scratch:
-        with xlsxwriter.Workbook(packed, {"constant_memory": True, "tmpdir": scratch}) as book:
+    parts, count = [], 0
+    for frame in frames:  # all are checked first, since writing a full sheet takes a minute
+        _check_limits(frame, count)
+        parts.append(frame)
+        count += len(frame)
+    rows = chain([frame.columns for frame in parts[:1]], *(frame.iter_rows() for frame in parts))
+    packed = io.BytesIO()
+    try:
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            xlsxwriter.Workbook(packed, {"constant_memory": True, "tmpdir": scratch}) as book,
+        ):
             book.set_properties({"author": WRITER})
             sheet, as_text = book.add_worksheet(), book.add_format({"num_format": "@"})
-            for frame in frames:
-                _check_limits(frame, count)
-                if not count:
-                    sheet.write_row(0, 0, frame.columns)
-                for number, row in enumerate(frame.iter_rows(), count + 1):
-                    for i, value in enumerate(row):
-                        _write_cell(sheet, number, i, value, as_text)
-                count += len(frame)
-        path.write_bytes(packed.getbuffer())
+            for number, row in enumerate(rows):
+                for i, value in enumerate(row):
+                    _write_cell(sheet, number, i, value, as_text)
+    except xlsxwriter.exceptions.FileCreateError as error:  # which wraps a full disk
+        raise OSError(f"Cannot write the workbook: {error}.") from error
+    path.write_bytes(packed.getbuffer())
     return count
 
 

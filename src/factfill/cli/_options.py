@@ -65,13 +65,15 @@ class Reading:
         option("Reading", "Whether a line that starts with # is one.", "--comments/--no-comments"),
     ] = None
 
+    shared = True  # no option: whether the command reads several tables
+
     def options(self) -> Any:
         from ..facts import ReadOptions
 
         picked = None if self.columns is None else tuple(map(str.strip, self.columns.split(",")))
         given: dict[str, Any] = {x.name: getattr(self, x.name) for x in fields(Reading)}
         given.update(columns=picked, ignore=tuple(self.ignore or ()))
-        return ReadOptions(**given)
+        return ReadOptions(**given, shared=self.shared)
 
 
 @dataclass
@@ -107,6 +109,11 @@ def start(quiet: bool) -> None:
     log.setLevel(logging.WARNING if quiet else logging.INFO)
 
 
+def _count_tables(arguments: dict[str, Any]) -> int:
+    named = (x for name, x in arguments.items() if name not in ("model", "output", "report"))
+    return sum(isinstance(x, Path) for y in named for x in (y if isinstance(y, list) else [y]))
+
+
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the fields of each dataclass parameter as options, and pass them back as one."""
     parameters = inspect.signature(command).parameters
@@ -121,6 +128,9 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
         made = {
             n: group(*(given.pop(f.name) for f in fields(group))) for n, group in groups.items()
         }
+        for group in made.values():
+            if isinstance(group, Reading):
+                group.shared = _count_tables(given) > 1
         command(**given, **made)
 
     keywords = [each.replace(kind=each.KEYWORD_ONLY) for each in flat]

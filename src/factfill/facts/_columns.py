@@ -12,6 +12,7 @@ from ._sample import Sample
 from ._tables import MOST_COLUMNS
 from ._truth import chosen_column, has_only_labels, is_label_column
 
+_SIGNS = {"1", "-1"}
 _DIRECTIONS = "(?i:directed|undirected|mutual)"
 
 
@@ -34,7 +35,7 @@ def choose_columns(sample: Sample, options: ReadOptions) -> Columns:
     free = free_columns(sample, options)
     if options.columns is None:
         columns = _by_header(sample, free) or _by_order(sample, free, options)
-    elif own := _own_reading(sample, free, options):
+    elif options.shared and (own := _own_reading(sample, free, options)):
         log.warning(f"{sample.where}: --columns does not fit this table, so it is not applied.")
         columns = own
     else:
@@ -175,6 +176,15 @@ def _by_order(sample: Sample, free: list[int], options: ReadOptions) -> Columns:
         free = free[1:]
     width = max(sample.filled) + 1
     if options.layout == "relation-first" and not _are_triples(sample, free, options):
+        if (
+            not sample.names
+            and len(free) > 2
+            and set(sample.column(free[-1]).unique()[:3]) == _SIGNS
+        ):
+            raise InputError(
+                f"{sample.where}: the last column holds 1 and -1. If they mark true and false "
+                f"rows, pass --truth {free[-1] + 1}. If not, list the columns with --columns."
+            )
         first, *rest = [*free, *range(max(width, len(sample.names)), MOST_COLUMNS + 2)]
         return Columns(first, rest, True)
     if not sample.names and len(free) == 4 and has_only_labels(sample, free[3]):
@@ -196,7 +206,7 @@ def _are_triples(sample: Sample, free: list[int], options: ReadOptions) -> bool:
     """Whether the rows show that --layout relation-first was meant for another table."""
     if len(free) != 3 or (sample.column(free[2]) == "").any() or sample.has_integers(free[0]):
         return False
-    if evident_relation(sample, free, options.relations) != free[1]:
+    if not options.shared or evident_relation(sample, free, options.relations) != free[1]:
         return False
     log.warning(f"{sample.where}: the rows are triples, so --layout is not applied.")
     return True

@@ -1,6 +1,5 @@
 """Telling the comments in delimited text from rows whose first name starts with `#`."""
 
-import re
 from dataclasses import dataclass
 
 import polars as pl
@@ -9,8 +8,9 @@ from ..progress import counted, log
 from ._header import recognise
 from ._rows import place, refuse
 
-COMMENT = r"^ *(?:#+|%+|//+)(?: |$)"
-"""A line that is a comment beyond doubt: its mark stands apart from the text."""
+COMMENT = r"^ *(?:#+|%+|//+)(?: |$)|^[ |:+]*---[- |:+]*$"
+"""A comment beyond doubt, whose mark stands apart from its text; or the rule below a header."""
+_TOP = 1000  # lines of comments, at most, above a header
 
 
 @dataclass
@@ -22,38 +22,48 @@ class Comments:
     hash_names: bool = False  # whether the file has been seen to hold names that start with `#`
 
     def remove(self, lines: pl.DataFrame) -> pl.DataFrame:
-        marked = lines.filter(pl.col("text").str.contains(r"^ *(?:[#%]|//)"))
-        if self.wanted is False or not len(marked):
+        if self.wanted is False or not lines["text"].str.contains(r"^ *(?:[-#%|:+]|//)").any():
             return lines
-        plain = pl.col("text").str.contains(COMMENT)
-        doubtful = marked.filter(~plain & pl.col("text").str.contains("^ *#"))
-        found = pl.concat([marked.filter(plain), self._comments_among(doubtful, lines)])
-        if len(found):
-            first = place(*found.sort("line").row(0)[:2])
-            log.warning(f"{first}: left out {counted(len(found), 'comment line')}.")
+        lines, text = self._with_header(lines), pl.col("text")
+        doubtful = lines.filter(text.str.contains("^ *#"))
+        doubtful = doubtful.filter(~text.str.contains(COMMENT))
+        found = pl.concat([lines.filter(text.str.contains(COMMENT)), self._struck(doubtful, lines)])
+        if not len(found):
+            return lines
+        first = place(*found.sort("line").row(0)[:2])
+        log.warning(f"{first}: left out {counted(len(found), 'comment line')}.")
         return lines.filter(~pl.col("line").is_in(found["line"].implode()))
 
-    def _comments_among(self, doubtful: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
-        """`#cy knows ann` is a row that was struck out, or a fact about `#cy`."""
+    def _cells(self, line: str) -> list[str]:
+        return line.split(None if self.separator == " " else self.separator)
+
+    def _with_header(self, lines: pl.DataFrame) -> pl.DataFrame:
+        """The last comment above the rows is their header if it reads as one: `# from to type`."""
+        at = (~lines["text"][:_TOP].str.contains("^ *#")).arg_max() or 0
+        if lines["line"][0] > 1 or not at:
+            return lines
+        header = lines["text"][at - 1].lstrip("# ")
+        names, row = self._cells(header), self._cells(lines["text"][at])
+        if len(names) != len(row) or not recognise(names).pairs or recognise(row).pairs:
+            return lines
+        return lines.with_columns(lines["text"].clone().scatter(at - 1, header))
+
+    def _struck(self, doubtful: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
+        """The comments among lines such as `#cy knows ann`, which may be a fact about `#cy`."""
         if self.wanted or not len(doubtful):
             return doubtful
         cells = pl.col("text").str.split(self.separator).list.eval(pl.element().str.strip_chars())
-        if recognise(doubtful.select(cells)[0, 0].to_list()).pairs:  # `#source,target`
-            doubtful = doubtful[1:]
-        name = cells.list.first().str.slice(1)
-        prose = cells.list.len() == 1
-        names = lines.select(cells.explode()).to_series()
-        later = f'{re.escape(self.separator)}[ "]*#[^\\s#]'.replace("\\\t", "\t")
+        prose, name = cells.list.len() == 1, cells.list.first().str.slice(1)
+        later = f'\\x{ord(self.separator):02x}[ "]*#[^\\s#]'
         self.hash_names = self.hash_names or lines["text"].str.contains(later).any()
         if self.hash_names or len(doubtful) == len(lines):
             return doubtful.filter(prose)
-        doubtful = doubtful.filter(
-            prose | ~name.str.contains(r"^\d*$") | name.is_in(names.implode())
-        )
+        names = lines.select(cells.explode()).to_series().implode()
+        comment = prose | ((name != "") & name.is_in(names))
         refuse(
             doubtful,
-            ~prose & ~name.is_in(names.implode()),
+            ~comment & ~name.str.contains(r"^\d*$"),  # `#1` is a name, and `#` heads a column
             "this could be a comment, or a name that starts with #. "
             "Pass --comments or --no-comments.",
         )
-        return doubtful.filter(prose | (name != ""))
+        return doubtful.filter(comment)

@@ -25,6 +25,9 @@ _SEPARATORS = "\t,;|"
 _NAMED_FOR = {".tsv": "\t", ".csv": ","}
 _DECLARED = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _OWN_HEADER = re.compile(r"head[\t,]relation[\t,]tail|relation[\t,]arg1")
+_BRACKETED = re.compile(
+    r"\s*\[?(?:\([^()\t]*,[^()\t]*\)|\[[^][\t]*,[^][\t]*\])\]?[,.;]?\s*|\s*[][]\s*"
+)
 _UNCLOSED = "a quote is not closed."
 _SAMPLE = 200  # lines: enough to outvote a title and a few odd rows
 
@@ -69,6 +72,8 @@ def _table(
             lines = lines.filter(pl.col("line") > filled["line"][0])
         rows = filled["text"].filter(~filled["text"].str.contains(COMMENT))
         sample = (rows if len(rows) else filled["text"])[:_SAMPLE].to_list()
+        if all(map(_BRACKETED.fullmatch, sample)):
+            refuse(filled[:1], pl.lit(True), "every row is in brackets. Remove them.")
         dialect = _find_dialect(sample, ending, declared[1] if declared else None)
         yield from _cells(chain([lines], chunks), dialect, Comments(dialect.separator, comments))
 

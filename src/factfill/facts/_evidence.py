@@ -6,11 +6,17 @@ Entities recur as heads and as tails, while relations are few and stand in one c
 from collections.abc import Collection, Sequence
 from itertools import combinations
 
-from ._header import is_aside, kind_of, normal, recognise
+from ._header import is_aside, is_default, kind_of, normal, recognise
 from ._sample import Sample
 
+MOSTLY = 0.8
+"""A column with a new name in more than this share of its rows does not repeat as relations do."""
+
+_ALL_NEW = "has a new name in almost every row"
+_WEIGHTS = "weight", "score", "rating", "count", "distance", "probability"
 _FEW_ROWS = 6  # below this, counts of distinct names say nothing
 _MANY_RELATIONS = 20  # more than a file that is typed by hand is likely to have
+_MOST_FROM_PROSE = 100  # by then even relations that are phrases have begun to repeat
 _LEAST_OVERLAP = 0.1  # a schema, whose subjects are relations, stays below it beside its data
 
 
@@ -24,7 +30,8 @@ def evident_relation(sample: Sample, three: Sequence[int], expected: Collection[
         few = 2 * len(sample.values(i)) <= min(len(sample.values(j)), len(sample.values(k)))
         linked, stray = _overlap(sample, j, k), max(_overlap(sample, i, x) for x in (j, k))
         if sample.has_integers(j) and sample.has_integers(k):  # which also overlap by chance
-            evident = few and len(sample) >= _FEW_ROWS and linked > 1.5 * stray
+            same = linked == 1 and sample.shared(j, k) > _FEW_ROWS
+            evident = (few or same) and len(sample) >= _FEW_ROWS and linked > 1.5 * stray
         else:
             evident = linked > stray and (few or (sample.shared(j, k) > 2 and not stray))
         if evident and linked >= _LEAST_OVERLAP:
@@ -46,13 +53,17 @@ def objection(sample: Sample, three: Sequence[int], expected: Collection[str]) -
     if len(sample) >= _FEW_ROWS and (sample.column(head) == sample.column(tail)).all():
         return "stands between two equal columns"
     misnamed = _objection_to_name(sample, three)
-    return misnamed if misnamed or evident == middle else _objection_to_counts(sample, three)
+    if misnamed or evident == middle:
+        return misnamed
+    return _objection_to_counts(sample, three)
 
 
 def _objection_to_name(sample: Sample, three: Sequence[int]) -> str | None:
     name, named = sample.name(three[1]), set(recognise(sample.names).relations) & {*three}
     if named:
         return None if three[1] in named else f"so could {sample.title(min(named))}"
+    if normal(sample.name(three[2])) in _WEIGHTS:
+        return f"{sample.title(three[2])} is no entity"
     caption = normal(name).endswith(("title", "name"))
     return (
         "its name says otherwise" if caption or kind_of(name) or (name and is_aside(name)) else None
@@ -60,18 +71,28 @@ def _objection_to_name(sample: Sample, three: Sequence[int]) -> str | None:
 
 
 def _objection_to_counts(sample: Sample, three: Sequence[int]) -> str | None:
+    """For columns whose shared names do not single out the relation."""
     head, middle, tail = three
     if len(sample) < _FEW_ROWS or "?" in sample.values(head) or "?" in sample.values(tail):
         return None
     heads, relations, tails = (len(sample.values(i)) for i in three)
-    linked = _overlap(sample, head, tail) > _overlap(sample, head, middle)
-    # Facts that are drawn from prose have many relations, but their entities recur.
-    many = relations > _MANY_RELATIONS * (5 if linked else 1)
-    if many and relations > 0.8 * len(sample):
-        return "has a new name in almost every row"
+    all_new = relations > MOSTLY * len(sample)
+    if _overlap(sample, head, tail) > _overlap(sample, head, middle):
+        # Facts that are drawn from prose have many relations too, but their entities recur.
+        return _ALL_NEW if all_new and relations > _MOST_FROM_PROSE else None
+    many = relations > _MANY_RELATIONS
+    if many and all_new:
+        return _ALL_NEW
+    # Few tails are also what yes-or-no attributes give, and few heads the attributes of a few
+    # things. So each takes a wide margin, and heads the wider one.
     answers = sample.all_match(tail, "(?i:yes|no|true|false)")
-    crowded = many or (4 * relations >= len(sample) and not answers)
-    if not linked and ((crowded and relations >= 3 * tails) or (many and relations >= 10 * heads)):
+    few_tails = relations >= 3 * tails and (many or (4 * relations >= len(sample) and not answers))
+    few_heads = relations >= 10 * heads if many else all_new and 3 < 3 * heads <= relations
+    # A header of unknown words is more often that of a table of things than of triples.
+    unknown = (
+        sample.names and not is_default(sample.names) and not recognise(sample.names).relations
+    )
+    if few_tails or few_heads or (unknown and relations > min(heads, tails)):
         return f"has {relations:,} names, and another column only {min(heads, tails):,}"
     return None
 

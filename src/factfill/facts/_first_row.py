@@ -9,14 +9,18 @@ from ._header import is_aside, is_default, is_header_word, recognise
 from ._rows import ReadOptions, place
 from ._sample import Sample
 
+TOP_ROWS = 20
+"""The rows in which a header is sought below titles."""
+
 _WORDY = re.compile(r"[^\W\d]+(?:[ .-][^\W\d]+)*(?:[ _]?[12])?")
 _LONG = 10_000  # rows: a chunk with more may be only the start of its file
-_TOP = 20  # rows in which a header is sought below titles
+_IN_MEMORY = "<tuples>", "<frame>"
+_SEVERAL = 5  # rows of numbers, below which a row of words may be one more fact
 
 
 def top_row(cells: pl.DataFrame) -> tuple[int, list[str]]:
     """The index and the cells of the row that could be the header. Titles may stand above it."""
-    rows = [list(row[2:]) for row in cells.head(_TOP).iter_rows()]
+    rows = [list(row[2:]) for row in cells.head(TOP_ROWS).iter_rows()]
     for row in rows:
         while not row[-1]:
             row.pop()
@@ -51,6 +55,8 @@ def is_header(body: Sample, options: ReadOptions) -> bool | None:
     An option may be meant for another table of the same command, so --header spares a row that is
     a fact beyond doubt, and --no-header a header that is one beyond doubt.
     """
+    if options.header is not None and not options.shared:
+        return options.header
     top, roles = body.names, recognise(body.names)
     recurring = {cell for i in body.filled for cell in body.among(i, top)}
     if options.header is False:
@@ -62,7 +68,8 @@ def is_header(body: Sample, options: ReadOptions) -> bool | None:
     if is_default(top):
         if options.header or not top[0] or (len(body) and not _has_siblings(body, 0)):
             return True
-        return None if len(body) and len(top) > 2 else False  # `0 1` is the usual first edge
+        # `0 1` is the usual first edge, and no program puts such a header among tuples.
+        return None if len(body) and len(top) > 2 and body.source not in _IN_MEMORY else False
     if roles.complete:
         return options.header or _are_role_names(body, recurring, options)
     if "?" in top or not len(body):
@@ -85,7 +92,8 @@ def is_header(body: Sample, options: ReadOptions) -> bool | None:
         return None
     if not strangers or not wordy or len(body) < 2:
         return False
-    return None if _share_names(body) or any(map(body.has_quantities, body.filled)) else False
+    above_numbers = len(body) >= _SEVERAL and any(map(body.has_quantities, body.filled))
+    return None if above_numbers or _share_names(body) else False
 
 
 def check_names(sample: Sample, options: ReadOptions) -> None:

@@ -24,7 +24,7 @@ SPLITS = re.compile(r"(?:train|valid|validation|dev|test)(?:2id|-\d+-of-\d+)?|fa
 
 _PROSE = {"readme", "license", "licence"}
 # How Spark, Dask, Arrow, Polars, DuckDB and Hugging Face name the parts of one table.
-_PART = re.compile(r"(?:part|data|chunk|shard)[-_.]?\d.*|\d+|[0-9a-f-]{32}.*|.*-\d+-of-\d+", re.I)
+_PART = re.compile(r"(?:part|data|chunk|shard)[-_.]?\d.*|\d{8}|[0-9a-f-]{32}.*|.*-\d+-of-\d+", re.I)
 
 
 def files_in(folder: Path) -> list[File]:
@@ -72,11 +72,10 @@ def read_folder(
                 continue
             at, top = top_row(cells)
             body = Sample(table.source, without_row(cells[at + 1 :], top), top)
-            if _PART.fullmatch(file.stem) or folder.suffix.lower() in PARQUET:
-                yield arrange(
-                    table._replace(chunks=[cells], relation=folder.resolve().stem), options
-                )
-            elif _has_relation_column(table.names or top, options):
+            if _is_part(file, files, folder, options):
+                whole = table._replace(chunks=[cells], relation=folder.resolve().stem)
+                yield arrange(whole, options)
+            elif _has_relation_column(Sample(table.source, cells, table.names or top), options):
                 yield arrange(table._replace(chunks=[cells]), options)
             elif table.names or options.header is False:
                 yield _facts(Sample(table.source, cells, table.names or []), file.stem, options)
@@ -97,10 +96,20 @@ def read_folder(
         yield _facts(body if verdict else Sample(body.source, cells, []), relation, options)
 
 
-def _has_relation_column(names: list[str], options: ReadOptions) -> bool:
-    if options.columns is None:
-        return bool(options.layout) or recognise(names).complete
-    return bool(options.layout) or recognise(options.column_names).relations == [1]
+def _is_part(file: File, files: list[File], folder: Path, options: ReadOptions) -> bool:
+    """Whether the file is one part of a table that the folder holds."""
+    if _PART.fullmatch(file.stem) or folder.suffix.lower() in PARQUET:
+        return True
+    # `edges_1.parquet` beside `edges_2.parquet`, if head, relation and tail are picked.
+    numbered = len({re.sub(r"\d+", "0", other.stem) for other in files}) == 1 < len(files)
+    return file.ending in PARQUET and numbered and options.relation_pick is not None
+
+
+def _has_relation_column(sample: Sample, options: ReadOptions) -> bool:
+    if options.layout or options.columns is None:
+        return bool(options.layout) or recognise(sample.names).complete
+    picked = [sample.name(i) for i in map(sample.find, options.column_names) if i is not None]
+    return len(picked) == 3 and recognise(picked).relations == [1]
 
 
 def _facts(sample: Sample, relation: str, options: ReadOptions) -> pl.DataFrame:
@@ -110,6 +119,11 @@ def _facts(sample: Sample, relation: str, options: ReadOptions) -> pl.DataFrame:
         columns = Columns(None, [i for i in free if sample.name(i) or not sample.names] or [0])
     else:
         columns = picked_arguments(sample, options)
+        if len(columns.arguments) == 3:
+            log.warning(
+                f"{sample.where}: took the three columns as arguments of {relation!r}. If they "
+                "are head, relation and tail, pass --layout triples."
+            )
     if sample.names and not columns.kinds and clashing_kinds(sample, columns.arguments):
         log.warning(
             f"{sample.where}: its columns seem to count different things, but one "

@@ -20,6 +20,7 @@ from ._text import read_lines, read_text
 from ._workbook import WORKBOOKS, read_workbook
 
 _JSON = ".jsonl", ".ndjson", ".json"
+_ALEPH = ".b", ".f", ".n"
 _DELIMITED = ".tsv", ".csv", ".psv", ".tab", ".txt", ".sif"
 ENDINGS = {*PROLOG, *RDF_SYNTAXES, *WORKBOOKS, *_JSON, *PARQUET, *_DELIMITED}
 """Those of the files that are read from a folder."""
@@ -32,7 +33,7 @@ _UNREAD = {
     ),
 }
 _TURTLE = re.compile(r"@(?:prefix|base) |PREFIX \S*: ")
-_QUAD = re.compile(r"(?:<\w+:\S*>|_:\S+) +<\w+:\S*> +.*\.\s*")
+_QUAD = re.compile(r"(?:<\S*>|_:\S+) +<\S*> +.*\.\s*")
 _JSON_LD = re.compile(r'"@(?:context|graph|id)"\s*:')
 _JSON_START = re.compile(r'\s*(?:\{\s*"[^"]*"\s*:|\[\s*[\[{]\s*"[^"]*"\s*[:,]|\["[^"]*",.*\]\s*\n)')
 _SAMPLE = 200  # lines: enough to get past a licence in comments
@@ -47,6 +48,8 @@ def parse(file: File, options: ReadOptions) -> Iterator[Table | pl.DataFrame]:
         yield from read_workbook(file, options)
     elif ending in PARQUET:
         yield read_parquet(file)
+    elif ending in _ALEPH:
+        yield read_atoms(file, read_text(file, encoding), encoding)
     elif ending in (*PROLOG, *RDF_SYNTAXES, *_JSON, ".xml"):
         yield _parse_text(file, read_text(file, encoding), ending, options)
     elif (first := next(chunks := read_lines(file, encoding), None)) is not None:

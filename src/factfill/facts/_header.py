@@ -24,6 +24,7 @@ _OF_RELATIONS = "", "type", "id", "uri", "iri", "name", "label"
 _QUALIFIER = re.compile(f"(?<=.)(?:{'|'.join(_OF_ENTITIES[1:])}|type)$")
 _ARGUMENT = re.compile(r"(?:argument|arg|entity|node|e)(\d{1,4})(?:id)?")
 _VAGUE = re.compile(
+    r"(?!ida$)"  # a name, and not `id A`
     r"(?:relation|predicate|entity|subject|object|column|col|argument|arg|node|id|name|value|key)"
     r"(?:\d+|[ab]|s)?"
 )

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..progress import log
+from ._header import recognise
 from ._rows import place
 from ._tables import Table, as_text, of_rows
 
@@ -61,11 +62,14 @@ def _values(source: str, text: str) -> Iterator[tuple[int, Any]]:
 
 
 def _rows_within(source: str, value: Any) -> list[Any] | None:
-    """The list of rows that the value is or wraps, unless the value is itself one row."""
+    """The rows that the value lists, wraps or has as columns, unless it is itself one row."""
     if not isinstance(value, dict):
         return value if _is_list_of_rows(value) or value == [] else None
     lists = [key for key, inner in value.items() if _is_list_of_rows(inner)]
-    if not lists or "relation" in value:
+    columns = [list(x.values()) if isinstance(x, dict) else x for x in value.values()]
+    if not lists and all(isinstance(x, list) and len(x) == len(columns[0]) for x in columns):
+        return [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)]
+    if not lists or "relation" in value or recognise(list(value)).pairs:
         return None
     if len(lists) > 1:
         raise InputError(

@@ -8,7 +8,7 @@ import polars as pl
 from ..errors import InputError
 from ..progress import counted, log
 from ._columns import Columns, choose_columns, direction_column
-from ._first_row import ambiguous, check_names, is_count, is_header, top_row
+from ._first_row import TOP_ROWS, ambiguous, check_names, is_count, is_header, top_row
 from ._header import is_default, is_index, recognise
 from ._rows import ROW_TYPES, TOO_MANY, ReadOptions, check_limits, place, refuse
 from ._sample import Sample
@@ -25,7 +25,10 @@ def arrange(table: Table, options: ReadOptions) -> pl.DataFrame:
     The first chunk settles the reading before the next is read, so a wrong file is refused at once.
     """
     chunks: Iterator[pl.DataFrame] = filter(len, map(_without_blanks, table.chunks))
-    if (first := next(chunks, None)) is None:
+    first = pl.DataFrame()
+    while len(first) <= TOP_ROWS and (chunk := next(chunks, None)) is not None:
+        first = gather([first, chunk]) if len(first) else chunk
+    if not len(first):
         return pl.DataFrame(schema=ROW_TYPES)
     if table.names is not None:
         check_names(sample := Sample(table.source, first, table.names), options)
@@ -119,7 +122,9 @@ def _below_header(
 
 
 def _without_blanks(chunk: pl.DataFrame) -> pl.DataFrame:
-    return chunk.filter(pl.any_horizontal(_CELLS != "")) if len(chunk) else chunk
+    if not len(chunk) or (chunk["0"] != "").all():
+        return chunk
+    return chunk.filter(pl.any_horizontal(_CELLS != ""))
 
 
 def _cell(chunk: pl.DataFrame, i: int) -> pl.Expr:
@@ -150,9 +155,9 @@ def _facts_of(sample: Sample, columns: Columns, name: str) -> pl.DataFrame:
     cells = cells[:MAX_ARITY]
     missing = [relation == "", *(cell == "" for cell in (cells[:1] if columns.ragged else cells))]
     kinds = columns.kinds or [""] * len(cells)
-    arguments = pl.concat_list(
+    arguments = pl.concat_arr(
         x + cell if x else cell for x, cell in zip(kinds, cells, strict=False)
-    )
+    ).arr.to_list()
     if columns.ragged:
         missing += [(cell == "") & (later != "") for cell, later in pairwise(cells)]
         arguments = arguments.list.head(pl.sum_horizontal(cell != "" for cell in cells))

@@ -39,6 +39,7 @@ _CONDITIONS = {"true": True, "fail": False, "false": False}
 _LOADS = re.compile(r"(?:include|consult|ensure_loaded)\((?!library\()(.+)\)|\[(?!library\()(.+)\]")
 # One atom that fills a line, so not `Paris(France),in,Europe(EU)`.
 _ATOM_LINE = re.compile(r"[-!]?[^\W\d]\w*\((?:[^()\t]|\([^()]*\))*\)\s*(\.?)\s*(?:%.*|//.*)?")
+_CLAUSE_LINE = re.compile(r"(?:[\d.]+ ?:: ?)?[a-z]\w*\([^()\t]*\)(?:\..*|\s*:-.*)")
 _CLINGO_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*"|%(?!\*)[^\n]*)|%\*.*?\*%', re.DOTALL)
 _SKIPPED_LINE = re.compile(r"\s*(?:$|%|//|/\*|#|:-)")
 
@@ -54,7 +55,7 @@ class _Mistake(Exception):
 def are_atoms(lines: list[str]) -> bool:
     """Whether these first lines of a file are atoms, whatever its ending says."""
     lines = [line.strip() for line in lines if not _SKIPPED_LINE.match(line)]
-    atoms = [x for x in lines if _ATOM_LINE.fullmatch(x) or _SIMPLE.match(x + "\n") or ":-" in x]
+    atoms = [x for x in lines if _ATOM_LINE.fullmatch(x) or _CLAUSE_LINE.fullmatch(x)]
     return 2 * len(atoms) > len(lines) and any("(" in line for line in atoms)
 
 

@@ -48,6 +48,7 @@ def read(
     """
     if layout not in (None, *get_args(Layout)):
         raise InputError(f"layout is {layout!r}; it must be 'triples' or 'relation-first'.")
+    inputs = [x for source in sources for x in (source if _are_sources(source) else [source])]
     options = ReadOptions(
         layout,
         None if columns is None else tuple(map(str, columns)),
@@ -58,9 +59,9 @@ def read(
         ignore=tuple(map(str, [ignore] if isinstance(ignore, str | int) else ignore)),
         drop_false=drop_false,
         comments=comments,
+        shared=len(inputs) > 1,
     )
-    spread = (source if _are_paths(source) else [source] for source in sources)
-    return read_facts([source for group in spread for source in group], options)
+    return read_facts(inputs, options)
 
 
 def read_facts(source: Source, options: ReadOptions | None = None) -> Facts:
@@ -177,15 +178,15 @@ def _is_frame(item: Any) -> bool:
     return hasattr(type(item), "columns")
 
 
-def _are_paths(source: Any) -> bool:
-    """Whether this argument of `read` is a list of paths, and not the cells of one fact."""
+def _are_sources(source: Any) -> bool:
+    """Whether this argument of `read` lists paths or frames, and not the cells of one fact."""
 
-    def is_path(item: Any) -> bool:
+    def is_source(item: Any) -> bool:
         if not isinstance(item, str):
-            return isinstance(item, os.PathLike)
+            return isinstance(item, os.PathLike | Facts) or _is_frame(item)
         return os.path.exists(item) or File(Path(item)).ending in ENDINGS  # noqa: PTH110
 
-    return isinstance(source, list | tuple) and bool(source) and all(map(is_path, source))
+    return isinstance(source, list | tuple) and bool(source) and all(map(is_source, source))
 
 
 def _is_row(item: Any) -> bool:

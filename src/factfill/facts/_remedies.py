@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from ..errors import InputError
-from ._evidence import clashing_kinds, objection
-from ._header import is_aside, recognise
+from ._evidence import MOSTLY, clashing_kinds, evident_relation, objection
+from ._header import is_aside, kind_of, recognise
 from ._rows import place
 from ._sample import Sample
-from ._truth import has_low_probabilities
+from ._truth import has_low_probabilities, has_only_labels
 
 _MOST_COMPARED = 24  # columns, since each is compared with every other
 
@@ -57,6 +57,11 @@ def too_wide(sample: Sample, free: list[int]) -> InputError:
 
 def _remedies_for_long_rows(sample: Sample, free: list[int], regular: bool) -> list[str]:
     first, second = free[:2]
+    if len(free) == 4 and has_only_labels(sample, first) and not sample.has_integers(second):
+        return [
+            "If the first says whether the row is true, pass --truth 1. If it is the relation, "
+            "pass --layout relation-first."
+        ]
     apart = sample.has_integers(first) or not any(sample.shared(first, i) for i in free[1:3])
     if apart and len(sample.values(first)) < len(sample.values(second)):
         return ["If it is `relation e1 e2 ...`, pass --layout relation-first; else pass --columns."]
@@ -91,19 +96,36 @@ def _likely_columns(sample: Sample, among: list[int]) -> tuple[int | None, list[
     names = names[:_MOST_COMPARED] if len(names) > 1 else among
     words = [i for i in names if not sample.has_quantities(i)]
     named = [i for i in roles.relations if i in words or roles.sure_of_relation][:1]
+    ids = {i for i in names if kind_of(sample.name(i))}
 
-    def linking(pair: tuple[int, int]) -> tuple[bool, int, bool, int]:
-        """Best are words that recur in both columns, and then columns of many names."""
+    def repeats(i: int) -> bool:
+        return len(sample.values(i)) <= max(2, MOSTLY * len(sample))
+
+    def linking(pair: tuple[int, int]) -> tuple[bool, bool, int, bool, int]:
+        """Best are words that recur in both columns, then ids, then columns of many names."""
         i, j = pair
         distinct = (sample.column(i) != sample.column(j)).any()
         shared = sample.shared(i, j) if distinct else 0
         sizes = len(sample.values(i)), len(sample.values(j))
-        return shared > 1 and i in words, shared, (i in words) == (j in words), min(sizes)
+        return (
+            shared > 1 and i in words,
+            {i, j} <= ids,
+            shared,
+            (i in words) == (j in words),
+            min(sizes),
+        )
 
+    if not named and len(among) == 3:  # then the relation is the one that is left over
+        fewest = min(among, key=lambda i: len(sample.values(i)))
+        evident = evident_relation(sample, among, ())
+        left = fewest if evident is None else evident
+        if left in (words or names) and left not in ids and repeats(left):
+            named = [left]
     ends = [i for i in names if i not in named]
+    ends = ends if len(ends) > 1 else [i for i in among if i not in named]
     pair = list(max(combinations(ends, 2), key=linking, default=among[:2]))
-    rest = [i for i in (words or names) if i not in pair]
-    repeated = [i for i in rest if len(sample.values(i)) < len(sample) or len(sample) < 3]
+    rest = [i for i in (words or ([] if ids else names)) if i not in pair and i not in ids]
+    repeated = list(filter(repeats, rest))
     # Of several columns that repeat their values, the relation is the one nearest the entities.
     repeated.sort(key=lambda i: max(pair[0] - i, i - pair[-1], 0))
     return next(iter(named + repeated), None), pair

@@ -37,6 +37,7 @@ class ReadOptions:
     ignore: tuple[str, ...] = ()  # columns to leave out, whatever they hold
     drop_false: bool = False  # whether to leave false rows out of facts, and not refuse them
     comments: bool | None = None  # whether a line that starts with `#` is a comment
+    shared: bool = True  # whether they may be meant for another of the tables that are read
     as_facts: bool = False  # whether the rows are wanted as facts, and not as claims or labels
 
     @property

@@ -35,7 +35,8 @@ def read_lines(file: File, encoding: str | None) -> Iterator[pl.DataFrame]:
             done += len(lines)
             if "\0" in chunk:  # a name may hold one, but only in quotes
                 problem = "this is not plain text. If it is UTF-16, pass --encoding utf-16."
-                refuse(lines, text.str.contains(r"""^[^"']*\x00[^"']*$"""), problem)
+                bare = text.str.contains(r"""^[^"']*\x00[^"']*$""")
+                refuse(lines[:1] if '"' in chunk else lines, bare, problem)
             if lines.select(text.str.len_bytes().max()).item() > MAX_LINE:
                 problem = f"a line can have at most {MAX_LINE:,} characters."
                 refuse(lines, text.str.len_chars() > MAX_LINE, problem)

@@ -1,5 +1,6 @@
 """Columns that say whether a row is true."""
 
+import re
 import shlex
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from ._sample import Sample
 _BOOLEANS = "1/0 1.0/0.0 +1/-1 y/n yes/no t/f true/false"
 _VERDICTS = (
     "+/- 1.0/-1.0 pos/neg positive/negative correct/incorrect right/wrong valid/invalid "
-    "confirmed/refuted accepted/rejected supported/negated true/not"
+    "confirmed/refuted accepted/rejected supported/negated true/not ✓/✗ ✔/✘"
 )
 
 
@@ -23,13 +24,12 @@ def _meanings(pairs: str) -> dict[str, bool]:
 
 _IS_TRUE = _meanings(f"{_BOOLEANS} {_VERDICTS}")
 _IS_NEGATED = _meanings(_BOOLEANS) | {"not": True, "negated": True, "": False}
-_UNDECIDED = {"", "?", "unknown", "maybe", "unsure", "na", "n/a", "null", "none"}
 
 # The names of columns, each also after `is`.
 _TRUTHS = {"label", "truth", "true", "truthvalue", "groundtruth", "gold", "correct", "holds", "y"}
 _NEGATIONS = {"negated", "negation", "negative", "neg", "false", "not", "incorrect", "wrong"}
 _PROBABILITIES = {"probability", "prob", "proba"}
-_GRADES = {"confidence", "conf", "score", "certainty", "plausibility", "likelihood", "p"}
+_GRADE = re.compile("p|conf|score|.*(?:prob|confidence|certainty|plausibility|likelihood).*")
 # A column of labels has at most this many values: true, false and undecided.
 _MOST_CLASSES = 3
 
@@ -71,7 +71,7 @@ def find_truth(sample: Sample, spare: list[int], options: ReadOptions) -> list[T
     if (chosen := chosen_column(sample, options)) in spare:
         assert chosen is not None and options.truth
         negated = options.truth.startswith("not:") or _word(sample, chosen) in _NEGATIONS
-        return [Truth(chosen, negated, _word(sample, chosen) in _PROBABILITIES | _GRADES)]
+        return [Truth(chosen, negated, bool(_GRADE.fullmatch(_word(sample, chosen))))]
     if not sample.names and spare == sample.filled[-1:] and has_only_labels(sample, spare[0]):
         return [Truth(spare[0])]
     words = {i: _word(sample, i) for i in spare}
@@ -89,7 +89,7 @@ def find_truth(sample: Sample, spare: list[int], options: ReadOptions) -> list[T
             remedy = (
                 f"If it does, pass --truth {name}, or --truth not:{name} if it marks false ones"
             )
-            if not any(_read(sample.column(i).unique()).is_not_null()):
+            if not _states_truth(sample, i):
                 remedy = "If it does, write 1 and 0 in it"
             raise InputError(
                 f"{sample.where}: {sample.title(i)} holds {shown:.200}, so it may "
@@ -132,14 +132,15 @@ def _look_up(cells: pl.Series, meanings: dict[str, bool]) -> pl.Series:
 
 def _read(cells: pl.Series) -> pl.Series:
     """True, false, or null for a cell that is neither a label nor a probability."""
-    number = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    digits = cells.str.replace(",", ".", literal=True).str.replace(" ?%$", "e-2")
+    number = digits.cast(pl.Float64, strict=False)
     cells = _look_up(cells, _IS_TRUE)
     return (number >= 0.5).zip_with(number.is_between(0, 1).fill_null(False), cells)
 
 
 def _few_values(sample: Sample, i: int) -> list[str]:
     """The column's values, or a few of them if there are more than labels could have."""
-    return sample.column(i).unique()[: len(_IS_TRUE) + len(_UNDECIDED) + 1].to_list()
+    return sample.column(i).unique()[: len(_IS_TRUE) + 1].to_list()
 
 
 def _states_truth(sample: Sample, i: int) -> bool:
@@ -148,7 +149,7 @@ def _states_truth(sample: Sample, i: int) -> bool:
 
 def _may_state_truth(sample: Sample, i: int) -> bool:
     word, values = _word(sample, i), {value.lower() for value in _few_values(sample, i)}
-    if word in _GRADES:
+    if _GRADE.fullmatch(word) and _states_truth(sample, i):
         return has_low_probabilities(sample, i)
     if word in _TRUTHS:  # in words that are not known here, unless they are the relations' captions
         captions = any(
@@ -156,12 +157,14 @@ def _may_state_truth(sample: Sample, i: int) -> bool:
             for j in sample.filled
             if j != i and normal(sample.name(j)).startswith(("rel", "pred", "type"))
         )
-        return 1 < len(values) <= min(_MOST_CLASSES, len(sample) - 1) and not captions
+        few = 1 < len(values) <= min(_MOST_CLASSES, max(2, len(sample) - 1))
+        return (few and not captions) or word not in ("label", "y")
     if sample.name(i) and is_aside(sample.name(i)) and word != "value":
-        return False
-    if not values - _UNDECIDED or not values - _UNDECIDED <= _IS_TRUE.keys():
         return False
     if not sample.name(i) and sample.column(i).to_list() == ["0", "1"][: len(sample)]:
         return False  # the index of a short frame
-    meanings = {_IS_TRUE.get(value) for value in values}
-    return len(meanings) > 1 or values <= {"false", "no", "-1"}
+    marked = values & _IS_TRUE.keys()
+    if others := values - marked - {""}:  # such as `pending`, beside `confirmed` and `refuted`
+        both = len({_IS_TRUE[value] for value in marked}) == 2
+        return both and len(others) < _MOST_CLASSES and not sample.has_quantities(i)
+    return len({_IS_TRUE.get(value) for value in values}) > 1 or values <= {"false", "no", "-1"}

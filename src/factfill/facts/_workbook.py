@@ -57,9 +57,9 @@ def _chosen_sheet(file: File, names: list[str], options: ReadOptions) -> str | N
     if options.sheet is None or options.sheet in names:
         return options.sheet
     problem = f"--sheet: {file} has no sheet {options.sheet!r}"
-    if len(names) > 1 or not options.relations:
+    if len(names) > 1 or not options.shared:
         raise InputError(f"{problem}.{suggest(options.sheet, names)}")
-    log.warning(f"{problem}, so its only one is read.")  # claims or labels, beside the facts
+    log.warning(f"{problem}, so its only one is read.")
     return None
 
 
