@@ -17,10 +17,11 @@ from ..errors import InputError
 from ._comments import COMMENT, Comments
 from ._rows import place, refuse
 from ._tables import MOST_COLUMNS, TOO_WIDE
-from ._text import MAX_LINE, SPACES
+from ._text import BOM, MAX_LINE, SPACES
 from ._write import FORMULA
 
 _QUOTED = r'"(?:[^"]|"")*"'
+_QUOTED_OR_VALUE = r'^"|^(?:[-+\d.e]*|-?inf|NaN|true|false)$'
 _SEPARATORS = "\t,;|"
 _NAMED_FOR = {".tsv": "\t", ".csv": ","}
 _DECLARED = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
@@ -124,8 +125,7 @@ def _cells(
         quoted = lines["text"].str.contains('"', literal=True).any()
         if quoted:
             lines, waiting = _join_lines(lines, dialect)
-        # Files that were joined together have a byte-order mark at each joint.
-        if (joints := lines["text"].str.starts_with("\ufeff")).any():
+        if (joints := lines["text"].str.starts_with(BOM)).any():
             lines = lines.with_columns(pl.col("text").str.slice(joints.cast(pl.Int64)))
         yield _split(comments.remove(lines), dialect, quoted)
     if waiting is not None and dialect.separator != "\t":
@@ -143,14 +143,14 @@ def _join_lines(lines: pl.DataFrame, dialect: Dialect) -> tuple[pl.DataFrame, pl
     """Join the lines that a quoted cell spans. Also returns those of one that is still open."""
     (mark, pad), inside, text = _patterns(dialect.separator), '(?:[^"]|"")*', lines["text"].str
     cell = f'(?:{pad}{_QUOTED}{pad}|{pad}(?:[^{mark}"{SPACES}][^{mark}]*|{_QUOTED}[^{mark}"]+)?)'
-    opens = text.contains(f'^(?:{cell}{mark})*{pad}"{inside}$') & ~text.contains(COMMENT)
+    opens = text.contains(f'^(?:{cell}{mark})*{pad}"{inside}$')
     if not opens.any():
         return lines, None
     reopens = text.contains(f'^{inside}"{pad}{mark}(?:{cell}{mark})*{pad}"{inside}$')
     stays = (text.contains(f"^{inside}$") | reopens).to_list()
     closes = text.contains(f'^{inside}"{pad}(?:{mark}|$)').to_list()
     texts, ends, last, waiting = lines["text"].to_list(), lines["end"].to_list(), -1, None
-    for first in opens.arg_true():
+    for first in (opens & ~text.contains(COMMENT)).arg_true():
         if first <= last:
             continue
         last, size = first + 1, 0
@@ -209,21 +209,14 @@ def _unquote(table: pl.DataFrame, dialect: Dialect) -> pl.DataFrame:
     There, quotes that a separator calls for do not protect the spaces around a name, which would
     be dropped from any other name. Rows whose words are all quoted are taken verbatim.
     """
-    cells = pl.exclude("source", "line")
-    minimal = table.select(
-        pl.any_horizontal(~cells.str.contains(r'^"|^(?:[-+\d.e]*|-?inf|NaN|true|false)$'))
-    ).to_series()
-    forced = f'["\r\n{_patterns(dialect.separator)[0]}]'
-
-    def unquoted(column: pl.Series) -> pl.Series:
-        quoted = column.str.contains(f"^{_QUOTED}$")
-        if not quoted.any():
-            return column
-        name = column.str.slice(1).str.head(-1).str.replace_all('""', '"', literal=True)
-        if dialect.escaped:
-            name = name.zip_with(minimal, name.str.replace(f"^'({FORMULA})", "${1}"))
-        if dialect.separator != " " and minimal.any():
-            name = name.str.strip_chars(SPACES).zip_with(minimal & name.str.contains(forced), name)
-        return name.zip_with(quoted, column)
-
-    return table.with_columns(map(unquoted, table.select(cells)))
+    cells, mark = pl.exclude("source", "line"), _patterns(dialect.separator)[0]
+    inside = cells.str.slice(1).str.head(-1).str.replace_all('""', '"', literal=True)
+    if table.select(pl.any_horizontal(cells.str.contains(r"""^"['\s]|\s"$""").any())).item():
+        has_bare_word = pl.any_horizontal(~cells.str.contains(_QUOTED_OR_VALUE))
+        minimal = pl.lit(table.select(has_bare_word).to_series())
+        forced = inside.str.contains(f'["\r\n{mark}]') & (dialect.separator != " ")
+        verbatim = inside.str.replace(f"^'({FORMULA})", "${1}") if dialect.escaped else inside
+        trimmed = pl.when(forced).then(inside.str.strip_chars(SPACES)).otherwise(inside)
+        inside = pl.when(minimal).then(trimmed).otherwise(verbatim)
+    quoted = cells.str.contains(f"^{_QUOTED}$")
+    return table.with_columns(pl.when(quoted).then(inside).otherwise(cells))

@@ -16,11 +16,12 @@ from ._rdf import RDF_SYNTAXES, read_rdf
 from ._rows import ReadOptions
 from ._sif import sif_rows
 from ._tables import Table
-from ._text import read_lines, read_text
+from ._text import joined, read_document, read_lines
 from ._workbook import WORKBOOKS, read_workbook
 
 _JSON = ".jsonl", ".ndjson", ".json"
-_ALEPH = ".b", ".f", ".n"
+_ATOMS = *PROLOG, ".b", ".f", ".n"  # Aleph's, which in a folder may be anything
+_DOCUMENTS = ".json", ".jsonld", ".rdf", ".owl", ".xml"
 _DELIMITED = ".tsv", ".csv", ".psv", ".tab", ".txt", ".sif"
 ENDINGS = {*PROLOG, *RDF_SYNTAXES, *WORKBOOKS, *_JSON, *PARQUET, *_DELIMITED}
 """Those of the files that are read from a folder."""
@@ -48,15 +49,12 @@ def parse(file: File, options: ReadOptions) -> Iterator[Table | pl.DataFrame]:
         yield from read_workbook(file, options)
     elif ending in PARQUET:
         yield read_parquet(file)
-    elif ending in _ALEPH:
-        yield read_atoms(file, read_text(file, encoding), encoding)
-    elif ending in (*PROLOG, *RDF_SYNTAXES, *_JSON, ".xml"):
-        yield _parse_text(file, read_text(file, encoding), ending, options)
+    elif ending in _DOCUMENTS:
+        yield _parse_text(file, read_document(file, encoding), ending, options)
     elif (first := next(chunks := read_lines(file, encoding), None)) is not None:
-        chunks = chain([first], chunks)
-        if found := _ending_for(first["text"][:_SAMPLE].to_list()):
-            text = "".join((chunk["text"] + chunk["end"]).str.join().item() for chunk in chunks)
-            yield _parse_text(file, text, found, options)
+        chunks, named = chain([first], chunks), ending in (*_ATOMS, *RDF_SYNTAXES, *_JSON)
+        if found := ending if named else _ending_for(first["text"][:_SAMPLE].to_list()):
+            yield _parse_text(file, joined(chunks), found, options)
         elif ending == ".sif":
             yield from map(sif_rows, split_cells(chunks, ending, options.comments))
         else:
@@ -80,7 +78,7 @@ def _ending_for(lines: list[str]) -> str | None:
 
 
 def _parse_text(file: File, text: str, ending: str, options: ReadOptions) -> Table | pl.DataFrame:
-    if ending in PROLOG:
+    if ending in _ATOMS:
         return read_atoms(file, text, options.encoding)
     if ending == ".json" and _JSON_LD.search(text[:1000]):
         ending = ".jsonld"

@@ -14,7 +14,7 @@ from ._rows import ROW_TYPES, TOO_MANY, ReadOptions, check_limits, place, refuse
 from ._sample import Sample
 from ._schema import MAX_ARITY
 from ._tables import NO_NAME, Table
-from ._truth import Truth, find_truth, labels
+from ._truth import Truth, chosen_column, find_truth, labels
 
 _CELLS = pl.exclude("source", "line")
 
@@ -66,7 +66,7 @@ def take(
         parts.append(rows)
     spare -= {i for truth in truths for i in (truth.column, truth.known)}
     if note or spare or (truths and not sample.names):
-        _say_what_was_taken(sample, columns, relation, truths, spare)
+        _say_what_was_taken(sample, columns, relation, truths, spare, options)
     if improbable:
         log.warning(
             f"{sample.where}: left out {counted(improbable, 'row')} with a "
@@ -178,7 +178,12 @@ def _facts_of(sample: Sample, columns: Columns, name: str) -> pl.DataFrame:
 
 
 def _say_what_was_taken(
-    sample: Sample, columns: Columns, relation: str, truths: list[Truth], spare: set[int]
+    sample: Sample,
+    columns: Columns,
+    relation: str,
+    truths: list[Truth],
+    spare: set[int],
+    options: ReadOptions,
 ) -> None:
     arguments = sample.titles(i for i in columns.arguments if i in sample.filled)
     verb = f"{relation!r}" if columns.relation is None else f"in {sample.title(columns.relation)}"
@@ -190,4 +195,7 @@ def _say_what_was_taken(
     # Neither a row number nor the score beside a probability is worth a warning.
     trivial = {i for i in spare if sample.names and is_index(sample.name(i))}
     trivial |= {i for i in spare if truths and sample.name(i) == "score"}
-    (log.warning if spare - trivial else log.info)(f"{note}.")
+    unasked = truths and not sample.names and chosen_column(sample, options) is None
+    if unasked:
+        note += f". If that is no label, pass --ignore {truths[0].column + 1}"
+    (log.warning if spare - trivial or unasked else log.info)(f"{note}.")

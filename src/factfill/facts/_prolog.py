@@ -11,7 +11,7 @@ from ..progress import log
 from ._input import File
 from ._rows import of_facts, place
 from ._syntax import parse_query
-from ._text import read_text
+from ._text import joined, read_lines
 
 _CLINGO = ".lp", ".asp"
 PROLOG = ".pl", ".pro", ".prolog", *_CLINGO
@@ -91,7 +91,7 @@ def _read(file: File, text: str, encoding: str | None, seen: set[Path]) -> Itera
     for other in included:
         if other.path.resolve() not in seen:
             seen.add(other.path.resolve())
-            yield from _read(other, read_text(other, encoding), encoding, seen)
+            yield from _read(other, joined(read_lines(other, encoding)), encoding, seen)
 
 
 def _alchemy(file: File, text: str) -> Iterator[Row]:

@@ -34,11 +34,7 @@ def ask_for_columns(sample: Sample, free: list[int], problem: str) -> InputError
     meaning = "head and tail, of one relation" if relation is None else "head, relation and tail"
     sentences.append(f"Pick {meaning}, such as with {option_for(sample, relation, pair)}.")
     if len(free) == 3 and not recognise(sample.names).pairs:
-        if (
-            relation is not None
-            and len(sample.values(relation)) > 1
-            and sample.has_integers(relation)
-        ):
+        if relation is not None and sample.has_integers(relation):
             weighted = option_for(sample, None, pair)
             sentences.append(f"If {sample.title(relation)} is a weight, pass {weighted}.")
         sentences.append("If the order is right as it is, pass --layout triples.")
@@ -72,11 +68,8 @@ def _remedies_for_long_rows(sample: Sample, free: list[int], regular: bool) -> l
         ]
     relation, pair = _likely_columns(sample, free)
     ids = all(map(sample.has_integers, free))
-    if (
-        (ids or first in pair)
-        and objection(sample, free[:3], ()) is None
-        and pair != [first, second]
-    ):
+    in_order = (ids or first in pair) and pair != [first, second]
+    if in_order and objection(sample, free[:3], ()) is None:
         relation, pair = second, [first, free[2]]
     rest = [i for i in free if i != relation and i not in pair]
     remedies = [f"To leave the rest out, pass {option_for(sample, relation, pair)}."]

@@ -1,7 +1,7 @@
 """Text files, whole or in chunks of numbered lines."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
@@ -13,6 +13,8 @@ from ._rows import numbered, refuse
 
 MAX_LINE = 1_000_000
 """The most characters in one line."""
+BOM = "\ufeff"
+"""Files that were joined together have a byte-order mark at each joint."""
 SPACES = " \t\u00a0"
 
 # Characters. Enough to make Polars' cost per call negligible, and few enough to refuse a wrong
@@ -20,10 +22,16 @@ SPACES = " \t\u00a0"
 _CHUNK = 1 << 23
 
 
-def read_text(file: File, encoding: str | None) -> str:
+def read_document(file: File, encoding: str | None) -> str:
+    """The whole file, for JSON and XML, which are often written on one line of any length."""
     with _decoded(file, encoding) as stream:
-        # Files that were joined together have a byte-order mark at each joint.
-        return stream.read().replace("\n\ufeff", "\n")
+        return stream.read()
+
+
+def joined(chunks: Iterable[pl.DataFrame]) -> str:
+    """The text that `read_lines` has checked and split."""
+    text = "".join((chunk["text"] + chunk["end"]).str.join().item() for chunk in chunks)
+    return text.replace(f"\n{BOM}", "\n")
 
 
 def read_lines(file: File, encoding: str | None) -> Iterator[pl.DataFrame]:

@@ -68,8 +68,8 @@ def chosen_column(sample: Sample, options: ReadOptions) -> int | None:
 
 def find_truth(sample: Sample, spare: list[int], options: ReadOptions) -> list[Truth]:
     """Those among the spare columns that say which rows are true. One that may do so is refused."""
-    if (chosen := chosen_column(sample, options)) in spare:
-        assert chosen is not None and options.truth
+    chosen = chosen_column(sample, options)
+    if options.truth and chosen is not None and chosen in spare:
         negated = options.truth.startswith("not:") or _word(sample, chosen) in _NEGATIONS
         return [Truth(chosen, negated, bool(_GRADE.fullmatch(_word(sample, chosen))))]
     if not sample.names and spare == sample.filled[-1:] and has_only_labels(sample, spare[0]):
@@ -84,18 +84,19 @@ def find_truth(sample: Sample, spare: list[int], options: ReadOptions) -> list[T
     found = stated or [Truth(i, False, True, known) for i in spare if words[i] in _PROBABILITIES]
     for i in () if found else spare:
         if _may_state_truth(sample, i):
-            shown = listed(sorted(map(repr, sample.column(i).unique(maintain_order=True)[:4])))
-            name = shlex.quote(sample.spell(i))
-            remedy = (
-                f"If it does, pass --truth {name}, or --truth not:{name} if it marks false ones"
-            )
-            if not _states_truth(sample, i):
-                remedy = "If it does, write 1 and 0 in it"
-            raise InputError(
-                f"{sample.where}: {sample.title(i)} holds {shown:.200}, so it may "
-                f"say whether each row is true. {remedy}. If it does not, pass --ignore {name}."
-            )
+            raise _ask_about(sample, i)
     return found
+
+
+def _ask_about(sample: Sample, i: int) -> InputError:
+    shown = listed(sorted(map(repr, sample.column(i).unique(maintain_order=True)[:4])))
+    name = shlex.quote(sample.spell(i))
+    remedy = f"pass --truth {name}, or --truth not:{name} if it marks the false ones"
+    return InputError(
+        f"{sample.where}: {sample.title(i)} holds {shown:.200}, so it may say whether each row is "
+        f"true. If it does, {remedy if _states_truth(sample, i) else 'write 1 and 0 in it'}. "
+        f"If it does not, pass --ignore {name}."
+    )
 
 
 def labels(sample: Sample, truths: list[Truth]) -> pl.Series:
