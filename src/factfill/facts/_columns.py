@@ -42,11 +42,12 @@ def choose_columns(sample: Sample, options: ReadOptions) -> Columns:
         columns = _picked(sample, options)
     # In `relation e1 e2 e3` no column is a time, and an `=` shows that kinds were thought of.
     plain = columns.relation == 0 and not sample.names
-    if not (plain or columns.kinds) and clashing_kinds(sample, columns.arguments):
+    arguments = [i for i in columns.arguments if i in sample.filled]
+    if not (plain or columns.kinds) and clashing_kinds(sample, arguments):
         raise InputError(
-            f"{sample.where}: {sample.titles(columns.arguments)} seem to count different things, "
+            f"{sample.where}: {sample.titles(arguments)} seem to count different things, "
             "but one number would be one entity. To keep them apart, pass "
-            f"{option_for(sample, columns.relation, columns.arguments)}. If they count the same "
+            f"{option_for(sample, columns.relation, arguments)}. If they count the same "
             "things, leave out what follows each `=`."
         )
     return columns
