@@ -199,6 +199,17 @@ def test_a_few_random_facts_give_nothing_confident(kind, count, caplog):
     assert not len(model.infer(facts)) and not len(model.rules(facts))
 
 
+@pytest.mark.parametrize("arity", [1, 2])
+def test_a_random_relation_does_not_borrow_the_confidence_of_others(arity):
+    rng, people = np.random.default_rng(0), [f"p{i}" for i in range(150)]
+    rows = [
+        ("lucky", x, *rng.choice(people[:12], arity - 1)) for x in rng.choice(people, 80 * arity**3)
+    ]
+    facts = facts_of([*relatives(150, seed=0), *rows])
+    inferred = factfill.fit(facts, steps=80, quiet=True).infer(facts, target="lucky")
+    assert len(inferred) < 0.05 * len(facts.only(["lucky"]))
+
+
 def test_a_query_may_ask_for_the_relation(model, strangers, folder):
     given, missing = strangers
     (new, x, y), (old, a, b) = next(iter(missing.only(["uncle"]))), next(iter(given))

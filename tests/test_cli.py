@@ -122,7 +122,7 @@ def test_names_pass_through_unchanged(folder):
     others = set(names) - {names[9]}
     assert {a["entity"] for a in command(*ask, *JSONL).records[0]["answers"]} == others
     table = csv.DictReader(io.StringIO(command(*ask, "--format", "tsv").out), delimiter="\t")
-    assert {row["entity"] for row in table} == others
+    assert {row["entity"] for row in table} == others - {"=1+1"} | {"'=1+1"}
     shown = command(*ask).out
     assert all(name.strip() in shown for name in AWKWARD) and "\x1b" not in shown
     assert command("score", "m", "odd.csv", "--suspicious", "-o", "out.csv").out == ""

@@ -35,7 +35,6 @@ from ..models import (
     MachineRules,
     Network,
     NetworkRanker,
-    QueryOdds,
     RuleNetwork,
     Scorer,
     SubgraphRanker,
@@ -308,7 +307,7 @@ class Model:
     def target_ids(self, target: str | Sequence[str] | None) -> list[int]:
         """The numbers of these targets in the model's schema; by default, of all."""
         names = [target] if isinstance(target, str) else target or self.targets
-        for name in names:
+        for name in names if target else ():
             if problem := check_target(name, self.schema, self.targets):
                 raise InputError(f"--target: {problem}")
         return sorted({self.schema.ids[name] for name in names})
@@ -360,7 +359,7 @@ class Model:
             ranker: Any = network and NetworkRanker(network, graph)
             ranker = self.blend.ranker(graph, ranker) if self.blend else ranker
             odds = odds if isinstance(ranker, BlendRanker) else odds[:1]
-            scorer = Calibrated(ranker, odds, QueryOdds.unfitted(missing), respected)
+            scorer = Calibrated(ranker, odds, missing, respected)
         return Completing(scorer, self.targets, constraints, missing)
 
     def _align(self, facts: Facts) -> Facts:

@@ -71,4 +71,4 @@ def _answered(facts: Facts) -> np.ndarray:
         questions = facts.claims(wide).questions(schema)[1]
         answers = facts.answers(questions).sizes  # each query comes up once for each answer
         exactly += np.rint(tally(questions.slot, answers, 1 / answers)).astype(int)
-    return exactly[:, ::-1].cumsum(axis=1)[:, ::-1]
+    return exactly[:, ::-1].cumsum(axis=1, dtype=np.int32)[:, ::-1]

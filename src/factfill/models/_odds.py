@@ -25,6 +25,8 @@ TRAITS = 6
 SOFTNESS = 4.0
 """The directions of a claim are joined by a soft minimum, so that any one of them can veto it."""
 _LEAST_SHARE = -80.0
+_SLACK = 1.5
+"""The number of missing facts varies by chance, and a softmax is not exact."""
 
 
 @dataclass(frozen=True)
@@ -197,7 +199,7 @@ class Calibrated:
 
     ranker: Ranker
     odds: list[QueryOdds]
-    base_rates: QueryOdds  # for the slots in which the baseline answers
+    missing_per_fact: float  # how many facts the odds take to be missing, for each given one
     constraints: Constraints | None  # if the odds were fitted to logits that respect them
 
     @cached_property
@@ -212,8 +214,8 @@ class Calibrated:
         claim, questions, inputs, answers = directions(self.constrained, claims, removed)
         odds = (inputs * self._slopes("claim", questions)).sum(axis=1)
         score = join_directions(torch.tensor(odds), claim, len(claims.relation)).numpy()
-        last = self._last_place(questions, answers)
-        np.minimum.at(score, claim[last], share_odds(inputs[last, 0])[:, 0])
+        most = self._room(questions, answers) * np.exp(inputs[:, 0])
+        np.minimum.at(score, claim[most < 1], share_odds(np.log(most[most < 1]))[:, 0])
         return score
 
     def least_logit(self, questions: Questions, logits: Logits, score: float) -> np.ndarray:
@@ -235,20 +237,27 @@ class Calibrated:
             sigmoid((x * self._slopes(name, questions)[query]).sum(axis=1))
             for name, x in terms.items()
         )
-        last = self._last_place(questions, summary.answers)[query]
-        own = np.where(last, np.minimum(own, np.exp(inputs[:, 0])), own)
-        return Chances(inputs[:, 0], own, other * ~last, further)
+        room = self._room(questions, summary.answers)[query]
+        most = room * np.exp(inputs[:, 0])
+        own = np.minimum(own, most)
+        other = np.where(room == 1, 0, np.minimum(other, most))
+        return Chances(inputs[:, 0], own, other, np.minimum(further, most))
 
-    def _last_place(self, questions: Questions, answers: np.ndarray) -> np.ndarray:
-        """A mask of the queries that have room for only one more answer.
+    def _room(self, questions: Questions, answers: np.ndarray) -> np.ndarray:
+        """The most answers that each query can lack, or infinity if nothing limits them.
 
-        Rivals for that place exclude each other, so none is likelier than its share of the softmax.
+        No answer is likelier than that number times its share of the softmax. A unary relation has
+        a single query, which lacks all of the relation's missing facts.
         """
-        if self.constraints is None:
-            return np.zeros(len(answers), bool)
-        return self.constraints.takes_one_more(questions.slot, answers)
+        room, schema = np.full(len(answers), np.inf), self.ranker.facts.schema
+        if self.constraints:
+            unary = schema.arity[schema.slot_relation[questions.slot]] == 1
+            room[unary] = _SLACK * (1 + self.missing_per_fact * answers[unary])
+            room[self.constraints.takes_one_more(questions.slot, answers)] = 1
+        return room
 
     def _slopes(self, name: str, questions: Questions) -> np.ndarray:
+        base_rates = QueryOdds.unfitted(self.missing_per_fact)
         which = np.where(self.ranker.tied(questions), len(self.odds) - 1, 0)
         which[np.isin(questions.slot, self.odds[-1].unlearned)] = len(self.odds)
-        return np.array([getattr(each, name) for each in (*self.odds, self.base_rates)])[which]
+        return np.array([getattr(each, name) for each in (*self.odds, base_rates)])[which]

@@ -62,6 +62,7 @@ def _unlearned(graph: Facts, slot: np.ndarray, gains: np.ndarray) -> list[int]:
     values = np.bincount(groups.group_slot, minlength=slots)
     facts = np.bincount(groups.group_slot, groups.group_size, slots)
     few = _FACTS_PER_VALUE * values <= np.minimum(facts, len(graph.entities))
+    few |= groups.slot_arity == 1  # a unary relation is a yes or a no
     count = np.maximum(np.bincount(slot, minlength=slots), 1)
     mean = np.bincount(slot, gains, slots) / count
     error = np.sqrt(np.bincount(slot, (gains - mean[slot]) ** 2, slots)) / count
