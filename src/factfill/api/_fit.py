@@ -181,7 +181,7 @@ def _report(model: Model) -> None:
         log.info(f"Validation {summary['metric']} {figure}.")
     (log.info if verdict == "learned" else log.warning)(VERDICTS[verdict])
     if model.labelled and verdict != "learned" and summary["stop"] != "interrupted":
-        log.warning(_NO_CONSTANTS)
+        log.warning("More --time may help. " * (summary["stop"] == "time") + _NO_CONSTANTS)
 
 
 def _check(

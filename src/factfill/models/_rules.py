@@ -37,9 +37,10 @@ _BATCH = 8192
 _FIRST_RUN, _RUN_REACHES = 4, 1 << 17
 """First arguments in the first run, and about how many entities each further run is to reach. So
 little is lost when a run is given up, and a sparse rule takes few runs."""
-_WORK, _TIMED_WORK = 1 << 33, 1 << 26
-"""The most numbers that the messages of one kernel call may hold. The second takes one core about
-a tenth of a second, and is for a fit, which has to notice its time limit and Ctrl-C."""
+_WORK, _TIMED_WORK, _TRAINING_WORK = 1 << 33, 1 << 26, 1 << 28
+"""The most numbers that the messages of one kernel call may hold. A fit has to notice its time
+limit and Ctrl-C, and the second takes one core about a tenth of a second. The third leaves a
+training batch of the usual shape whole, which is faster."""
 
 Derived = Iterator[tuple[Claims, np.ndarray]]
 Runs = Iterator[tuple[np.ndarray, list[tuple[Claims, np.ndarray]]]]
@@ -89,8 +90,7 @@ class AnchoredRules(nn.Module):
         while start < len(questions.slot):
             check_time()
             rows, links = self.budget[:2]
-            count = (_TIMED_WORK if is_timed() else _WORK) // (links * depth * width)
-            span = slice(start, start + min(max(count, 1), _BATCH))
+            span = slice(start, start + self._queries_per_call(facts))
             with torch.set_grad_enabled(gradients):
                 scored = self._scored(facts, questions.take(span), shift)
             if scored.complete.all() or (self.training and links >= _TRAINING_LINKS):
@@ -106,6 +106,14 @@ class AnchoredRules(nn.Module):
             self.budget = self.budget._replace(
                 rows=min(4 * rows, len(facts.entities)), links=4 * links
             )
+
+    def _queries_per_call(self, facts: Facts) -> int:
+        """In training it must not hang on the budget so far, which a resumed fit does not know."""
+        work, links = _TIMED_WORK if is_timed() else _WORK, self.budget.links
+        if self.training:
+            work, links = _TRAINING_WORK, _TRAINING_LINKS
+        messages = min(links, len(facts.graph.link_entity) + 1) * self.settings["depth"]
+        return int(np.clip(work // (messages * self.settings["width"]), 1, _BATCH))
 
     def _scored(self, facts: Facts, questions: Questions, shift: float) -> Scored:
         batch = make_batch(self.schema, questions)

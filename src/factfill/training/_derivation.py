@@ -57,7 +57,8 @@ def fit_rules(request: Request, labels: Labels, valid: Labels | None) -> Fitted:
     for plan in plans:
         if trials:
             log.info(f"The {trials[-1].network.kind} network makes errors. Next: {plan.kind}.")
-        share = 1 if plan is plans[-1] else 2 / 3  # leave time for those that follow
+        # Time is left for another kind. A deeper network is no use if this one needs it all.
+        share = 2 / 3 if any(each.kind != plan.kind for each in plans[len(trials) :]) else 1
         with limits.narrowed(time.monotonic() + share * limits.seconds_left, limits.steps):
             trials.append(_try(plan, examples, distance))
         over = limits.interrupted or limits.seconds_left <= 0

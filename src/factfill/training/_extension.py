@@ -14,7 +14,10 @@ from ..stopping import check_time
 from ._examples import Examples
 from ._team import Team
 
-_BATCH = 48
+_BATCH, _LEAST_BATCH = 48, 8
+_STEP_REACHES = 100_000
+"""Entities, over a batch's queries. While gates stand open to a hub the batch shrinks towards
+this, as shutting them takes a number of steps, and not of queries."""
 _TRAFFIC_WEIGHT = 0.004
 _MOST_PRESSURE = 1.5
 _SHIFT = 2
@@ -55,13 +58,14 @@ class Extension:
         sample = np.zeros_like(examples.training)
         sample[np.append(held[:_MOST_VALIDATED], answered[: _MOST_VALIDATED // 10])] = True
         self._validation = examples.choosing._replace(first=sample)
-        self.memory: dict[str, Any] = {"hard": [], "pressure": 0.0, "rescue": 0.0}
+        self.memory: dict[str, Any] = {"hard": [], "pressure": 0.0, "rescue": 0.0, "batch": _BATCH}
 
     def loss(self, network: AnchoredRules) -> Tensor:
-        hard = self.rng.permutation(np.array(self.memory["hard"], np.int64))[: _BATCH // 3]
+        batch = max(self.memory["batch"], self.team.size)
+        hard = self.rng.permutation(np.array(self.memory["hard"], np.int64))[: batch // 3]
         count = len(self._questions.slot)
-        others = self.rng.integers(self._answered % count, count, size=_BATCH // 4)
-        answered = self.rng.integers(self._answered, size=_BATCH - len(hard) - len(others))
+        others = self.rng.integers(self._answered % count, count, size=batch // 4)
+        answered = self.rng.integers(self._answered, size=batch - len(hard) - len(others))
         chosen = np.concatenate([hard, answered, others])
         own = chosen[self.team.share(len(chosen))]
         questions = self._questions.take(own)
@@ -86,6 +90,8 @@ class Extension:
         np.maximum.at(worst, query[counts], losses.detach().cpu().numpy())
         lost, worst = self.team.joined(lost), self.team.joined(worst)
         self.memory["hard"] = np.unique(chosen[lost | (worst > 0.3)]).tolist()
+        reach = max(1, self.team.joined(np.diff(scored.pointers)).mean())
+        self.memory["batch"] = int(np.clip(_STEP_REACHES / reach, _LEAST_BATCH, _BATCH))
         wrong = (lost | (worst > 1.5))[len(hard) :].mean()
         weight = self._traffic_weight(wrong, bool(lost.any()))
         return (losses.sum() + weight * scored.traffic.sum()) / len(chosen)
