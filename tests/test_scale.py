@@ -31,7 +31,7 @@ def test_a_hub_beyond_the_budget_is_reasoned_through_both_ways():
     facts, lost = towns(3, 20_000, "new")
     sample = facts_of(lost[::1000])
     assert model.evaluate(facts, sample, known=facts_of(lost))["hits@1"] == 1
-    best = model.predict(facts, "speaks(?, newl1)", top=10_000)["entity"]
+    best = model.predict(facts, "speaks(?, newl1)", top=10_000, keep_known=False)["entity"]
     assert set(best) == {x for _, x, y in lost if y == "newl1"}
 
 
