@@ -207,7 +207,7 @@ def test_a_users_component_is_fitted_saved_and_asked_for_again(tmp_path, monkeyp
     register_component("initial", SameInitial())
     rows = [(f"{c}{i}", "r", f"{c}{j}") for c in "abcdefgh" for i, j in product(range(4), repeat=2)]
     factfill.fit(rows[1:], model="additive", components=["initial"]).save(tmp_path / "m")
-    best = factfill.load(tmp_path / "m").predict(rows[1:], "r(a0, ?)", top=1)
+    best = factfill.load(tmp_path / "m").predict(rows[1:], "r(a0, ?)", top=1, keep_known=False)
     assert best["entity"][0] == "a0" and best["probability"][0] > 0.5
     del _components._registered["initial"]
     with pytest.raises(InputError, match="no component 'initial'"):
