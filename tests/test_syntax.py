@@ -41,6 +41,7 @@ def save(name, content):
 SAME = {
     "comment.txt": "# my facts\n" + TEXT.replace("\t", " "),
     "comments.tsv": f'# made, "by hand\n##\n% sym\n#end\n{TEXT}  # the end\n',
+    "dashes.txt": "-- my facts\n" + TEXT.replace("\t", " "),
     "struck.tsv": TEXT + "#ida\tknows\tkim\n",
     "dots.tsv": TEXT.replace("\n", ".\n"),
     "spaced dots.txt": TEXT.replace("\n", " .\n").replace("\t", " "),
@@ -87,6 +88,22 @@ def test_names_may_look_like_syntax():
         read(name := save("f.tsv", TEXT + "#rust\tknows\tkim\n"))
     assert set(read(name, comments=True)) == CLEAN
     assert set(read(name, comments=False)) == CLEAN | {("knows", "#rust", "kim")}
+
+
+def test_a_remark_after_a_row_is_not_taken_for_part_of_a_name():
+    with pytest.raises(InputError, match=r"line 1: .*--comments or --no-comments"):
+        read(name := save("f.tsv", TEXT.replace("\n", " # check this\n", 1)))
+    assert set(read(name, comments=True)) == CLEAN
+    assert ("in", "ida", "Flat # 5") in set(read(save("g.tsv", TEXT + "ida\tin\tFlat # 5\n")))
+
+
+def test_a_withdrawn_row_is_no_fact():
+    rows = [(*row, "") for row in ROWS] + [("ida", "knows", "kim", "x")]
+    frame = pl.DataFrame(rows, ["head", "relation", "tail", "deprecated"], orient="row")
+    assert set(read(frame, drop_false=True)) == CLEAN
+    ranks = frame.select(pl.nth(0, 1, 2), rank=pl.Series(["normal"] * 3 + ["deprecated"]))
+    with pytest.raises(InputError, match="may say whether each row is true"):
+        read(ranks)
 
 
 def test_a_stray_space_goes_whether_or_not_a_comma_forced_quotes():

@@ -17,6 +17,7 @@ from factfill.facts import read_rows
 
 FORMULAS = ["=1+1", "+49 30", "-x", "@SUM(A1)", " =1", "\t=1", "\r=1", "'=1+1", "''=1", '=A1&","']
 OTHERS = ["'tis", "'", "-5", "007", "# x", "#x", "a, b ", "a\rb", "a\r\nb", "a\tb\nc\td\te", "x."]
+OTHERS += ["a", "a # b", "-- a"]
 
 names = st.sampled_from(FORMULAS + OTHERS) | st.text("ab'=-#%. ,;\t\r\n\0\"\ufeff", min_size=1)
 

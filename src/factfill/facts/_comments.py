@@ -8,8 +8,9 @@ from ..progress import counted, log
 from ._header import recognise
 from ._rows import place, refuse
 
-COMMENT = r"^ *(?:#+|%+|//+)(?: |$)|^[ |:+]*---[- |:+]*$"
+COMMENT = r"^ *(?:#+|%+|//+|--)(?: |$)|^[ |:+]*---[- |:+]*$"
 """A comment beyond doubt, whose mark stands apart from its text; or the rule below a header."""
+_REMARK = r'([^\s#]) +# [^"\t]*$'
 _TOP = 1000  # lines of comments, at most, above a header
 
 
@@ -22,7 +23,11 @@ class Comments:
     hash_names: bool = False  # whether the file has been seen to hold names that start with `#`
 
     def remove(self, lines: pl.DataFrame) -> pl.DataFrame:
-        if self.wanted is False or not lines["text"].str.contains(r"^ *(?:[-#%|:+]|//)").any():
+        if self.wanted is False:
+            return lines
+        if lines["text"].str.contains("# ", literal=True).any():
+            lines = self._without_remarks(lines)
+        if not lines["text"].str.contains(r"^ *(?:[-#%|:+]|//)").any():
             return lines
         lines, text = self._with_header(lines), pl.col("text")
         doubtful = lines.filter(text.str.contains("^ *#"))
@@ -33,6 +38,24 @@ class Comments:
         first = place(*found.sort("line").row(0)[:2])
         log.warning(f"{first}: left out {counted(len(found), 'comment line')}.")
         return lines.filter(~pl.col("line").is_in(found["line"].implode()))
+
+    def _without_remarks(self, lines: pl.DataFrame) -> pl.DataFrame:
+        """`ann knows bob # check this` has a remark, but `Flat # 5` is a name."""
+        text = pl.col("text")
+        bare = text.str.replace(_REMARK, "${1}")
+        if self.wanted:
+            return lines.with_columns(bare)
+        names = lines.select(self._split(text).explode()).to_series().implode()
+        refuse(
+            lines.filter(~text.str.contains("^ *#")),
+            (bare != text) & self._split(bare).list.last().is_in(names),
+            "what follows # could be a comment, or part of a name. "
+            "Pass --comments or --no-comments.",
+        )
+        return lines
+
+    def _split(self, text: pl.Expr) -> pl.Expr:
+        return text.str.split(self.separator).list.eval(pl.element().str.strip_chars())
 
     def _cells(self, line: str) -> list[str]:
         return line.split(None if self.separator == " " else self.separator)
@@ -52,7 +75,7 @@ class Comments:
         """The comments among lines such as `#cy knows ann`, which may be a fact about `#cy`."""
         if self.wanted or not len(doubtful):
             return doubtful
-        cells = pl.col("text").str.split(self.separator).list.eval(pl.element().str.strip_chars())
+        cells = self._split(pl.col("text"))
         prose, name = cells.list.len() == 1, cells.list.first().str.slice(1)
         later = f'\\x{ord(self.separator):02x}[ "]*#[^\\s#]'
         self.hash_names = self.hash_names or lines["text"].str.contains(later).any()

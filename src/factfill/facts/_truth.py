@@ -23,11 +23,13 @@ def _meanings(pairs: str) -> dict[str, bool]:
 
 
 _IS_TRUE = _meanings(f"{_BOOLEANS} {_VERDICTS}")
-_IS_NEGATED = _meanings(_BOOLEANS) | {"not": True, "negated": True, "": False}
+_IS_NEGATED = _meanings(_BOOLEANS) | {"not": True, "negated": True, "x": True, "": False}
 
 # The names of columns, each also after `is`.
 _TRUTHS = {"label", "truth", "true", "truthvalue", "groundtruth", "gold", "correct", "holds", "y"}
 _NEGATIONS = {"negated", "negation", "negative", "neg", "false", "not", "incorrect", "wrong"}
+_WITHDRAWN = {"deprecated", "retracted", "refuted", "rejected", "withdrawn"}
+_NEGATIONS |= _WITHDRAWN
 _PROBABILITIES = {"probability", "prob", "proba"}
 _GRADE = re.compile("p|conf|score|.*(?:prob|confidence|certainty|plausibility|likelihood).*")
 # A column of labels has at most this many values: true, false and undecided.
@@ -160,6 +162,8 @@ def _may_state_truth(sample: Sample, i: int) -> bool:
         )
         few = 1 < len(values) <= min(_MOST_CLASSES, max(2, len(sample) - 1))
         return (few and not captions) or word not in ("label", "y")
+    if values & _WITHDRAWN and len(values) <= _MOST_CLASSES:  # such as Wikidata's ranks
+        return True
     if sample.name(i) and is_aside(sample.name(i)) and word != "value":
         return False
     if not sample.name(i) and sample.column(i).to_list() == ["0", "1"][: len(sample)]:

@@ -14,7 +14,7 @@ WRITER = "factfill"
 
 _NEGATIVE_NUMBER = r"^-\d+(?:\.\d+)?$"
 # What a reader may take for padding, a comment, a byte-order mark or the end of a row or a file.
-_DELICATE = r"^[\s#%\ufeff]|^//|\s$|[\r\n\x00]"
+_DELICATE = r"^[\s#%\ufeff]|^//| # |\s$|[\r\n\x00]"
 
 
 def flatten(frame: pl.DataFrame, arities: Collection[int] | None = None) -> pl.DataFrame:
