@@ -1,8 +1,8 @@
-"""What `fit --labels` and `evaluate` say of a model, when it has learned and when it has not."""
+"""What `fit` and `evaluate` say of a model, when it has learned and when it has not."""
 
 import numpy as np
 import pytest
-from support import command, facts_of
+from support import command, facts_of, random_rows
 
 import factfill
 from factfill import InputError
@@ -44,6 +44,14 @@ def test_coin_flips_are_not_learned(arity, listed, seed, tmp_path, caplog):
     assert model.infer(FACTS, min_probability=0.7).is_empty()
     fresh = coin_flips(tmp_path / "fresh.pl", arity, listed, seed + 10)
     assert model.evaluate(FACTS, fresh)["verdict"] == "not learned"
+
+
+@pytest.mark.parametrize(("count", "verdict"), [(600, "not learned"), (20, "too little to tell")])
+def test_spaloc_without_labels_gets_a_verdict_too(count, verdict):
+    facts = facts_of(random_rows(0, entities=count // 3, count=count))
+    model = factfill.fit(facts, model="spaloc", steps=10, width=4, batch=8, subgraph=4, quiet=True)
+    assert model.summary["verdict"] == verdict and model.census.entities == len(facts.entities)
+    assert model.score(facts, suspicious=True)["probability"].max() < 0.5
 
 
 def test_knowing_the_kind_of_entity_is_not_learning():

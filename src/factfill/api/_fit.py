@@ -103,7 +103,7 @@ def fit(
         torch.random.fork_rng(devices=[]),
         team.connected(where),
     ):
-        torch.manual_seed(seed)
+        torch.default_generator.manual_seed(seed)  # the CPU's alone, which is the one in use
         facts = read_facts(facts, reading)
         reading = expecting(reading, facts.schema.ids)
         examples = Labels.read(labels, reading) if labelled else None
@@ -133,11 +133,11 @@ def fit(
             )
         training.warm_up(request, labelled)
         limits.start(time)
+        learn = training.fit_rules if labelled else training.fit_completion
         with limits.catching_interrupt():
-            fitted = (training.fit_rules if labelled else training.fit_completion)(request, *data)
+            fitted = learn(request, *data)
         if limits.interrupted:
             fitted.outcome.stop = "interrupted"
-            limits.checkpoint.close()
 
     inherited = previous.targets if previous and target is None else ()
     curve = [list(each) for each in fitted.outcome.curve]

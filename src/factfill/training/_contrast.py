@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from ..evaluation import AUC_PROTOCOLS, auc_pr
+from ..evaluation import AUC_PROTOCOLS, ScoredClaims, auc_pr
 from ..facts import Claims, Facts
-from ..models import Channels, SubgraphRanker, SubgraphScorer
+from ..models import UNTRUSTED, Channels, ClaimOdds, SubgraphRanker, SubgraphScorer
 from ..progress import silence
 from ..sampling import corrupt
 from ._calibration import fit_claim_odds
@@ -21,6 +21,10 @@ from ._settings import Optimising, Sparsity
 from ._team import Team
 
 _MOST_SUBGRAPHS = 1000
+_INTERRUPTED_SUBGRAPHS = 32
+"""Held-out facts to calibrate on after Ctrl-C, when the user is waiting."""
+_CLAIMS_PER_FACT = 6
+"""That are scored for each held-out fact in the end: four to calibrate, and two to assess."""
 
 
 class Discrimination:
@@ -65,13 +69,13 @@ def fit_scorer(request: Request, holding: Holding) -> Fitted:
     network = request.start or SubgraphScorer(graph.schema, request.kind, settings)
     ranker = SubgraphRanker(network.to(request.device).eval(), graph)
     count, targets = _MOST_SUBGRAPHS, request.targets(graph)
-    if limits.deadline < math.inf:  # calibration scores four claims for each held-out fact
+    if limits.deadline < math.inf:
         trial = true.take(slice(16))
         timed, allowed = limits.decide(
             "claims",
             lambda: (seconds_for(lambda: ranker.score(trial)), limits.deadline - limits.began),
         )
-        each = 4 * timed / len(trial.relation)
+        each = _CLAIMS_PER_FACT * timed / len(trial.relation)
         count = int(np.clip(allowed * CLOSING_SHARE / each, 8, count))
         limits.deadline -= count * each
     optimising, sparsity = Optimising.pick(settings), Sparsity.pick(settings)
@@ -92,6 +96,20 @@ def fit_scorer(request: Request, holding: Holding) -> Fitted:
         optimising.weight_decay,
     )
     outcome = train(network, task, recipe, limits, trained=bool(request.start))
+    fitted = Fitted(network, [_base_odds(holding)], task.metric, outcome, census=holding.census)
+    if not holding.apart:
+        return fitted
+    count = min(count, _INTERRUPTED_SUBGRAPHS) if limits.interrupted else count
     with silence():
         odds = fit_claim_odds(ranker, holding.targets, true, count, holding.missing, request.rng)
-    return Fitted(network, [odds], task.metric, outcome)
+        held = true.take(slice(count))
+        scored = ScoredClaims.of(graph, ranker.score, held, corrupt(graph, held, request.rng))
+    return fitted._replace(odds=[odds], assessment=scored.assess())
+
+
+def _base_odds(holding: Holding) -> ClaimOdds:
+    """With nothing held out, the scores only put the claims in order, around the base rate."""
+    graph = holding.graph
+    arities = graph.schema.arity[np.unique(graph.relation[holding.targets])]
+    claims = np.sum(float(len(graph.entities)) ** arities)
+    return ClaimOdds(UNTRUSTED, float(np.log(holding.missing.unknown / claims)))

@@ -90,3 +90,5 @@ class Limits:
             yield
         finally:
             signal.signal(signal.SIGINT, previous)
+            if self.interrupted:  # also when a second Ctrl-C has ended the fit outright
+                self.checkpoint.close()
