@@ -13,6 +13,7 @@ from support import clubs, command, facts_of, relatives, write_triples
 
 import factfill
 from factfill import InputError
+from factfill.api._fit import _choose_targets
 from factfill.datasets import family
 from factfill.training import _checkpoint
 
@@ -33,6 +34,21 @@ def test_a_hub_beyond_the_budget_is_reasoned_through_both_ways():
     assert model.evaluate(facts, sample, known=facts_of(lost))["hits@1"] == 1
     best = model.predict(facts, "speaks(?, newl1)", top=10_000, keep_known=False)["entity"]
     assert set(best) == {x for _, x, y in lost if y == "newl1"}
+
+
+def test_targets_are_chosen_among_many_relations_without_comparing_their_names():
+    compared = []
+
+    class Name(str):
+        __hash__ = str.__hash__
+
+        def __eq__(self, other):
+            compared.append(self)
+            return str.__eq__(self, other)
+
+    facts = facts_of([(f"r{i}", "a", "b") for i in range(500)])
+    assert len(_choose_targets(list(map(Name, facts.schema.names)), facts, None)) == 500
+    assert len(compared) <= 1000
 
 
 class Killed(Exception):
