@@ -28,7 +28,7 @@ _IS_NEGATED = _meanings(_BOOLEANS) | {"not": True, "negated": True, "x": True, "
 # The names of columns, each also after `is`.
 _TRUTHS = {"label", "truth", "true", "truthvalue", "groundtruth", "gold", "correct", "holds", "y"}
 _NEGATIONS = {"negated", "negation", "negative", "neg", "false", "not", "incorrect", "wrong"}
-_WITHDRAWN = {"deprecated", "retracted", "refuted", "rejected", "withdrawn"}
+_WITHDRAWN = {"deprecated", "retracted", "refuted"}
 _NEGATIONS |= _WITHDRAWN
 _PROBABILITIES = {"probability", "prob", "proba"}
 _GRADE = re.compile("p|conf|score|.*(?:prob|confidence|certainty|plausibility|likelihood).*")
