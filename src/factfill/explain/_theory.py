@@ -28,9 +28,9 @@ _GOOD, _TOLERABLE = 0.99, 0.5
 """Shares of a clause's tuples that the network derives too."""
 _BACKWARD, _LONGER = 0.8, 0.9
 """What a clause's worth is multiplied by, for each step against a fact and for each atom."""
-_MOST_STEPS, _MOST_CLAUSE_STEPS = 1e8, 1e7
-"""Rows that are joined or tested, in the whole search and for one clause. One core takes about ten
-million a second."""
+_MOST_STEPS, _MOST_CLAUSE_STEPS = 3e8, 1e7
+"""Rows that are joined or tested, in the whole search and for one clause. One core takes about
+twenty million a second, and a family rule of five facts with a test needs half of the first."""
 _CALL_STEPS, _SEARCH_STEPS = 1000, 100_000
 """What one operation on arrays, and one search for chains, cost in such steps."""
 
