@@ -18,8 +18,8 @@ from ..settings import Checked, within
 from ..stopping import check_time, is_timed
 
 MAX_BREADTH = 4
-_SECONDS_PER_NUMBER = 4e-9
-"""About what one core takes for each number that a layer computes."""
+_SECONDS_PER_NUMBER = 1e-8
+"""About the most that one core takes for each number that a layer computes."""
 
 
 @dataclass(frozen=True)
