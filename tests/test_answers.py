@@ -117,6 +117,17 @@ def test_nobody_gets_a_second_father_and_the_first_is_shown(brief):
     assert model.score(facts, claims)["probability"].max() < 0.05
 
 
+def test_explain_names_the_constraint_that_a_claim_breaks(brief):
+    facts, model = brief
+    (_, child, father), *_, (_, _, other) = facts.only(["father"])
+    mother = next(iter(facts.only(["mother"])))[2]
+    claims = [(child, "father", other), (child, "father", father), (child, "uncle", child)]
+    second, given, loop = model.explain(facts, claims)
+    assert (second.basis, second.against) == ("answers", [("father", child, father)])
+    assert loop.basis == "self_loop" and given.basis in ("chain", "types")
+    assert "seldom or never" in str(model.explain(facts, [(child, "uncle", mother)]))
+
+
 def test_a_query_with_no_answer_is_taken_to_have_one(model, strangers):
     given, missing = strangers
     answers = model.predict(given, [(x, r, "?") for r, x, _ in missing.only(["father"])])

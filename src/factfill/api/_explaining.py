@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,13 +14,14 @@ from ..explain import (
     Explanation,
     Explanations,
     Theory,
+    broken_constraints,
     chain_evidence,
     clause_text,
     count_clause,
     lift_rules,
 )
 from ..facts import ABSENT, Claims, Facts, Lists
-from ..models import LOWEST, BlendRanker, Calibrated, NetworkRanker, SubgraphRanker, sigmoid
+from ..models import LOWEST, BlendRanker, Calibrated, SubgraphRanker, sigmoid
 from ..progress import counted, log, progress, silence
 from ..stopping import TooCostly
 from ._completing import Completing
@@ -76,9 +78,15 @@ def explain(engine: Completing | Deriving, claims: Claims) -> Explanations:
 
 
 def _by_chains(engine: Any, claims: Claims, score: np.ndarray, _: np.ndarray) -> Iterator[Any]:
-    for evidence in chain_evidence(
-        engine.ranker, claims, score, lambda *x: _rescore(engine.scorer, *x)
-    ):
+    objections = list(broken_constraints(engine.constraints, claims))
+    allowed = np.flatnonzero([each is None for each in objections])
+    chains = iter(
+        chain_evidence(
+            engine.ranker, claims.take(allowed), score[allowed], partial(_rescore, engine.scorer)
+        )
+    )
+    for objection in objections:
+        evidence = objection or next(chains)
         without = evidence.score_without
         yield evidence, None if without is None else sigmoid(np.array([without])).item()
 
@@ -95,12 +103,11 @@ def _rescore(
         return scorer.score(claims, Lists.grouped(len(removed), owner, ids))
     scores = np.empty(len(removed))
     for i, each in enumerate(removed):
-        graph, other = ranker.facts.without(each), scorer
+        other = scorer
         if isinstance(scorer, SubgraphRanker):
-            other = SubgraphRanker(scorer.network, graph, scorer.odds)
+            other = SubgraphRanker(scorer.network, ranker.facts.without(each), scorer.odds)
         elif isinstance(ranker, BlendRanker):
-            network = ranker.network and NetworkRanker(ranker.network.network, graph)
-            other = replace(scorer, ranker=BlendRanker(ranker.blend, graph, network))
+            other = replace(scorer, ranker=ranker.without(each))
         scores[i] = other.score(claims.take([i]))[0]
     return scores
 

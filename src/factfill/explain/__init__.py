@@ -2,7 +2,7 @@
 
 from ._clauses import Clause, count_clause
 from ._datalog import clause_text, fact_text
-from ._evidence import Evidence, Rescore, chain_evidence, lift_rules
+from ._evidence import Evidence, Rescore, broken_constraints, chain_evidence, lift_rules
 from ._explanation import Explanation, Explanations
 from ._pages import evaluation_page, figures_html
 from ._theory import Theory
@@ -14,6 +14,7 @@ __all__ = [
     "Explanations",
     "Rescore",
     "Theory",
+    "broken_constraints",
     "chain_evidence",
     "clause_text",
     "count_clause",

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..facts import ABSENT, Claims, Facts, Lists
 from ..kernels import Trace
-from ..models import AnchoredNetwork, BlendRanker, NetworkRanker, Ranker
+from ..models import AnchoredNetwork, BlendRanker, Constraints, NetworkRanker, Ranker
 from ..sampling import make_batch
 from ._chains import Chain, short_proofs, used_chains
 from ._clauses import Clause
@@ -32,7 +32,7 @@ _BATCH = 32
 class Evidence:
     """Why one claim has its score. Facts are given by id."""
 
-    basis: str  # chain, absence, types, factors, analogies or none
+    basis: str  # one of those in docs/explaining.md
     chains: list[Chain] = field(default_factory=list)
     further: list[int] = field(default_factory=list)  # other facts that it takes
     against: list[int] = field(default_factory=list)  # facts without which it would be likelier
@@ -45,6 +45,21 @@ class Evidence:
         return list(
             dict.fromkeys([*(fact for chain in self.chains for fact in chain), *self.further])
         )
+
+
+def broken_constraints(constraints: Constraints, claims: Claims) -> Iterator[Evidence | None]:
+    """For each claim, the constraint that holds its probability down, if one does."""
+    facts, ceilings = constraints.facts, constraints.ceilings(claims)
+    own = facts.find(claims)
+    for i, by_constraint in enumerate(np.stack(ceilings, axis=1)):
+        which, position = np.unravel_index(by_constraint.argmin(), by_constraint.shape)
+        evidence = Evidence(ceilings._fields[which])
+        if evidence.basis == "answers":
+            question = claims.take([i]).asking(facts.schema, np.array([position]))
+            query, entity = facts.answers(question).pairs()
+            given = facts.find(question.take(query).answered(facts.schema, entity))
+            evidence.against = given[given != own[i]][:MOST_FACTS].tolist()
+        yield evidence if by_constraint.min() < 1 else None
 
 
 def chain_evidence(

@@ -21,6 +21,9 @@ _NOTES = {
     "types": "The score comes mainly from the types of the entities, and not from a chain.",
     "factors": "The score comes mainly from latent factors, and not from a chain.",
     "analogies": "The score comes mainly from facts with a similar entity in place of one.",
+    "answers": "This relation seldom or never takes more answers than the facts already give.",
+    "kind": "One argument is of a kind that seldom or never stands in its position.",
+    "self_loop": "This relation seldom or never joins an entity to itself.",
     "none": "No rule of the model derives it.",
     "unknown": "The model derives it, but no rule was found that says why.",
 }
@@ -36,7 +39,7 @@ class Explanation:
     claim: Fact
     score: float
     probability: float
-    basis: str  # chain, absence, types, factors, analogies, none or unknown
+    basis: str  # what the score mainly rests on; see docs/explaining.md
     chains: list[list[Fact]]
     evidence: list[Fact]  # the facts of the chains, and any others that it takes
     probability_without: float | None  # once the evidence is taken out of the graph

@@ -1,5 +1,6 @@
 """A weighted sum of the anchored network's logits and those of parts that are tied to entities."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
@@ -112,6 +113,14 @@ class BlendRanker:
         self._theirs = np.append(np.where(blend.entities[theirs] == hashes, theirs, ABSENT), ABSENT)
         self._same = np.array_equal(hashes, blend.entities)
         self._graph = facts if self._same else self._renumbered()
+
+    def without(self, ids: list[int]) -> "BlendRanker":
+        """The same blend, on its graph without the facts that have these ids."""
+        other = copy.copy(self)
+        other.facts = self.facts.without(ids)
+        other.network = self.network and NetworkRanker(self.network.network, other.facts)
+        other._graph = other.facts if self._same else other._renumbered()
+        return other
 
     def _renumbered(self) -> Facts:
         """The facts among the parts' entities, in their numbering. One that is gone has no name."""

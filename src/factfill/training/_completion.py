@@ -44,6 +44,8 @@ class _Counted:
 _CONTINUING_RATE = 0.004
 _MOST_ISOLATION = 0.9
 """The network still sees the mirror of one training fact in ten."""
+_INTERRUPTED_SHARE = 0.1
+"""Of the closing work, after Ctrl-C, when the user is waiting."""
 _FACTOR_SHARE, _ADDITIVE_SHARE = 0.2, 0.1
 _MOST_DENSE_CELLS = 1 << 24
 """The most logits that calibrating a lone additive model or RESCAL computes per pass."""
@@ -66,9 +68,7 @@ def fit_completion(request: Request, valid: Facts | None, missing_share: float) 
     holding = holding.thinned(share)
     targets = request.targets(graph)
     isolation = measure_isolation(graph, targets, holding.true)
-    if (
-        holding.missing.returned
-    ):  # only mirrors were held out together, and those are worth learning
+    if holding.missing.returned:  # facts were then held out with their mirrors
         isolation = min(isolation, _MOST_ISOLATION)
     task = Recovery(graph, targets, holding.queries, isolation, request.rng, limits.team)
     epoch = len(task) // BATCH + 1
@@ -81,6 +81,8 @@ def fit_completion(request: Request, valid: Facts | None, missing_share: float) 
     with limits.narrowed(limits.deadline - closing, limits.steps) as own:
         outcome = train(network, task, recipe, own, trained=bool(request.start))
     limits.team = ALONE  # from here on each process works alone
+    if limits.interrupted:
+        holding = holding.thinned(_INTERRUPTED_SHARE)
     return close(request, holding, network, fits, outcome)
 
 
