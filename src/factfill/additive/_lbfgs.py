@@ -9,6 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..stopping import check_time
+
 _HISTORY = 5
 
 
@@ -25,6 +27,7 @@ def lbfgs(
     )
     step, length = -gradient, min(1.0, 10 / max(float(np.linalg.norm(gradient)), 1e-30))
     for _ in range(evaluations - 1):
+        check_time()
         trial = point + length * step
         lower, slope = objective(trial)
         if not lower <= value + 1e-4 * length * float(gradient @ step):

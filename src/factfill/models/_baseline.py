@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..facts import Claims, Facts, Lists, Questions, find_groups
+from ..facts import ABSENT, Claims, Facts, Lists, Questions, find_groups, offsets
 from ._background import Background
 from ._logits import SparseLogits
 from ._ranker import SlotCache
@@ -30,8 +30,12 @@ class CountRanker:
 
     def logits(self, questions: Questions, hidden: Lists) -> SparseLogits:
         slots, which = np.unique(questions.slot, return_inverse=True)
-        nothing = np.zeros(len(which) + 1, int), np.empty(0, np.int32), np.empty(0, np.float32)
-        return SparseLogits(*nothing, self.backgrounds(slots.tolist()), which)
+        backgrounds, answer = self.backgrounds(slots.tolist()), questions.answers(self.facts.schema)
+        # A query lists its own answer, so that a hub's many others can be taken out all at once.
+        listed = answer != ABSENT
+        own = zip(which[listed].tolist(), answer[listed].tolist(), strict=True)
+        logit = np.array([backgrounds[slot].logit[entity] for slot, entity in own], np.float32)
+        return SparseLogits(offsets(listed * 1), answer[listed], logit, backgrounds, which)
 
     def backgrounds(self, slots: list[int]) -> list[Background]:
         return self._backgrounds.get(slots, lambda new: map(self._count, new))

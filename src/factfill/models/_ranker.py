@@ -11,6 +11,7 @@ from ..facts import ABSENT, Facts, Graph, Lists, Questions
 from ..kernels import Batch, Scored
 from ..progress import progress
 from ..sampling import make_batch
+from ..stopping import check_time
 from ._background import Background, SharedRow
 from ._dense_logits import Logits
 from ._logits import MANY_EXCLUDED, SparseLogits
@@ -143,6 +144,7 @@ def answer(
     first = 0
     with progress(label, count) as bar:
         while first < count:
+            check_time()
             last = min(first + _BATCH_QUERIES, int(cells.searchsorted(cells[first] + _BATCH_CELLS)))
             batch = order[first:last]
             logits = ranker.logits(questions.take(batch), hidden.take(batch))

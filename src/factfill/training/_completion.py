@@ -4,7 +4,9 @@ Under a time limit, the parts that are tied to entities come first and get a sha
 took is then known, so the network can have all the rest but for the closing work.
 """
 
+import math
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +20,7 @@ from ..models import (
     Part,
 )
 from ..progress import counted, log
+from ..stopping import OutOfTime, timed
 from ._closing import PartFit, close, plan_closing
 from ._contrast import fit_scorer
 from ._factorising import FactorFit
@@ -44,8 +47,6 @@ class _Counted:
 _CONTINUING_RATE = 0.004
 _MOST_ISOLATION = 0.9
 """The network still sees the mirror of one training fact in ten."""
-_INTERRUPTED_SHARE = 0.1
-"""Of the closing work, after Ctrl-C, when the user is waiting."""
 _FACTOR_SHARE, _ADDITIVE_SHARE = 0.2, 0.1
 _MOST_DENSE_CELLS = 1 << 24
 """The most logits that calibrating a lone additive model or RESCAL computes per pass."""
@@ -81,9 +82,11 @@ def fit_completion(request: Request, valid: Facts | None, missing_share: float) 
     with limits.narrowed(limits.deadline - closing, limits.steps) as own:
         outcome = train(network, task, recipe, own, trained=bool(request.start))
     limits.team = ALONE  # from here on each process works alone
-    if limits.interrupted:
-        holding = holding.thinned(_INTERRUPTED_SHARE)
-    return close(request, holding, network, fits, outcome)
+    with suppress(OutOfTime), timed(lambda: 0 if limits.interrupted else math.inf):
+        return close(request, holding, network, fits, outcome)
+    # After Ctrl-C the user is waiting, so the closing work starts again on the fewest queries.
+    network.sharpness.fill_(1)
+    return close(request, holding.thinned(0), network, fits, outcome)
 
 
 def _fit_parts(request: Request, holding: Holding) -> list[PartFit]:
