@@ -56,10 +56,10 @@ def test_score_keeps_order_and_finds_a_planted_error(folder, strangers):
     assert ["p7'", "p110'"] in [line["arguments"] for line in lines[:20]]
 
 
-def test_evaluate_prints_its_protocol(folder, model, strangers):
-    assert command("evaluate", *APPLY, "--test", "test.tsv", *JSONL).records == [
-        model.evaluate(*strangers)
-    ]
+def test_evaluate_prints_its_protocol(folder):
+    fresh = factfill.load("family.model")  # whose cached priors cannot differ in their last digits
+    expected = fresh.evaluate("facts.tsv", "test.tsv")
+    assert command("evaluate", *APPLY, "--test", "test.tsv", *JSONL).records == [expected]
     assert "ties count against the model" in command("evaluate", *APPLY, "--test", "test.tsv").out
 
 
