@@ -160,6 +160,15 @@ def test_no_command_gives_a_self_loop_that_the_facts_never_have(brief):
     assert model.predict(star, "member_of(?, club)")["known"].all() and not len(model.infer(star))
 
 
+def test_a_rule_derives_no_self_loop_either():
+    rows = [("in", f"p{i}", f"team{i // 2}") for i in range(240)]
+    rows += [("mate", f"p{i}", f"p{i + 1}") for i in range(0, 240, 2)]
+    facts = facts_of(rows)
+    rules = factfill.fit(facts, steps=60, inductive=True, quiet=True).rules(facts, target="mate")
+    found = dict(rules["rule", "confidence"].rows())
+    assert found["mate(X, Y) :- in(X, A), in(Y, A), X != Y."] == 0.5
+
+
 def test_self_loops_are_answers_where_the_facts_have_them():
     rows = [("kind", f"n{i}", f"k{i % 3}") for i in range(120)]
     facts = facts_of(rows + [("same", f"n{i}", f"n{i}") for i in range(100)])

@@ -167,12 +167,13 @@ def rules(engine: Completing | Deriving, targets: Sequence[int], given: Facts) -
             if isinstance(engine, Deriving):
                 theory, output, own = _imitation(engine, target)
                 _report_limits(theory, facts.schema.names[target], len(own), len(starts))
-                counts, lost = _count(facts, theory.clauses, true, output, own, np.inf)
+                counts, lost = _count(facts, theory.clauses, [true, output], own, np.inf)
                 rows += _imitating_rows(facts, counts, true, output)
             else:
                 output, clauses = _recovered(engine, true, each, starts)
                 most = np.isin(true.claims().arguments[:, 0], starts).sum() / _LEAST_CONFIDENCE
-                counts, lost = _count(facts, clauses, true, output, starts, most)
+                loops = _unwanted_loops(engine, target, starts)
+                counts, lost = _count(facts, clauses, [true, output, loops], starts, most)
                 rows += _lifted_rows(facts, counts, output)
             costly += lost
             bar.update()
@@ -203,6 +204,15 @@ def _recovered(
     return Facts.from_claims(true.schema, true.entities, claims), [clause for clause, _ in found]
 
 
+def _unwanted_loops(engine: Completing, target: int, starts: np.ndarray) -> Facts:
+    """The self-loops of these entities, if the target is of pairs and never has any."""
+    facts = engine.facts
+    unwanted = facts.schema.arities[target] == 2 and engine.constraints.never_repeats(target)
+    entities = starts.astype(np.int32) if unwanted else np.empty(0, np.int32)
+    relation = np.full(len(entities), target, np.int32)
+    return Facts(facts.schema, facts.entities, relation, entities.repeat(2))
+
+
 class _Count(NamedTuple):
     clause: Clause
     derived: int
@@ -211,14 +221,20 @@ class _Count(NamedTuple):
 
 
 def _count(
-    facts: Facts, clauses: list[Clause], true: Facts, output: Facts, starts: np.ndarray, most: float
+    facts: Facts, clauses: list[Clause], sets: list[Facts], starts: np.ndarray, most: float
 ) -> tuple[list[_Count], int]:
-    """The clauses that derive at most `most` tuples, and how many were too costly to count."""
+    """The clauses that derive at most `most` tuples, and how many were too costly to count.
+
+    `sets` are the true facts, the model's output, and perhaps self-loops. A clause that derives one
+    of those gets the test that rules them out.
+    """
     counts, costly = [], 0
     for clause in clauses:
         try:
-            if found := count_clause(facts, clause, [true, output], starts, most):
-                (right, cover), derived = found
+            if found := count_clause(facts, clause, sets, starts, most):
+                (right, cover, *loops), derived = found
+                if unwanted := sum(map(len, loops)):
+                    clause, derived = clause.without_self_loops(), derived - unwanted
                 counts.append(_Count(clause, derived, len(right), cover))
         except TooCostly:
             costly += 1

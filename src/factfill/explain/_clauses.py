@@ -53,6 +53,10 @@ class Clause(NamedTuple):
         head = Atom(relation, tuple(variable[entity] for entity in arguments))
         return Clause(head, tuple(body)) if body and seen.issuperset(arguments) else None
 
+    def without_self_loops(self) -> "Clause":
+        """For a head of two arguments."""
+        return self._replace(tests=(*self.tests, Atom(DIFFERENT, self.head.variables)))
+
     @property
     def variables(self) -> int:
         return 1 + max(max(atom.variables) for atom in self.body)

@@ -4,6 +4,7 @@ A constraint is no ban, because facts have errors and gaps. It gives a *ceiling*
 of a claim that breaks it. The more cases keep it and the fewer break it, the lower the ceiling.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -96,6 +97,10 @@ class Constraints:
         """As `penalties`, with a slot for each entity."""
         return self._look_up("penalty", slot, entity)
 
+    def never_repeats(self, relation: int) -> bool:
+        """Whether no fact of the relation has its first argument in another position too."""
+        return not self._loops[0, self.facts.schema.first_slot[relation]]
+
     def loops(self, questions: Questions) -> Lists:
         """For each query, its own arguments, if no fact has such an answer."""
         schema, (slot, arguments) = self.facts.schema, questions
@@ -104,8 +109,8 @@ class Constraints:
         query, position = (bound & never & (arguments != ABSENT)).nonzero()
         return Lists.grouped(len(slot), query, arguments[query, position])
 
-    def _chosen(self, count: Any) -> np.ndarray:
-        """`count` gives a census's exceptions and cases. This has those that tell more."""
+    def _chosen(self, count: Callable[[Census], tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+        """Exceptions and cases, as `count` reads them from this graph's census or the model's."""
         own = np.array(count(self.census))
         trained = own if self._trained is None else np.array(count(self._trained))
         return np.where((own[0] == 0) & (trained[1] > own[1]), trained, own)
@@ -147,10 +152,8 @@ class Constraints:
         """
         schema, (members, sizes) = self.facts.schema, self._kinds.members(slot)
         relation, (first, second) = schema.slot_relation[slot], self._kinds.misfits(slot)
-        exceptions, cases = (
-            np.array([first.exceptions, second.exceptions]),
-            self.census.facts[relation],
-        )
+        exceptions = np.array([first.exceptions, second.exceptions])
+        cases = self.census.facts[relation]
         # A fact that is judged without itself is no exception to count against it.
         kind, own_kind = (
             np.array([1, *each, each.min()])
