@@ -18,7 +18,6 @@ from factfill.datasets import TARGETS, family
 from factfill.explain import fact_text
 from factfill.facts import Facts, Lists, format_query
 from factfill.kernels import kernel_threads
-from factfill.models import Calibrated, NetworkRanker
 
 # The definitions, on the evidence alone. Couples are for life, so siblings share both parents.
 PROOFS = """
@@ -90,10 +89,8 @@ def faithful(options: Namespace, split: str) -> list[float]:
         if top == y
     ]
     (found, times), wins, rng = timed(model, facts, right), [], np.random.default_rng(0)
-    scorer, ids = (
-        Calibrated(NetworkRanker(model.network, facts), model.odds),
-        {f: i for i, f in enumerate(facts)},
-    )
+    scorer = model._bind(facts).scorer
+    ids = {fact: i for i, fact in enumerate(facts)}
     for each in (each for each in found if each.basis == "chain"):
         names = {name for fact in each.evidence for name in fact[1:]}
         others = [

@@ -1,6 +1,7 @@
 """Tables 1, 4, 5 and 7 of the SpaLoc paper: per-class accuracy on trees of 100 people."""
 
 from argparse import Namespace
+from dataclasses import replace
 from statistics import mean
 from typing import Any
 
@@ -10,8 +11,8 @@ from harness import Cells, parser, print_table
 import factfill
 from factfill.datasets import TARGETS, family
 from factfill.facts import Facts
+from factfill.models import ClaimOdds
 from factfill.sampling import Subgraphs, count_walks, information_sufficiency, sample_entities
-from factfill.training import ClaimOdds
 
 TEST_TREES = 10
 SAMPLERS = "node", "walk", "neighbour"
@@ -24,7 +25,7 @@ def measure(target: str, people: int, settings: dict[str, Any]) -> dict[str, flo
     model = factfill.fit(
         tree.facts(), labels=tree.labels(target), model="spaloc", **settings, **one
     )
-    raw = factfill.Model(model.network, model.targets, [ClaimOdds(1, 0)], {})
+    raw = replace(model, odds=[ClaimOdds(1.0, 0.0)])
     results = []
     for seed in range(100, 100 + TEST_TREES):
         test = family(100, seed=seed)
