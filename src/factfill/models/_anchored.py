@@ -91,9 +91,19 @@ class AnchoredNetwork(nn.Module):
         self.register_buffer("_gain", gain, persistent=False)
         self.register_buffer("sharpness", torch.ones(()))  # multiplies the logits; calibrated
 
-    def forward(self, graph: Graph, batch: Batch, budget: Budget | None = None) -> Scored:
-        """The logits of the entities that each query reaches or lists."""
-        return self._kernels().score(graph, self.tables(batch), batch, budget or self.budget)
+    def forward(
+        self,
+        graph: Graph,
+        batch: Batch,
+        budget: Budget | None = None,
+        by_slot: tuple[Tensor, Tensor] | None = None,
+    ) -> Scored:
+        """The logits of the entities that each query reaches or lists.
+
+        `by_slot` is from `slot_tables`, if the caller has kept those.
+        """
+        tables = self.tables(batch, by_slot)
+        return self._kernels().score(graph, tables, batch, budget or self.budget)
 
     def loss(
         self, graph: Graph, batch: Batch, contrast: Contrast, share: slice = slice(None)
@@ -109,7 +119,15 @@ class AnchoredNetwork(nn.Module):
         """The messages of each query, and their effects on the logit of its answer."""
         return self._kernels().trace(graph, self.tables(batch), batch, self.budget)
 
-    def tables(self, batch: Batch) -> Tables:
+    def slot_tables(self) -> tuple[Tensor, Tensor]:
+        """The tables `profile` and `relation`, which are the same for every batch."""
+        shape = -1, self.shape.depth, c.RELATION_ROWS, self.shape.width
+        relation = torch.addcmul(
+            self._identity, self.to_relation(self.code).view(shape), self._gain
+        )
+        return self.to_profile(self.code), relation.transpose(0, 1).contiguous()
+
+    def tables(self, batch: Batch, by_slot: tuple[Tensor, Tensor] | None = None) -> Tables:
         depth, width = self.shape.depth, self.shape.width
         alike = (
             not (self.training or torch.is_grad_enabled()) and len(set(batch.slot.tolist())) == 1
@@ -118,11 +136,9 @@ class AnchoredNetwork(nn.Module):
         first = slot - self.schema.slot_position[slot]
         # Padding may run past the relation's slots. No anchor stands there, so any code will do.
         bound = np.minimum(first[:, None] + np.arange(batch.anchors.shape[1]), self.schema.slots)
-        relation = self.to_relation(self.code).view(-1, depth, c.RELATION_ROWS, width)
         context = self.to_context(self._codes(slot)).view(-1, depth + 1, c.CONTEXT_ROWS, width)
         return Tables(
-            profile=self.to_profile(self.code),
-            relation=torch.addcmul(self._identity, relation, self._gain).transpose(0, 1),
+            *(by_slot or self.slot_tables()),
             mix=self.mix,
             context=context * self._context_factor(len(context)),
             start=self.to_start(self._codes(bound)).relu(),

@@ -7,11 +7,12 @@ from typing import Generic, Protocol, TypeVar, runtime_checkable
 import numpy as np
 import torch
 
-from ..facts import ABSENT, Facts, Graph, Lists, Questions
+from ..facts import ABSENT, Facts, Lists, Questions
 from ..kernels import Batch, Scored
 from ..progress import progress
 from ..sampling import make_batch
 from ..stopping import check_time
+from ._anchored import AnchoredNetwork
 from ._background import Background, SharedRow
 from ._dense_logits import Logits
 from ._logits import MANY_EXCLUDED, SparseLogits
@@ -73,9 +74,10 @@ class NetworkRanker:
 
     cells = 0
 
-    def __init__(self, network: Callable[[Graph, Batch], Scored], facts: Facts) -> None:
+    def __init__(self, network: AnchoredNetwork, facts: Facts) -> None:
         self.network, self.facts = network, facts
         self._backgrounds = SlotCache[Background](len(facts.entities))
+        self._slot_tables: dict[torch.device, tuple[torch.Tensor, torch.Tensor]] = {}
 
     def logits(self, questions: Questions, hidden: Lists) -> SparseLogits:
         slots, which = np.unique(questions.slot, return_inverse=True)
@@ -100,7 +102,9 @@ class NetworkRanker:
 
     def _run(self, batch: Batch) -> Scored:
         with torch.no_grad():
-            scored = self.network(self.facts.graph, batch)
+            if (device := self.network.mix.device) not in self._slot_tables:
+                self._slot_tables[device] = self.network.slot_tables()
+            scored = self.network(self.facts.graph, batch, by_slot=self._slot_tables[device])
         return scored._replace(logit=scored.logit.cpu().numpy())
 
     def _sweep(self, slots: list[int]) -> Iterator[Background]:
