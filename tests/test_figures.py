@@ -197,6 +197,14 @@ def test_split_keeps_mirrors_together():
         )
 
 
+def test_the_few_missing_mirrors_of_a_regular_relation_are_found():
+    rows = [(x, y) for _, x, y in random_graph(0).only(["r0"])]
+    children = [("child", y, x) for x, y in rows]
+    facts = facts_of([*(("parent", *row) for row in rows), *children[3:]])
+    inferred = factfill.fit(facts, steps=150, quiet=True).infer(facts)
+    assert set(factfill.read(inferred)) == set(children[:3])
+
+
 def test_split_holds_out_only_its_target(tmp_path):
     write_triples(tmp_path / "facts.tsv", facts := relatives(200, seed=0))
     split = "split", tmp_path / "facts.tsv", "-o", tmp_path / "parts", "--target"

@@ -4,7 +4,7 @@ from . import survey
 from ._fingerprint import Fingerprint, name_hashes
 from ._index import Graph, Lookup, find_groups, query_keys
 from ._labels import Labels
-from ._mirrors import all_mirrors, find_mirrors, usual_mirrors
+from ._mirrors import Mirrors, all_mirrors, constant_mirrors, find_mirrors
 from ._neighbours import Neighbours
 from ._numbering import ABSENT, distinct, number, stable_sort
 from ._ranges import Lists, offsets, spread
@@ -28,6 +28,7 @@ __all__ = [
     "Layout",
     "Lists",
     "Lookup",
+    "Mirrors",
     "Neighbours",
     "Questions",
     "ReadOptions",
@@ -35,6 +36,7 @@ __all__ = [
     "Source",
     "all_mirrors",
     "by_relation",
+    "constant_mirrors",
     "delimited",
     "distinct",
     "divide",
@@ -60,5 +62,4 @@ __all__ = [
     "spread",
     "stable_sort",
     "survey",
-    "usual_mirrors",
 ]

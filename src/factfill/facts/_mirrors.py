@@ -9,21 +9,28 @@ from ._numbering import run_starts, stable_sort
 from ._store import Claims, Facts
 from .survey import mirrored
 
+_ALWAYS = 0.98
+"""The share of facts with a mirror at which the rest are slips, and not the usual kind of gap."""
+
 Mirrors = list[tuple[int, int]]
 """Pairs of relations. The first's facts hold of the second in reverse."""
 
 
-def usual_mirrors(facts: Facts, least_share: float = 0) -> Mirrors:
-    """The symmetric and inverse relations that `inspect` lists, if they reach this share."""
-    ids = facts.schema.ids
-    found = (each for each in mirrored(facts) if each["share"] >= least_share)
-    return [(ids[each["relation"]], ids[each["mirror"]]) for each in found]
-
-
 def all_mirrors(facts: Facts) -> Mirrors:
-    """Those relations, and also each relation of pairs with itself."""
+    """Each relation of pairs with itself, and the inverse relations that `inspect` lists."""
     pairs = np.flatnonzero(facts.schema.arity == 2).tolist()
-    return [*usual_mirrors(facts), *zip(pairs, pairs, strict=True)]
+    return [*_shares(facts), *zip(pairs, pairs, strict=True)]
+
+
+def constant_mirrors(facts: Facts) -> Mirrors:
+    """The relations whose facts are always listed both ways, and so are missing both ways too."""
+    shares = _shares(facts)
+    return [(a, b) for (a, b), x in shares.items() if min(x, shares.get((b, a), 0)) >= _ALWAYS]
+
+
+def _shares(facts: Facts) -> dict[tuple[int, int], float]:
+    ids = facts.schema.ids
+    return {(ids[x["relation"]], ids[x["mirror"]]): x["share"] for x in mirrored(facts)}
 
 
 def find_mirrors(facts: Facts, claims: Claims, mirrors: Mirrors) -> tuple[np.ndarray, np.ndarray]:

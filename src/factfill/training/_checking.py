@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..evaluation import Assessment, assess_ranks
-from ..facts import Facts
+from ..facts import Claims, Facts
 from ..models import ConstrainedRanker, QueryOdds, Ranker, baseline
 from ._calibration import Answered, fit_query_odds, rank_and_share
 from ._holding import Holding
@@ -34,9 +34,12 @@ class Checker:
             return QueryOdds.unfitted(holding.missing_share / (1 - holding.missing_share)), None
         constrained = ConstrainedRanker(ranker, holding.constraints)
         answered, (usual_rank, usual_share) = Answered.by(constrained, queries), self._baseline
-        assessment = assess_ranks(answered.rank, usual_rank, queries.facts(holding.graph.schema))
+        schema, (slot, arguments) = holding.graph.schema, queries.questions
+        telling = holding.telling(Claims(schema.slot_relation[slot], arguments))
+        cases = (each[telling] for each in (answered.rank, usual_rank, queries.facts(schema)))
+        assessment = assess_ranks(*cases) if telling.any() else None
         gains = np.maximum(answered.share, _WORST_SHARE) - np.maximum(usual_share, _WORST_SHARE)
-        if unlearned := _unlearned(holding.graph, queries.questions.slot, gains):
+        if unlearned := _unlearned(holding.graph, slot, gains):
             constrained = ConstrainedRanker(ranker, holding.constraints, unlearned)
             answered = Answered.by(constrained, queries)
         held = holding.targets, holding.true, holding.missing, holding.probes

@@ -45,8 +45,6 @@ class _Counted:
 
 
 _CONTINUING_RATE = 0.004
-_MOST_ISOLATION = 0.9
-"""The network still sees the mirror of one training fact in ten."""
 _FACTOR_SHARE, _ADDITIVE_SHARE = 0.2, 0.1
 _MOST_DENSE_CELLS = 1 << 24
 """The most logits that calibrating a lone additive model or RESCAL computes per pass."""
@@ -69,8 +67,6 @@ def fit_completion(request: Request, valid: Facts | None, missing_share: float) 
     holding = holding.thinned(share)
     targets = request.targets(graph)
     isolation = measure_isolation(graph, targets, holding.true)
-    if holding.missing.returned:  # facts were then held out with their mirrors
-        isolation = min(isolation, _MOST_ISOLATION)
     task = Recovery(graph, targets, holding.queries, isolation, request.rng, limits.team)
     epoch = len(task) // BATCH + 1
     recipe = Recipe(

@@ -102,7 +102,7 @@ def fit_scorer(request: Request, holding: Holding) -> Fitted:
     count = min(count, _INTERRUPTED_SUBGRAPHS) if limits.interrupted else count
     with silence():
         odds = fit_claim_odds(ranker, holding.targets, true, count, holding.missing, request.rng)
-        held = true.take(slice(count))
+        held = true.take(holding.telling(true)).take(slice(count))
         scored = ScoredClaims.of(graph, ranker.score, held, corrupt(graph, held, request.rng))
     return fitted._replace(odds=[odds], assessment=scored.assess())
 

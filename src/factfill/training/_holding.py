@@ -7,7 +7,15 @@ import numpy as np
 
 from ..errors import InputError
 from ..evaluation import FEWEST_TO_TELL, HeldOut
-from ..facts import ABSENT, Claims, Facts, hold_out_with_mirrors, usual_mirrors
+from ..facts import (
+    ABSENT,
+    Claims,
+    Facts,
+    Mirrors,
+    constant_mirrors,
+    find_mirrors,
+    hold_out_with_mirrors,
+)
 from ..models import Census, Constraints
 from ..progress import counted, log
 from ._calibration import CLAIMS_PER_PROBE, Missing
@@ -17,8 +25,6 @@ _HELD_SHARE = 0.1
 MOST_HELD = 2000
 _WANTED_HELD, _MOST_HELD_SHARE = 30, 0.25
 """A small graph gives more than its tenth, to have enough facts to validate on."""
-_ALWAYS_MIRRORED = 0.98
-"""Where mirrors are this regular, facts are listed both ways, and so are missing both ways too."""
 _PROBES = 1500
 _PASSES = 4
 """Over the held-out queries, to blend, check and calibrate."""
@@ -38,12 +44,16 @@ class Holding:
     missing_share: float
     apart: bool  # whether the held-out facts are outside the graph
     constraints: Constraints  # of the graph
+    mirrors: Mirrors  # the relations that are always listed both ways
     census: Census  # of the facts that were given to learn from
 
     @staticmethod
     def of(request: Request, valid: Facts | None, missing_share: float) -> "Holding":
         """`valid` has the request's schema. Without it, some of the facts are held out."""
-        graph, test = (request.facts, valid.within(request.facts)) if valid else _split(request)
+        mirrors = [] if valid else constant_mirrors(request.facts)
+        graph, test = (
+            (request.facts, valid.within(request.facts)) if valid else _split(request, mirrors)
+        )
         if not len(test):
             raise InputError("--valid has no fact whose entities are all among the facts.")
         if valid and (shared := test.find(graph.claims()) != ABSENT).any():
@@ -67,8 +77,16 @@ class Holding:
             missing_share,
             not queries.hidden.sizes.any(),
             Constraints(graph),
+            mirrors,
             census,
         )
+
+    def telling(self, claims: Claims) -> np.ndarray:
+        """A mask of the held-out facts that test the model, as no mirror gives them away."""
+        telling = np.ones(len(claims.relation), dtype=bool)
+        if self.mirrors:
+            telling[find_mirrors(self.graph, claims, self.mirrors)[0]] = False
+        return telling
 
     @property
     def work(self) -> tuple[int, int]:
@@ -95,12 +113,15 @@ def _affordable(test: Facts, rng: np.random.Generator) -> Facts:
     return test.subset(np.isin(test.relation, kept))
 
 
-def _split(request: Request) -> tuple[Facts, Facts]:
+def _split(request: Request, mirrors: Mirrors) -> tuple[Facts, Facts]:
     facts, rng = request.facts, request.rng
     targets = request.targets(facts)
     wanted = max(_HELD_SHARE * len(targets), min(_WANTED_HELD, _MOST_HELD_SHARE * len(targets)))
-    mirrors = usual_mirrors(facts, _ALWAYS_MIRRORED)
-    held = hold_out_with_mirrors(facts, targets, min(MOST_HELD, math.ceil(wanted)), mirrors, rng)[0]
+    count = min(MOST_HELD, math.ceil(wanted))
+    held, leader = hold_out_with_mirrors(facts, targets, count, mirrors, rng)
+    # Every other fact leaves its mirrors behind, so that the model learns to trust them.
+    alone = np.isin(leader, np.unique(leader[held])[::2])
+    held &= ~alone | (leader == np.arange(len(facts)))
     if held[targets].sum() >= FEWEST_TO_TELL:
         log.info(f"Holding out {counted(held.sum(), 'fact')} for validation.")
         return facts.subset(~held), facts.subset(held & np.isin(facts.relation, request.relations))
