@@ -16,12 +16,15 @@ from ._text import joined, read_lines
 _CLINGO = ".lp", ".asp"
 PROLOG = ".pl", ".pro", ".prolog", *_CLINGO
 
+# Repeats are written (?>(?:x)*), since before Python 3.11.5 (?:x)*+ can keep a half-matched x.
 _QUOTED = "|".join(
-    rf"{mark}(?:[^{mark}\\\n]|\\x[0-9a-fA-F]+\\|\\[0-7]+\\|\\\r\n|\\.|{mark}{mark})*+{mark}"
+    rf"{mark}(?>(?:[^{mark}\\\n]|\\x[0-9a-fA-F]+\\|\\[0-7]+\\|\\\r\n|\\.|{mark}{mark})*){mark}"
     for mark in "'\"`"
 )
-_GAP = r"(?:\s+|%[^\n]*|/\*.*?\*/)*+"
-_SIMPLE = re.compile(_GAP + r"([a-z]\w*)\(([a-z0-9]\w*+(?:, ?[a-z0-9]\w*+)*+)\)\.(?=\s)", re.DOTALL)
+_GAP = r"(?>(?:\s+|%[^\n]*|/\*.*?\*/)*)"
+_SIMPLE = re.compile(
+    _GAP + r"([a-z]\w*)\(([a-z0-9]\w*+(?>(?:, ?[a-z0-9]\w*+)*))\)\.(?=\s)", re.DOTALL
+)
 _TOKEN = re.compile(
     rf"{_GAP}(?:(?P<quoted>{_QUOTED})"
     r"|(?P<word>0'(?:\\.|''|.)|-?\d+\.\d+(?:[eE][-+]?\d+)?|-?\d\w*|\w+)"
