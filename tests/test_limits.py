@@ -36,8 +36,8 @@ def clock(monkeypatch):
     def charge(owner, name, seconds):
         work = getattr(owner, name)
 
-        def charged(*arguments):
-            result = work(*arguments)
+        def charged(*arguments, **named):
+            result = work(*arguments, **named)
             now[0] += seconds(result)
             return result
 
