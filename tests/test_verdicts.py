@@ -9,6 +9,8 @@ from factfill import InputError
 from factfill.datasets import family
 from factfill.evaluation import Judged, Outcomes, Tally
 from factfill.facts import Labels
+from factfill.memory import TooLarge
+from factfill.models import MachineRules
 from factfill.training import Examples
 
 TREE = family(400, seed=1)
@@ -160,3 +162,20 @@ def test_the_verdict_follows_from_the_gain_and_the_count(each, right, verdict):
     taken = true == (np.arange(2 * each) % each < right * each)
     outcomes = Outcomes(0 * true, np.arange(2 * each), taken * 1.0, true)
     assert Judged(outcomes, Tally(1 * true, 1 * ~true, 1 * ~true)).verdict(taken) == verdict
+
+
+def test_a_dense_network_that_cannot_take_the_graph_gets_its_threshold_from_subgraphs(
+    monkeypatch, caplog
+):
+    def refuse(*_):
+        raise TooLarge("The graph is too large.")
+        yield
+
+    monkeypatch.setattr(MachineRules, "derive_runs", refuse)
+    tree, other = family(300), family(30, seed=1)
+    # Subgraphs cut fathers off, so a logit of zero would give everybody one.
+    settings = {"model": "spaloc", "expand": "all", "calibration": "none", "steps": 200}
+    model = factfill.fit(tree.facts(), labels=tree.labels("has_father"), **settings, quiet=True)
+    assert "threshold comes from subgraphs" in caplog.text
+    assert model.summary["validation"] is None
+    assert model.evaluate(other.facts(), other.labels("has_father"), quiet=True)["f1"] == 1

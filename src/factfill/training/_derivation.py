@@ -1,12 +1,22 @@
 """Fitting a network to labels: which network, how deep, and its thresholds."""
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..evaluation import Assessment, Figure, Judged, Verdict, joint_verdict, mean_figure, verdict_of
+from ..evaluation import (
+    FEWEST_TO_TELL,
+    Assessment,
+    Figure,
+    Judged,
+    Verdict,
+    joint_verdict,
+    mean_figure,
+    verdict_of,
+)
 from ..facts import Facts, Labels
 from ..models import MAX_BREADTH, NLM, AnchoredRules, Channels, ClaimOdds, MachineRules, RuleNetwork
 from ..progress import log, silence
@@ -26,6 +36,10 @@ _JUDGING_SHARE, _JUDGING_GRACE = 0.05, 0.8
 """Judging a network gets this share of its time, and these seconds past the limit or Ctrl-C."""
 _MOST_REACHED = 1 << 24
 """Entities, over the queries that judge a network: about ten seconds' work at the most."""
+_ONLY_SAMPLED = (
+    "The whole graph is too much for this dense network, so its threshold comes from subgraphs, "
+    "and it is untested. Run evaluate on a smaller graph."
+)
 
 
 class _Trial(NamedTuple):
@@ -70,16 +84,27 @@ def fit_rules(request: Request, labels: Labels, valid: Labels | None) -> Fitted:
 def _try(request: Request, examples: Examples, distance: int) -> _Trial:
     limits = request.limits
     end = time.monotonic() + (1 - _JUDGING_SHARE) * limits.seconds_left
+    dense_task = None
     with limits.narrowed(end, limits.steps):
         if request.kind == "anchored":
             network, outcome = _fit_anchored(request, examples)
         else:
-            network, outcome = _fit_machine(request, examples, distance)
+            network, outcome, dense_task = _fit_machine(request, examples, distance)
     with silence(), limits.enforced(_JUDGING_GRACE):
+        sampled = None
+        if dense_task and isinstance(network, MachineRules):
+            with suppress(OutOfTime):
+                sampled = dense_task.judge(network)
         chosen, tested = examples.judge(
             network, [examples.choosing, examples.testing], _MOST_REACHED
         )
-    return _Trial(network, outcome, list(map(threshold_odds, chosen)), chosen, tested)
+    deciding = chosen
+    if sampled and not any(each.tally.negatives.any() or each.positives for each in chosen):
+        log.warning(_ONLY_SAMPLED)
+        # With hardly a true tuple, a fitted threshold is worse than the logit of zero.
+        pairs = zip(sampled, chosen, strict=True)
+        deciding = [x if x.positives >= FEWEST_TO_TELL else unjudged for x, unjudged in pairs]
+    return _Trial(network, outcome, list(map(threshold_odds, deciding)), chosen, tested)
 
 
 def _assessed(trial: _Trial, examples: Examples) -> Fitted:
@@ -155,7 +180,8 @@ def _fit_anchored(request: Request, examples: Examples) -> tuple[RuleNetwork, Ou
 
 def _fit_machine(
     request: Request, examples: Examples, distance: int
-) -> tuple[RuleNetwork, Outcome]:
+) -> tuple[RuleNetwork, Outcome, SubgraphTraining | None]:
+    """A dense network comes with its task, whose subgraphs may be all that it can be judged on."""
     facts, network = request.facts, request.start
     if network is None:
         inputs, outputs = (
@@ -172,7 +198,7 @@ def _fit_machine(
         with limits.enforced_if_alone():  # counting walks takes long beside a hub
             task = SubgraphTraining(examples, request.settings, linked, request.rng, limits.team)
     except OutOfTime:
-        return network, Outcome(best=0.0, stop="time")
+        return network, Outcome(best=0.0, stop="time"), None
     recipe = replace(
         _RECIPE,
         learning_rate=chosen.learning_rate,
@@ -180,4 +206,5 @@ def _fit_machine(
         averaged=0.1,
         patience=6,
     )
-    return network, train(network, task, recipe, limits, trained=bool(request.start))
+    outcome = train(network, task, recipe, limits, trained=bool(request.start))
+    return network, outcome, None if linked else task

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from ..evaluation import Outcomes, best_f1
+from ..evaluation import Judged, Outcomes
 from ..facts import ABSENT, Facts, Labels
 from ..logic import Domain
 from ..models import LOWEST, MachineRules
@@ -134,7 +134,11 @@ class SubgraphTraining:
         return ~np.isin(relation, self.examples.labels.partial_ids)
 
     def validate(self, network: MachineRules) -> float:
-        """F1 at the best threshold. A true tuple is judged only where all its walks are present."""
+        """F1 at the best threshold."""
+        return float(np.mean([each.best_f1() for each in self.judge(network)]))
+
+    def judge(self, network: MachineRules) -> list[Judged]:
+        """Each target in the validation subgraphs. A true tuple counts only with all its walks."""
         sample, examples = self._validation, self.examples
         first, whole = examples.choosing.first[sample.origin], sample.sufficiency > 1 - 1e-9
         true, doubtful = (sample.labels.true.subset(side) for side in (whole, ~whole))
@@ -144,9 +148,12 @@ class SubgraphTraining:
         ):
             sure = doubtful.find(claims) == ABSENT
             parts.append(Outcomes.of(labels, claims.take(sure), logit[sure]))
-        outcomes, held = Outcomes.joined(parts), true.relation[first[true.claims().arguments[:, 0]]]
-        scores = [
-            best_f1(*outcomes.take(outcomes.relation == target)[2:], int((held == target).sum()))
-            for target in examples.targets
-        ]
-        return float(np.mean(scores))
+        outcomes, held = Outcomes.joined(parts), true.claims()
+        judged = []
+        for target, tally in zip(examples.targets, examples.choosing.tallies, strict=True):
+            starts = sample.origin[held.arguments[held.relation == target, 0]]
+            tally = tally._replace(positives=np.bincount(starts, minlength=len(tally.positives)))
+            own = outcomes.take(outcomes.relation == target)
+            own = own._replace(first=sample.origin[own.first])
+            judged.append(Judged(own, tally.among(examples.choosing.first)))
+        return judged
