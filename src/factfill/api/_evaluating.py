@@ -27,6 +27,7 @@ from ..facts import (
     ABSENT,
     Claims,
     Facts,
+    Labels,
     Questions,
     ReadOptions,
     Source,
@@ -35,8 +36,6 @@ from ..facts import (
     format_query,
     query_keys,
     read_facts,
-    read_rows,
-    refuse,
 )
 from ..models import BASELINE, BlendRanker, Calibrated, baseline
 from ..progress import counted, log
@@ -61,7 +60,8 @@ def evaluate(
 ) -> Evaluation:
     if protocol not in (None, *_PROTOCOLS):
         raise InputError(f"--protocol is {protocol!r}; it must be one of {', '.join(_PROTOCOLS)}.")
-    true, false = _read_test(test, reading)
+    labels = Labels.read(test, reading)
+    true, false = labels.true, labels.false
     protocol = protocol or ("ranking" if false is None else "labels")
     if protocol != "ranking" and (known is not None or allowed is not None):
         raise InputError("--known and --candidates apply only to --protocol ranking.")
@@ -108,19 +108,6 @@ def _classify(
         verdict=assessment.verdict,
         method=f"{method} {CLAIM_BASELINE}",
     )
-
-
-def _read_test(source: Source, reading: ReadOptions | None) -> tuple[Facts, Facts | None]:
-    """The true rows, and those that are labelled false, if any are."""
-    if isinstance(source, Facts):
-        return source, None
-    rows, negative = read_rows(source, reading), ~pl.col("label").fill_null(True)
-    true, false = rows.filter(~negative), rows.filter(negative)
-    if not len(true):
-        raise InputError("Every test row is labelled false, so there is nothing to find.")
-    both = false.join(true, on=["relation", "arguments"], how="semi", maintain_order="left")
-    refuse(both, pl.lit(True), "this tuple is labelled both true and false.")
-    return Facts.from_rows(true), Facts.from_rows(false) if len(false) else None
 
 
 def _judged(engine: "Completing", test: Facts) -> Facts:

@@ -56,10 +56,11 @@ def gathered(fields: Mapping[str, Any]) -> dict[str, Any]:
     """The reverse of `flat`, for showing a result. Other fields stay, apart from lists."""
     names = [name for name in fields if f"{name}_low" in fields]
     figures = {name: Figure(*(fields[name + ending] for ending in _ENDINGS)) for name in names}
+    taken = flat(figures)
     return {
         name: figures.get(name, value)
         for name, value in fields.items()
-        if name in figures or not (isinstance(value, list) or name in flat(figures))
+        if name in figures or not (isinstance(value, list) or name in taken)
     }
 
 

@@ -12,6 +12,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..evaluation import gathered
 from ..printing import printable
 from ._explanation import Explanation
 
@@ -71,9 +72,7 @@ def reliability(bins: Sequence[dict[str, float]]) -> Axes:
 @_as_svg
 def by_relation(rows: Sequence[dict[str, Any]], figure: str) -> Axes:
     axes = Figure((9, 0.7 + 0.25 * len(rows))).subplots()
-    value, low, high, baseline = (
-        [row[figure + ending] for row in rows] for ending in ("", "_low", "_high", "_baseline")
-    )
+    value, low, high, baseline = zip(*(gathered(row)[figure] for row in rows), strict=True)
     axes.barh(places := range(len(rows)), value, color=_PALE_BLUE)
     axes.hlines(places, low, high, color=_INK, linewidth=1)
     axes.scatter(baseline, places, 22, _ORANGE, marker="D", zorder=3, clip_on=False)

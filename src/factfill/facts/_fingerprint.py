@@ -38,8 +38,9 @@ class Fingerprint:
         have the rest of its bucket.
         """
         own, buckets = _hashes(facts), len(self.checksums)
-        if self._sampled_among(own).any() or not buckets:
-            return bool(self._sampled_among(own).any())
+        sampled = bool(self._sampled_among(own).any())
+        if sampled or not buckets:
+            return sampled
         whole = _checksums(np.unique(np.concatenate([own, *map(_hashes, others)])), buckets)
         return bool((whole == self.checksums)[own % np.uint64(buckets)].any())
 

@@ -107,7 +107,7 @@ class Examples:
     @cached_property
     def _wanted(self) -> dict[int, np.ndarray]:
         listed = self.testing.labels.listed()
-        return {target: listed[target] for target in self.labels.listed() if target in listed}
+        return {target: listed[target] for target in self.labels.partial_ids if target in listed}
 
 
 def _dealt(tallies: list[Tally], order: np.ndarray) -> np.ndarray:
