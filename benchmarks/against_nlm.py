@@ -19,9 +19,9 @@ from harness import Cells, parser, print_table
 
 import factfill
 from factfill.datasets import Family, family
-from factfill.facts import Labels
 from factfill.kernels import kernel_threads
-from factfill.training import Examples, Limits, Recipe, SubgraphTraining, train
+from factfill.store import Labels
+from factfill.training import Examples, Limits, Schedule, SubgraphTraining, train
 
 KINDS = "spaloc", "nlm"
 FAMILY = {"depth": 5, "breadth": 3, "width": 8, "batch": 8, "subgraph": 20}
@@ -66,8 +66,8 @@ def step(options: Namespace, model: factfill.Model, tree: Family) -> float:
     task = SubgraphTraining(examples, FAMILY, False, rng)
     task.validate = lambda network: 0.0
     with kernel_threads(options.threads, dense=network.kind == "nlm"), factfill.progress.silence():
-        recipe = Recipe(STEPS, STEPS)
-        return 1e3 * seconds(lambda: train(network, task, recipe, Limits(steps=STEPS))) / STEPS
+        schedule = Schedule(STEPS, STEPS)
+        return 1e3 * seconds(lambda: train(network, task, schedule, Limits(steps=STEPS))) / STEPS
 
 
 def on_family(options: Namespace) -> dict:

@@ -12,7 +12,7 @@ from harness import Cells, parser, print_table
 import factfill
 from factfill.datasets import family
 from factfill.evaluation import calibration_error
-from factfill.facts import Facts, hold_out
+from factfill.store import Facts, hold_out
 
 GRAPHS = "small/kinships", "small/nations", "small/umls", "grail/fb237_v2", "grail/WN18RR_v2"
 MODELS = "auto", "anchored", "additive", "rescal"

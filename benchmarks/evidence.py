@@ -14,10 +14,11 @@ from grail import fitted
 from harness import Cells, parser, print_table
 
 import factfill
+from factfill.datalog._text import fact_text
 from factfill.datasets import TARGETS, family
-from factfill.explain import fact_text
-from factfill.facts import Facts, Lists, format_query
+from factfill.io import format_query
 from factfill.kernels import kernel_threads
+from factfill.store import Facts, Lists
 
 # The definitions, on the evidence alone. Couples are for life, so siblings share both parents.
 PROOFS = """

@@ -10,9 +10,9 @@ from harness import Cells, parser, print_table
 
 import factfill
 from factfill.datasets import TARGETS, family
-from factfill.facts import Facts
-from factfill.models import ClaimOdds
+from factfill.models import ClaimCalibration
 from factfill.sampling import Subgraphs, count_walks, information_sufficiency, sample_entities
+from factfill.store import Facts
 
 TEST_TREES = 10
 SAMPLERS = "node", "walk", "neighbour"
@@ -25,7 +25,7 @@ def measure(target: str, people: int, settings: dict[str, Any]) -> dict[str, flo
     model = factfill.fit(
         tree.facts(), labels=tree.labels(target), model="spaloc", **settings, **one
     )
-    raw = replace(model, odds=[ClaimOdds(1.0, 0.0)])
+    raw = replace(model, odds=[ClaimCalibration(1.0, 0.0)])
     results = []
     for seed in range(100, 100 + TEST_TREES):
         test = family(100, seed=seed)

@@ -14,7 +14,7 @@ from factfill import Facts, datasets
 from factfill.evaluation import HeldOut
 from factfill.kernels import kernel_threads
 from factfill.models import AnchoredNetwork, NetworkRanker
-from factfill.training import Limits, Recipe, Recovery, train
+from factfill.training import Limits, RankingTask, Schedule, train
 from factfill.training._shape import choose_shape
 
 GRAPHS = "grail/fb237_v1", "transductive/FB15k-237", "nary/JF17K-3"
@@ -30,11 +30,11 @@ def measure(options: Namespace, graph: str) -> dict[str, list[float]]:
         for part in ("train", "valid")
     )
     valid = HeldOut.prepare(facts, valid).take(slice(QUERIES))
-    task = Recovery(facts, np.arange(len(facts)), valid, 0, np.random.default_rng(0))
+    task = RankingTask(facts, np.arange(len(facts)), valid, 0, np.random.default_rng(0))
     task.validate = lambda network: 0.0
 
     def learn(network: AnchoredNetwork, steps: int) -> None:
-        train(network, task, Recipe(steps, steps, learning_rate=0.007), Limits(steps=steps))
+        train(network, task, Schedule(steps, steps, learning_rate=0.007), Limits(steps=steps))
 
     def rank(network: AnchoredNetwork) -> None:
         valid.ranks(NetworkRanker(network, facts))

@@ -9,7 +9,7 @@ from harness import Cells, parser, print_table, run
 
 import factfill
 from factfill.datasets import family
-from factfill.facts import delimited, flatten
+from factfill.io import delimited, flatten
 
 RUNS = [
     ("uncle", "auto", (100_000, 1_000_000)),

@@ -12,9 +12,9 @@ from skewed import write_skewed
 
 import factfill
 from factfill.evaluation import HeldOut
-from factfill.facts import format_query
+from factfill.io import format_query
 from factfill.kernels import kernel_threads
-from factfill.training import Recovery
+from factfill.training import RankingTask
 
 SIZES = 10**6, 10**7
 QUERIES = 2000
@@ -46,7 +46,7 @@ def inner_loops(options: Namespace, path: Path, model_path: Path) -> dict[str, f
         model.predict(facts, queries[first : first + QUERIES], threads=options.threads, quiet=True)
         ranking.append((time.perf_counter() - began) / QUERIES)
     nothing = HeldOut.prepare(facts, facts.subset(np.arange(len(facts)) == 0))
-    task = Recovery(facts, np.arange(len(facts)), nothing, 0, rng)
+    task = RankingTask(facts, np.arange(len(facts)), nothing, 0, rng)
     with kernel_threads(options.threads):
         for _ in range(40):
             began = time.perf_counter()

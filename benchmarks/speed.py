@@ -16,7 +16,7 @@ import factfill
 from factfill.evaluation import HeldOut
 from factfill.kernels import kernel_threads
 from factfill.models import NetworkRanker
-from factfill.training import Limits, Recipe, Recovery, train
+from factfill.training import Limits, RankingTask, Schedule, train
 from factfill.training._recovery import BATCH
 
 Timer = Callable[[], float]
@@ -33,7 +33,7 @@ def anchored(
     path: Path, facts: factfill.Facts, valid: HeldOut, backend: str, threads: int
 ) -> list[Timer]:
     """A query includes its filtered rank, and a step its sampling and its optimiser."""
-    task = Recovery(facts, np.arange(len(facts)), valid, 0, np.random.default_rng(0))
+    task = RankingTask(facts, np.arange(len(facts)), valid, 0, np.random.default_rng(0))
     task.validate = lambda network: 0.0
     steps = 40 if backend == "auto" else 4
 
@@ -43,8 +43,8 @@ def anchored(
         with kernel_threads(threads, dense=backend == "reference"):
             if not training:
                 return timed(len(valid), lambda: valid.ranks(NetworkRanker(network, facts)))
-            recipe, limits = Recipe(steps, steps, learning_rate=1e-3), Limits(steps=steps)
-            return timed(steps * BATCH, lambda: train(network, task, recipe, limits))
+            schedule, limits = Schedule(steps, steps, learning_rate=1e-3), Limits(steps=steps)
+            return timed(steps * BATCH, lambda: train(network, task, schedule, limits))
 
     return [lambda: timer(False), lambda: timer(True)]
 
@@ -56,11 +56,11 @@ def whole_graph(facts: factfill.Facts, valid: HeldOut, threads: int) -> list[Tim
 
     def work(size: int, training: bool) -> None:
         for first in range(0, 32, size):
-            questions = valid.questions.take(slice(first, first + size))
+            queries = valid.queries.take(slice(first, first + size))
             with torch.set_grad_enabled(training):
-                logits = network(facts, questions)
+                logits = network(facts, queries)
             if training:
-                answers = torch.tensor(questions.answers(facts.schema)).long()
+                answers = torch.tensor(queries.answers(facts.schema)).long()
                 optimiser.zero_grad()
                 torch.nn.functional.cross_entropy(logits, answers).backward()
                 optimiser.step()

@@ -10,7 +10,7 @@ from harness import Cells, parser, print_table, run
 from skewed import write_skewed
 
 import factfill
-from factfill.facts import format_query
+from factfill.io import format_query
 
 SIZES = 5_000, 600_000
 STEPS = 100

@@ -9,7 +9,7 @@ import numpy as np
 from harness import Cells, parser, print_table
 
 import factfill
-from factfill.facts import ReadOptions
+from factfill.io import ReadOptions
 from factfill.training import Limits
 
 Rows = list[tuple[str, ...]]

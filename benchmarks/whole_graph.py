@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from factfill.facts import Facts, Questions
+from factfill.store import EncodedQueries, Facts
 
 
 class WholeGraphNetwork(nn.Module):
@@ -19,16 +19,16 @@ class WholeGraphNetwork(nn.Module):
         )
         self.head = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 1))
 
-    def forward(self, facts: Facts, questions: Questions) -> Tensor:
+    def forward(self, facts: Facts, queries: EncodedQueries) -> Tensor:
         """Logits of shape [queries, entities]."""
         pairs = torch.tensor(facts.arguments).long().view(-1, 2)
         source, target = pairs.flatten(), pairs.flip(1).flatten()
         kind = (2 * torch.tensor(facts.relation).long()[:, None] + torch.arange(2)).flatten()
-        slot, queries = torch.tensor(questions.slot).long(), torch.arange(len(questions.slot))
-        anchor = torch.tensor(questions.arguments).long()[queries, 1 - slot % 2]
+        slot, query = torch.tensor(queries.slot).long(), torch.arange(len(queries.slot))
+        anchor = torch.tensor(queries.arguments).long()[query, 1 - slot % 2]
 
         start = torch.zeros(len(facts.entities), len(slot), self.query.embedding_dim)
-        state = start = start.index_put((anchor, queries), self.query(slot))
+        state = start = start.index_put((anchor, query), self.query(slot))
         for relation, update in zip(self.relation, self.updates, strict=True):
             messages = state.index_select(0, source) * relation.index_select(0, kind)
             state = state + update(torch.cat([state, start.index_add(0, target, messages)], dim=2))

@@ -7,7 +7,7 @@ from hypothesis import settings
 from support import relatives, write_triples
 
 import factfill
-from factfill.facts import hold_out
+from factfill.store import hold_out
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"

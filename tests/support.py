@@ -13,9 +13,10 @@ import torch
 
 import factfill
 from factfill import cli, datasets
-from factfill.facts import Facts, Lists, ReadOptions, read_rows
+from factfill.io import ReadOptions, read_rows
 from factfill.models import AnchoredNetwork, AnchoredShape
 from factfill.sampling import make_batch
+from factfill.store import Facts, Lists
 
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 
@@ -56,10 +57,10 @@ def dense(scored, entities):
     )
 
 
-def all_logits(network, facts, questions, hidden=None):
+def all_logits(network, facts, queries, hidden=None):
     """Every entity's logit, straight from the network: no backgrounds and no batching."""
-    everyone = Lists.shared(len(questions.slot), np.arange(len(facts.entities)))
-    batch = make_batch(facts.schema, questions, hidden=hidden, candidates=everyone)
+    everyone = Lists.shared(len(queries.slot), np.arange(len(facts.entities)))
+    batch = make_batch(facts.schema, queries, hidden=hidden, candidates=everyone)
     with torch.no_grad():
         return dense(network(facts.graph, batch), len(facts.entities)).numpy()
 

@@ -30,7 +30,7 @@ from factfill.additive import (
 from factfill.additive._components import gather_features
 from factfill.additive._problem import logistic
 from factfill.evaluation import cells as protocol
-from factfill.kernels import _two_hops
+from factfill.kernels.additive import _two_hops
 
 FACTS = facts_of(random_rows(3, arities=(2, 2, 2, 2), entities=12, count=170))
 SIZE = len(FACTS.entities)

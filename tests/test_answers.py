@@ -5,15 +5,20 @@ from collections import Counter
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support import command, facts_of, random_rows, relatives, untrained
 
 import factfill
 from factfill import InputError
 from factfill.datasets import family
-from factfill.facts import Lists
-from factfill.models import Census, ConstrainedRanker, Constraints, CountRanker, NetworkRanker
+from factfill.models import (
+    ConstrainedRanker,
+    Constraints,
+    CountRanker,
+    GraphStatistics,
+    NetworkRanker,
+)
+from factfill.store import Lists
 
 COLOURS = "red", "green", "blue"
 
@@ -41,7 +46,7 @@ def ceilings(rows, *claims, trained=None):
 @given(seed=st.integers(0, 1000))
 def test_the_census_matches_a_plain_count(seed):
     facts = facts_of(random_rows(seed, arities=(2, 1, 3), entities=6 + seed % 30, count=200))
-    census, schema = Census.of(facts), facts.schema
+    census, schema = GraphStatistics.of(facts), facts.schema
     for slot, (relation, at) in enumerate(
         zip(schema.slot_relation, schema.slot_position, strict=True)
     ):
@@ -75,7 +80,7 @@ def test_a_given_fact_is_judged_without_itself():
 
 def test_a_small_graph_borrows_the_constraints_of_the_training_graph():
     rows = [("father", "a", "b"), ("father", "c", "d")]
-    trained = Census.of(facts_of([("father", f"c{i}", f"f{i // 2}") for i in range(300)]))
+    trained = GraphStatistics.of(facts_of([("father", f"c{i}", f"f{i // 2}") for i in range(300)]))
     assert ceilings(rows, ("father", "a", "d")).lowest == 1
     assert ceilings(rows, ("father", "a", "d"), trained=trained).lowest < 0.02
     assert (
@@ -90,16 +95,16 @@ def test_constrained_logits_are_the_plain_ones_with_their_penalties(unlearned):
         NetworkRanker(untrained(facts.schema, rows=3, links=6), facts),
         Constraints(facts),
     )
-    questions = facts.claims().questions(facts.schema)[1]
-    questions = questions.take(np.argsort(questions.slot))
-    nothing = Lists.shared(len(questions.slot))
-    before, counts = (x.logits(questions, nothing) for x in (plain, CountRanker(facts)))
-    expected, fallen_back = before.matrix(), np.isin(questions.slot, unlearned)
+    queries = facts.claims().queries(facts.schema)[1]
+    queries = queries.take(np.argsort(queries.slot))
+    nothing = Lists.shared(len(queries.slot))
+    before, counts = (x.logits(queries, nothing) for x in (plain, CountRanker(facts)))
+    expected, fallen_back = before.matrix(), np.isin(queries.slot, unlearned)
     expected[fallen_back] = (0.02 * expected + counts.matrix())[fallen_back]
-    for row, slot, pair in zip(expected, *questions, strict=True):
+    for row, slot, pair in zip(expected, *queries, strict=True):
         row += constraints.penalties(int(slot), slice(None))
         row[pair[1 - slot % 2]] = -np.inf
-    found = ConstrainedRanker(plain, constraints, unlearned).logits(questions, nothing)
+    found = ConstrainedRanker(plain, constraints, unlearned).logits(queries, nothing)
     assert before.shared and (found.matrix() < before.matrix() - 2).mean() > 0.3
     np.testing.assert_allclose(found.matrix(), expected, atol=1e-5)
     np.testing.assert_allclose(found.log_normaliser(), np.log(np.exp(expected).sum(1)), atol=1e-4)

@@ -10,9 +10,9 @@ from support import clubs, command, facts_of, random_rows, relatives, write_trip
 
 import factfill
 from factfill.evaluation import calibration_error
-from factfill.facts import Fingerprint, Questions, hold_out
 from factfill.models import Analogies
-from factfill.training._blending import Contest
+from factfill.store import EncodedQueries, Fingerprint, hold_out
+from factfill.training._blending import BlendSample
 
 GIVEN, MISSING = clubs(0)
 
@@ -92,7 +92,7 @@ def test_weights_are_recovered_and_noise_is_dropped():
     right = (parts @ [0.7, 15, 0] + rng.gumbel(size=(count, size))).argmax(axis=1)
     margins = (parts - parts[np.arange(count), right][:, None])[np.arange(size) != right[:, None]]
     query = torch.arange(count).repeat_interleave(size - 1)
-    weights = Contest(
+    weights = BlendSample(
         torch.zeros(count), [], torch.tensor(margins), query, torch.zeros(len(query))
     ).select()
     assert weights == pytest.approx({0: 0.7, 1: 15}, rel=0.12)
@@ -110,8 +110,8 @@ def test_calibration_error_matches_scikit_learn():
 def test_crowding_knows_that_nobody_has_two_fathers():
     facts = relatives(400, seed=0)
     slots = facts.schema.first_slot[[facts.schema.ids[r] for r in ("father", "grandparent")]] + 1
-    father, grandparent = facts.crowding.rates(
-        Questions(slots, np.zeros((2, 2))), np.array([1, 3])
+    father, grandparent = facts.good_turing.rates(
+        EncodedQueries(slots, np.zeros((2, 2))), np.array([1, 3])
     )[0]
     assert father < 0.05 and grandparent > 4
 
@@ -143,10 +143,10 @@ def test_weights_vary_by_slot_only_where_the_slots_differ():
         margins = (parts - parts[np.arange(count), right][:, None])[
             np.arange(size) != right[:, None]
         ]
-        contest = Contest(
+        sample = BlendSample(
             torch.tensor(slot), [], torch.tensor(margins), query, torch.zeros(len(query))
         )
-        found = np.column_stack(list(contest.by_slot(contest.select(), 3).values()))
+        found = np.column_stack(list(sample.by_slot(sample.select(), 3).values()))
         np.testing.assert_allclose(found, true, rtol=0.3)
         assert (np.ptp(found[:, 0]) == 0) == (np.ptp(true) == 0)
 
@@ -170,7 +170,7 @@ def test_analogies_match_their_sums():
                 likeness = rarity(row[at], at) * rarity(asked[at], at) / len(answers(row, at))
                 swapped = (*asked[:at], row[at], *asked[at + 1 :])
                 expected[1, list(answers(swapped, 1))] += likeness
-    questions = Questions(np.array([1, 3]), np.array([asked, (0, 1, -1)]))
-    found = Analogies(facts.schema, {}, {}).logits(facts, questions)
+    queries = EncodedQueries(np.array([1, 3]), np.array([asked, (0, 1, -1)]))
+    found = Analogies(facts.schema, {}, {}).logits(facts, queries)
     np.testing.assert_allclose(found[0], np.log1p(100 * expected).sum(0), rtol=1e-5)
     assert not found[1].any()

@@ -10,7 +10,7 @@ from support import command
 from test_reading import AWKWARD
 
 import factfill
-from factfill.facts import format_query
+from factfill.io import format_query
 
 APPLY = "family.model", "facts.tsv"
 JSONL = "--format", "jsonl"

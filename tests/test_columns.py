@@ -12,7 +12,9 @@ import pytest
 from support import command
 
 from factfill import InputError, ReadOptions, read
-from factfill.facts import Labels, _text, expecting, read_rows
+from factfill.io import expecting, read_rows
+from factfill.io._read import read_labels
+from factfill.memory import _text
 
 PEOPLE = ["ida", "jon", "kim", "lou", "max", "ned", "ola", "pia"]
 KNOWS = [(x, "knows", y) for x, y in zip(PEOPLE, PEOPLE[1:] + PEOPLE[:1], strict=True)]
@@ -249,7 +251,7 @@ SPELLINGS = [
 
 @pytest.mark.parametrize(("column", "true", "false"), SPELLINGS)
 def test_a_false_row_is_never_a_fact(column, true, false):
-    labels = Labels.read(name := labelled(column, true, false))
+    labels = read_labels(name := labelled(column, true, false))
     assert (set(labels.true), set(labels.false)) == (facts(TRIPLES), facts(FALSE))
     for columns in (None, [1, 2, 3]):
         with pytest.raises(InputError, match=r"labelled false.*--drop-false"):

@@ -105,7 +105,7 @@ def test_an_option_that_cannot_be_honoured_is_an_error(kind):
             {"device": "cuda"},
         ]
     for option in foreign:
-        with pytest.raises(InputError, match=f"--{next(iter(option))}.* does not apply"):
+        with pytest.raises(InputError, match=f"{next(iter(option))}.* does not apply"):
             fit(kind, **option)
 
 

@@ -11,7 +11,7 @@ from support import clubs, facts_of, random_rows, write_triples
 
 import factfill
 from factfill import datasets
-from factfill.facts import Facts
+from factfill.store import Facts
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 

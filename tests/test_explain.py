@@ -7,16 +7,16 @@ from pathlib import Path
 import clingo
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support import clubs, command, facts_of, random_rows, write_triples
 from test_reading import names
 
 import factfill
+from factfill.datalog._clauses import ANY, DIFFERENT, Atom, Clause, count_clause
+from factfill.datalog._text import clause_text, fact_text
 from factfill.datasets import family
-from factfill.explain import Clause, _theory, clause_text, count_clause, fact_text
-from factfill.explain._clauses import ANY, DIFFERENT, Atom
-from factfill.facts import format_query
+from factfill.explain import _theory
+from factfill.io import format_query
 from factfill.stopping import TooCostly
 
 NEW = family(1000, seed=9)

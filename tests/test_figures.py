@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy.stats import binomtest
 from sklearn import metrics
 from support import clubs, command, facts_of, relatives, write_triples
@@ -18,7 +17,7 @@ from support import clubs, command, facts_of, relatives, write_triples
 import factfill
 from factfill import InputError
 from factfill.evaluation import mean_interval, share_interval
-from factfill.facts import hold_out
+from factfill.store import hold_out
 
 EVALUATE = "evaluate", "family.model", "facts.tsv"
 

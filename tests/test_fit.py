@@ -179,7 +179,7 @@ def test_the_budget_grows_with_the_entities_that_paths_can_reach(towns, links):
     people = range(3000)
     graph = facts_of([("likes", f"p{i}", f"t{(i + j) % towns}") for i in people for j in (0, 1)])
     held_out = HeldOut.prepare(graph, facts_of([("likes", f"p{i}", "t0") for i in range(20)]))
-    from_people = held_out.take(held_out.questions.slot == 1)
+    from_people = held_out.take(held_out.queries.slot == 1)
     assert choose_shape(graph, from_people, {}).links == links
     assert choose_shape(graph, from_people, {"links": 99}).links == 99
 

@@ -14,13 +14,13 @@ import pandas as pd
 import polars as pl
 import pyoxigraph
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support import command, facts_of
 from test_reading import AWKWARD, names
 
 from factfill import InputError, read
-from factfill.facts import Labels, format_query
+from factfill.io import format_query
+from factfill.io._read import read_labels
 
 ROWS = [
     ["ann", "likes", "bob"],
@@ -163,7 +163,7 @@ def test_prolog(tmp_path):
         ("pos", "tall"),
     }
     (tmp_path / "exs.pl").write_text("pos(f(a,b)).\nneg(f(b,a)).")
-    labels = Labels.read(tmp_path / "exs.pl")
+    labels = read_labels(tmp_path / "exs.pl")
     assert (list(labels.true), list(labels.false)) == ([("f", "a", "b")], [("f", "b", "a")])
 
 

@@ -6,11 +6,11 @@ import torch
 from support import all_logits, facts_of, random_rows, rows_of, untrained
 
 from factfill.evaluation import HeldOut
-from factfill.facts import Lists
-from factfill.kernels.contract import ANCHOR_LINKS
+from factfill.kernels.anchored.contract import ANCHOR_LINKS
 from factfill.models import NetworkRanker, directions
 from factfill.sampling import make_batch
-from factfill.training import Recovery
+from factfill.store import Lists
+from factfill.training import RankingTask
 
 ARITIES = {"triples": (2, 2, 2), "mixed": (1, 2, 3, 4)}
 TIGHT = {"rows": 5, "links": 40}
@@ -23,18 +23,18 @@ def test_a_hidden_fact_is_as_good_as_absent(arities, shape):
     facts = facts_of(random_rows(3, arities))
     network = untrained(facts.schema, **shape)
     for fact in range(0, len(facts), 7):
-        _, questions = facts.claims(np.array([fact])).questions(facts.schema)
-        hiding = all_logits(network, facts, questions, Lists.shared(len(questions.slot), [fact]))
-        lacking = all_logits(network, facts.subset(np.arange(len(facts)) != fact), questions)
+        _, queries = facts.claims(np.array([fact])).queries(facts.schema)
+        hiding = all_logits(network, facts, queries, Lists.shared(len(queries.slot), [fact]))
+        lacking = all_logits(network, facts.subset(np.arange(len(facts)) != fact), queries)
         np.testing.assert_allclose(hiding, lacking, atol=1e-5)
-        assert np.abs(all_logits(network, facts, questions) - lacking).max() > 1e-4
+        assert np.abs(all_logits(network, facts, queries) - lacking).max() > 1e-4
 
 
 @pytest.mark.parametrize("isolation", [0, 1])
 def test_training_hides_each_target_fact(isolation):
     facts = facts_of(random_rows(4, entities=10))
     rows, everything = list(facts), np.arange(len(facts))
-    task = Recovery(
+    task = RankingTask(
         facts, everything, HeldOut.prepare(facts, facts), isolation, np.random.default_rng(0)
     )
 
@@ -95,10 +95,10 @@ def test_names_and_row_order_do_not_matter(rows, backend):
 
 def test_a_budget_cuts_equal_gates_together():
     facts = facts_of(twins(9))
-    _, questions = facts.encode(rows_of([("k0", "hub", "odd")])).questions(facts.schema)
+    _, queries = facts.encode(rows_of([("k0", "hub", "odd")])).queries(facts.schema)
     ends = facts.entities.str.starts_with("b").to_numpy()
     cut, ample = (
-        all_logits(untrained(facts.schema, **shape), facts, questions)[:, ends]
+        all_logits(untrained(facts.schema, **shape), facts, queries)[:, ends]
         for shape in (TIGHT, {})
     )
     assert np.abs(cut - ample).max() > 1e-4
@@ -108,10 +108,10 @@ def test_a_budget_cuts_equal_gates_together():
 def test_a_query_does_not_depend_on_its_batch():
     facts = facts_of(random_rows(7, (2, 2, 3)))
     network = untrained(facts.schema, **TIGHT)
-    _, questions = facts.claims().questions(facts.schema)
-    together = all_logits(network, facts, questions)
+    _, queries = facts.claims().queries(facts.schema)
+    together = all_logits(network, facts, queries)
     for i in range(0, len(together), 17):
-        alone = all_logits(network, facts, questions.take([i]))
+        alone = all_logits(network, facts, queries.take([i]))
         np.testing.assert_allclose(alone[0], together[i], atol=1e-5)
 
 
@@ -119,7 +119,7 @@ def test_a_query_stays_within_its_budget_beside_a_hub():
     facts = facts_of(
         [("k0", f"n{i}", "hub") for i in range(5000)] + random_rows(8, entities=500, count=3000)
     )
-    _, questions = facts.claims(np.arange(0, len(facts), 50)).questions(facts.schema)
+    _, queries = facts.claims(np.arange(0, len(facts), 50)).queries(facts.schema)
     with torch.no_grad():
-        scored = untrained(facts.schema, **TIGHT)(facts.graph, make_batch(facts.schema, questions))
+        scored = untrained(facts.schema, **TIGHT)(facts.graph, make_batch(facts.schema, queries))
     assert 20 < np.diff(scored.pointers).max() <= 2 + (ANCHOR_LINKS + 2) * TIGHT["links"]

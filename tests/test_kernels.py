@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support import DEVICES, dense, facts_of, random_rows, untrained
 
-from factfill.facts import ABSENT, Lists
-from factfill.kernels import Budget, Contrast, Tables, cpu, kernel_threads, reference
-from factfill.kernels._devices import what_triton_lacks
-from factfill.kernels._steps import find_cut
+from factfill.kernels import kernel_threads
+from factfill.kernels.anchored import Budget, Contrast, Tables, autograd as cpu, reference
+from factfill.kernels.anchored._steps import find_cut
+from factfill.kernels.devices import what_triton_lacks
 from factfill.sampling import Dropout, make_batch
+from factfill.store import ABSENT, Lists
 
 FLOOR = np.float32(1e-3)
 
@@ -37,14 +37,14 @@ BUDGETS = {
 }
 
 
-def problem(rows, seed=0, queries=24, run=5, among=None, **shape):
+def problem(rows, seed=0, count=24, run=5, among=None, **shape):
     facts, rng = facts_of(rows), np.random.default_rng(seed)
-    fact = rng.choice(facts.find(facts.encode(facts_of(among or rows).to_frame())), queries)
-    claim, questions = facts.claims(fact).questions(facts.schema)
-    questions.arguments[0, 1:] = ABSENT  # a query whose anchors are not in the graph
+    fact = rng.choice(facts.find(facts.encode(facts_of(among or rows).to_frame())), count)
+    claim, queries = facts.claims(fact).queries(facts.schema)
+    queries.arguments[0, 1:] = ABSENT  # a query whose anchors are not in the graph
     batch = make_batch(
         facts.schema,
-        questions,
+        queries,
         hidden=facts.between(facts.claims(fact[claim])),
         candidates=Lists.shared(len(claim), np.arange(0, len(facts.entities), 3)[:100]),
         dropout=Dropout(0.1, 0.1, rng, run),
@@ -54,7 +54,7 @@ def problem(rows, seed=0, queries=24, run=5, among=None, **shape):
         facts,
         untrained(facts.schema, seed, **shape),
         batch,
-        Contrast(facts.answers(questions), weights),
+        Contrast(facts.answers(queries), weights),
     )
 
 
@@ -113,7 +113,7 @@ def test_queries_that_share_their_profiles_still_match(run):
     """Entities 32,768 apart compete for one memo."""
     rows = random_rows(0, arities=(2, 2, 2, 2))
     padding = [("pad", f"n1 {i}") for i in range(32_766)]
-    facts, network, batch, contrast = problem([*rows, *padding], queries=12, run=run, among=rows)
+    facts, network, batch, contrast = problem([*rows, *padding], count=12, run=run, among=rows)
 
     def compute(backend, network):
         return backend.loss(facts.graph, network.tables(batch), batch, BUDGETS["ample"], contrast)
@@ -126,9 +126,9 @@ def test_queries_that_share_their_profiles_still_match(run):
 def test_triton_matches_the_reference(rows, width, budget):
     """On a GPU if there is one, and otherwise in Triton's interpreter."""
     pytest.importorskip("triton")
-    from factfill.kernels import gpu
+    from factfill.kernels.anchored import gpu
 
-    facts, network, batch, contrast = problem(GRAPHS[rows], queries=6, width=width, depth=2)
+    facts, network, batch, contrast = problem(GRAPHS[rows], count=6, width=width, depth=2)
 
     def compute(backend, network):
         arguments = facts.graph, network.tables(batch), batch, BUDGETS[budget]
@@ -140,7 +140,7 @@ def test_triton_matches_the_reference(rows, width, budget):
 
 def test_every_triton_kernel_compiles_for_a_gpu(tmp_path):
     """The interpreter accepts code that the compiler refuses."""
-    launcher = Path(pytest.importorskip("factfill.kernels.gpu").__file__).read_text()
+    launcher = Path(pytest.importorskip("factfill.kernels.anchored.gpu").__file__).read_text()
     run = subprocess.run(
         [sys.executable, Path(__file__).with_name("triton_build.py")],
         capture_output=True,
@@ -171,7 +171,7 @@ def test_a_wide_network_matches_too():
 
 
 def test_reference_gradient_matches_finite_differences():
-    facts, network, batch, contrast = problem(GRAPHS["mixed arities"], queries=4, width=8)
+    facts, network, batch, contrast = problem(GRAPHS["mixed arities"], count=4, width=8)
     contrast = contrast._replace(log_weight=contrast.log_weight.astype(np.float64))
     tables = [table.detach().double().requires_grad_() for table in network.tables(batch)]
 

@@ -12,7 +12,7 @@ from support import clubs, command, facts_of, write_triples
 import factfill
 from factfill import InputError, memory
 from factfill.datasets import family
-from factfill.kernels import _two_hops
+from factfill.kernels.additive import _two_hops
 from factfill.logic import RelationalLayer
 from factfill.models import AnchoredNetwork
 from factfill.training import _checkpoint, _latent, _loop

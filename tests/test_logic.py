@@ -5,13 +5,12 @@ from itertools import permutations, product
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support import DEVICES
 
 from factfill import InputError, logic
-from factfill.facts import Lists
-from factfill.kernels import kernel_threads, relational
+from factfill.kernels import kernel_threads
+from factfill.kernels.spaloc import layer as relational
 from factfill.logic import (
     Domain,
     LayerSettings,
@@ -22,6 +21,7 @@ from factfill.logic import (
     dense,
 )
 from factfill.models import NLM, MachineShape, SpaLoc, SpaLocShape
+from factfill.store import Lists
 
 WORLDS, SIZE = 2, 4
 seeds = st.integers(0, 10_000)
@@ -177,7 +177,10 @@ def test_fused_layers_match_their_reference(shape, seed, device, monkeypatch):
     results, other = [], (torch.float64, device)
     for first in (True, False):
         if device == "triton" and not first:  # on a GPU, or else in Triton's interpreter
-            gpu, other = pytest.importorskip("factfill.kernels.gpu"), (torch.float32, DEVICES[-1])
+            gpu, other = (
+                pytest.importorskip("factfill.kernels.anchored.gpu"),
+                (torch.float32, DEVICES[-1]),
+            )
             monkeypatch.setattr(relational, "suits_numba", lambda _: False)
             monkeypatch.setattr(relational, "triton_for", lambda _, gpu=gpu: gpu)
         dtype, where = (torch.float32, "cpu") if first else other

@@ -9,7 +9,7 @@ from support import command, facts_of
 
 import factfill
 from factfill.datasets import family
-from factfill.facts import format_query
+from factfill.io import format_query
 
 HOSTILE = "<script>document.title='run'</script>", '"); x(', "$x^{$ <img src=a> &amp;"
 FLAGS = "quic", "background-networking", "component-update", "sync", "gpu"

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support import command, facts_of, random_rows, relatives, write_triples
 
 import factfill
-from factfill.facts._numbering import distinct_rows, stable_sort, vocabulary_of
+from factfill.store import stable_sort
+from factfill.store._numbering import distinct_rows, vocabulary_of
 
 
 def entities(facts):

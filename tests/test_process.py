@@ -27,7 +27,7 @@ def test_help_loads_no_heavy_library():
 
 PREDICT = """
 import factfill
-from factfill.kernels._driver import run
+from factfill.kernels.anchored._driver import run
 answers = factfill.load("family.model").predict("facts.tsv", "uncle(p50', ?)", keep_known=False)
 stats = run.stats
 print(len(answers), len(stats.cache_hits), len(stats.cache_misses), stats.cache_path is None)

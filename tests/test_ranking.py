@@ -4,15 +4,14 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy.special import logsumexp
 from support import all_logits, facts_of, random_rows, untrained
 
 from factfill.evaluation import AUC_PROTOCOLS, HeldOut, auc_pr, ranking_metrics
-from factfill.facts import Lists, offsets
 from factfill.kernels import kernel_threads
 from factfill.models import Background, DenseLogits, NetworkRanker, SharedRow, SparseLogits, _logits
+from factfill.store import Lists, offsets
 
 
 class FixedRanker:
@@ -27,14 +26,14 @@ class FixedRanker:
     def score(self, claims):
         return self.background.logit[claims.arguments].sum(axis=1)
 
-    def tied(self, questions):
-        return np.zeros(len(questions.slot), bool)
+    def tied(self, queries):
+        return np.zeros(len(queries.slot), bool)
 
     def check_affordable(self, queries):
         pass
 
-    def logits(self, questions, hidden):
-        count = len(questions.slot)
+    def logits(self, queries, hidden):
+        count = len(queries.slot)
         nothing = np.zeros(count + 1, int), np.zeros(0, np.int32), np.zeros(0, np.float32)
         return SparseLogits(*nothing, [self.background], np.zeros(count, int))
 
@@ -116,21 +115,21 @@ def test_logits_behave_like_their_matrix(kind, seed, spread):
 
 def test_a_shared_row_gives_the_logits_of_listing_everyone():
     facts = facts_of(random_rows(2, entities=40, count=300))
-    network, (_, questions) = (
+    network, (_, queries) = (
         untrained(facts.schema, rows=3, links=6),
-        facts.claims().questions(facts.schema),
+        facts.claims().queries(facts.schema),
     )
-    questions = questions.take(np.argsort(questions.slot))
-    logits = NetworkRanker(network, facts).logits(questions, Lists.shared(len(questions.slot)))
+    queries = queries.take(np.argsort(queries.slot))
+    logits = NetworkRanker(network, facts).logits(queries, Lists.shared(len(queries.slot)))
     assert sum(row.bonus > 0.01 for row in logits.shared.values()) > 20
-    np.testing.assert_allclose(logits.matrix(), all_logits(network, facts, questions), atol=1e-5)
+    np.testing.assert_allclose(logits.matrix(), all_logits(network, facts, queries), atol=1e-5)
 
 
 def test_evaluate_matches_a_dense_count(model, strangers):
     given, missing = strangers
     true, names = {*given, *missing}, given.entities.to_list()
-    _, questions = missing.claims().questions(missing.schema)
-    matrix, ranks = iter(all_logits(model.network, given, questions)), []
+    _, queries = missing.claims().queries(missing.schema)
+    matrix, ranks = iter(all_logits(model.network, given, queries)), []
     for relation, *pair in missing:
         for position, right in enumerate(pair):
             logit = dict(zip(names, next(matrix), strict=True))

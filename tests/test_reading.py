@@ -6,12 +6,12 @@ import gzip
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support import facts_of
 
 from factfill import InputError, read
-from factfill.facts import _text, delimited, flatten, format_query, parse_query
+from factfill.io import delimited, flatten, format_query, parse_query
+from factfill.memory import _text
 
 CLEAN = {("likes", "ann", "bob"), ("likes", "bob", "Ann Lee"), ("knows", "007", "NA")}
 TEXT = "ann|likes|bob\nbob|likes|Ann Lee\n007|knows|NA\n"

@@ -10,7 +10,7 @@ import factfill
 from factfill import InputError
 from factfill.datasets import family
 from factfill.evaluation import Confusion, average_precision, best_f1
-from factfill.kernels import Budget
+from factfill.kernels.anchored import Budget
 
 SMALL, NEW = family(400, seed=1), family(1000, seed=2)
 JSONL = "--format", "jsonl"

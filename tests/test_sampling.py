@@ -4,12 +4,10 @@ from itertools import combinations, permutations
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support import facts_of, random_rows, rows_of
 
 from factfill.datasets import family
-from factfill.facts import ABSENT, Lists
 from factfill.sampling import (
     Subgraphs,
     calibrated_labels,
@@ -19,6 +17,7 @@ from factfill.sampling import (
     sample_entities,
     sample_paths,
 )
+from factfill.store import ABSENT, Lists
 
 seeds = st.integers(0, 10_000)
 

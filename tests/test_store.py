@@ -1,12 +1,11 @@
 """The store's indexes against sets of tuples, and the samplers built on them."""
 
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support import facts_of, random_rows, rows_of
 
-from factfill.facts import ABSENT, hold_out
 from factfill.sampling import Negatives
+from factfill.store import ABSENT, hold_out
 
 seeds = st.integers(0, 10_000)
 
@@ -23,7 +22,7 @@ def test_indexes_agree_with_a_scan(seed):
     assert facts.find(claims).tolist() == [
         stored.index(p) if p in stored else ABSENT for p in probes
     ]
-    answers = facts.answers(claims.questions(facts.schema)[1])
+    answers = facts.answers(claims.queries(facts.schema)[1])
     holes = [(probe, i) for probe in probes for i in range(1, len(probe))]
     for query, (probe, i) in enumerate(holes):
         expected = [n for n in names if (*probe[:i], n, *probe[i + 1 :]) in stored]

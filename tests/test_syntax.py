@@ -19,7 +19,7 @@ import pytest
 import xlsxwriter
 
 from factfill import InputError, ReadOptions, read
-from factfill.facts import expecting, read_rows
+from factfill.io import expecting, read_rows
 
 TEXT = "ida\tknows\tjon\njon\tknows\tkim\nkim\tworks_at\tmill\n"
 ROWS = [line.split("\t") for line in TEXT.splitlines()]

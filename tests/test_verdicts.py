@@ -7,10 +7,10 @@ from support import command, facts_of, random_rows
 import factfill
 from factfill import InputError
 from factfill.datasets import family
-from factfill.evaluation import Judged, Outcomes, Tally
-from factfill.facts import Labels
+from factfill.evaluation import LabelCounts, LabelledPredictions, Predictions
 from factfill.memory import TooLarge
 from factfill.models import MachineRules
+from factfill.store import Labels
 from factfill.training import Examples
 
 TREE = family(400, seed=1)
@@ -160,8 +160,11 @@ def test_a_rare_target_trains_on_all_its_labels_and_the_others_are_still_tested(
 def test_the_verdict_follows_from_the_gain_and_the_count(each, right, verdict):
     true = np.arange(2 * each) < each
     taken = true == (np.arange(2 * each) % each < right * each)
-    outcomes = Outcomes(0 * true, np.arange(2 * each), taken * 1.0, true)
-    assert Judged(outcomes, Tally(1 * true, 1 * ~true, 1 * ~true)).verdict(taken) == verdict
+    outcomes = Predictions(0 * true, np.arange(2 * each), taken * 1.0, true)
+    assert (
+        LabelledPredictions(outcomes, LabelCounts(1 * true, 1 * ~true, 1 * ~true)).verdict(taken)
+        == verdict
+    )
 
 
 def test_a_dense_network_that_cannot_take_the_graph_gets_its_threshold_from_subgraphs(

@@ -7,13 +7,12 @@ from pathlib import Path
 import openpyxl
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from factfill import InputError, read
 from factfill.cli import _binary
 from factfill.cli._output import Output, Sink
-from factfill.facts import read_rows
+from factfill.io import read_rows
 
 FORMULAS = ["=1+1", "+49 30", "-x", "@SUM(A1)", " =1", "\t=1", "\r=1", "'=1+1", "''=1", '=A1&","']
 OTHERS = ["'tis", "'", "-5", "007", "# x", "#x", "a, b ", "a\rb", "a\r\nb", "a\tb\nc\td\te", "x."]

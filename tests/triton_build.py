@@ -4,7 +4,8 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-from factfill.kernels import _triton, _triton_layer
+from factfill.kernels.anchored import _triton
+from factfill.kernels.spaloc import _triton as _triton_layer
 
 SIZES = {"WIDTH": 12, "ROWS": 128, "LANES": 16}
 LAYERS = [

@@ -7,8 +7,10 @@ from .errors import InputError
 
 if TYPE_CHECKING:
     from .api import Model, cross_validate, fit, load
-    from .facts import Facts, ReadOptions, read
+    from .io._read import read
+    from .io._rows import ReadOptions
     from .preparing import inspect, split
+    from .store._facts import Facts
 
 __all__ = [
     "Facts",
@@ -23,7 +25,9 @@ __all__ = [
     "split",
 ]
 _LIGHT = {
-    **dict.fromkeys(["Facts", "ReadOptions", "read"], ".facts"),
+    "Facts": ".store",
+    "ReadOptions": ".io",
+    "read": ".io",
     **dict.fromkeys(["inspect", "split"], ".preparing"),
 }
 

@@ -9,20 +9,9 @@ import numpy as np
 import polars as pl
 
 from .errors import InputError, suggest
-from .facts import (
-    Facts,
-    ReadOptions,
-    Source,
-    all_mirrors,
-    by_relation,
-    distinct,
-    divide,
-    hold_out_with_mirrors,
-    read_facts,
-    read_true_rows,
-    survey,
-)
+from .io import ReadOptions, Source, read_facts, read_true_rows
 from .progress import counted, log
+from .store import Facts, all_mirrors, by_relation, distinct, divide, hold_out_with_mirrors, survey
 
 _MOST_COMPARED = 12
 _NEW_SHARE = 1 / 3

@@ -3,42 +3,43 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, Self, get_args, get_origin
 
 from .errors import InputError
-
-Group = TypeVar("Group", bound="Checked")
-
-
-def within(default: Any, low: float, high: float) -> Any:
-    """A numeric field with inclusive limits. A default of None means "chosen from the data"."""
-    return field(default=default, metadata={"limits": (low, high)})
+from .options import option
 
 
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+def setting(default: Any, description: str, low: float | None = None, high: float = 0) -> Any:
+    """A field of `Settings`. The description is its help on the command line.
+
+    A number must lie from `low` to `high`. A default of None means "chosen from the data".
+    """
+    limits = None if low is None else (low, high)
+    return field(default=default, metadata={"description": description, "limits": limits})
 
 
 @dataclass(frozen=True)
-class Checked:
+class Settings:
+    """Each field is a keyword of `fit`, and an option of `factfill fit`."""
+
     def __post_init__(self) -> None:
-        for each in fields(self):
-            value, expected = getattr(self, each.name), None
-            if get_origin(each.type) is Literal and value not in get_args(each.type):
-                expected = "one of " + ", ".join(get_args(each.type))
-            if "limits" in each.metadata and not (value is None is each.default):
-                low, high = each.metadata["limits"]
-                kind = Real if each.type is float else Integral
+        for declared in fields(self):
+            value, expected = getattr(self, declared.name), None
+            if get_origin(declared.type) is Literal and value not in get_args(declared.type):
+                expected = "one of " + ", ".join(get_args(declared.type))
+            if declared.metadata.get("limits") and not (value is None is declared.default):
+                low, high = declared.metadata["limits"]
+                kind = Real if declared.type is float else Integral
                 if not isinstance(value, kind) or not low <= float(value) <= high:
                     expected = f"a{'' if kind is Real else ' whole'} number from {low} to {high}"
             if expected:
-                raise InputError(f"{flag(each.name)} is {value!r}; it must be {expected}.")
+                raise InputError(f"{option(declared.name)} is {value!r}; it must be {expected}.")
 
     @classmethod
     def names(cls) -> set[str]:
-        return {each.name for each in fields(cls)}
+        return {declared.name for declared in fields(cls)}
 
     @classmethod
-    def pick(cls: type[Group], settings: Mapping[str, Any]) -> Group:
+    def pick(cls, settings: Mapping[str, Any]) -> Self:
         """Take from `settings` those that belong to this group."""
         return cls(**{name: settings[name] for name in cls.names() & settings.keys()})

@@ -37,10 +37,10 @@ class TooCostly(Exception):
     """The work was given up, as it would take more steps than it is allowed."""
 
 
-class Effort:
+class StepBudget:
     """An allowance of steps. Unlike a clock, it ends a search at the same point on any machine."""
 
-    def __init__(self, steps: float, within: "Effort | None" = None) -> None:
+    def __init__(self, steps: float, within: "StepBudget | None" = None) -> None:
         self.left, self._within = steps, within
 
     def spend(self, steps: float) -> None:

@@ -15,7 +15,8 @@ from support import clubs, facts_of, relatives
 
 import factfill
 from factfill.datasets import family
-from factfill.facts import format_query, hold_out
+from factfill.io import format_query
+from factfill.store import hold_out
 
 
 def tournaments():
@@ -23,9 +24,9 @@ def tournaments():
     rng = np.random.default_rng(0)
     return facts_of(
         [
-            ("placed", f"p{team}_{member}", f"cup{cup}", f"place{place}")
+            ("placed", f"p{processes}_{member}", f"cup{cup}", f"place{place}")
             for cup in range(8)
-            for team, place in enumerate(rng.permutation(8))
+            for processes, place in enumerate(rng.permutation(8))
             for member in range(4)
         ]
     )

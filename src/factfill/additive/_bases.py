@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..facts import Facts
+from ..store import Facts
 from ._context import Context
 from ._rescal import fit_rescal
+from .settings import MOST_RANK
 
-MOST_RANK = 64
 _EXACT_UP_TO = 256
 _SHARED_RANK = 80
 _RESCAL_RANK, _RESCAL_PENALTY, _RESCAL_SWEEPS = 16, 1.0, 8

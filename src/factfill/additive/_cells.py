@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 from scipy import sparse
 
-from ..facts import distinct, offsets
+from ..store import distinct, offsets
 from ._context import Context
 
 _BLOCK_CELLS = 1 << 18

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ..facts import Facts, offsets, spread
-from ..kernels import count_two_hops
+from ..kernels.additive import count_two_hops
+from ..store import Facts, expand_ranges, offsets
 
 
 class Context:
@@ -30,7 +30,7 @@ class Context:
         """For each pair, a one in the slot of each link from its head to its tail."""
         keys = heads.astype(np.int64) * self.size + tails
         start, stop = self.keys.searchsorted(keys), self.keys.searchsorted(keys, side="right")
-        slots = self.slot[spread(start, stop)[1]]
+        slots = self.slot[expand_ranges(start, stop)[1]]
         arrays = np.ones(len(slots), np.float32), slots, offsets(stop - start)
         return sparse.csr_array(arrays, shape=(len(keys), self.facts.schema.slots))
 

@@ -2,35 +2,30 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 from scipy import sparse
 
-from ..facts import Facts
-from ..settings import Checked, within
+from ..store import Facts
+from .settings import RescalSettings
 
 MOST_SWEEPS = 25
 _TOLERANCE = 1e-3
 
 
-@dataclass(frozen=True)
-class RescalSettings(Checked):
-    rank: int = within(None, 1, 1000)
-    penalty: float = within(None, 1e-6, 1e6)
-    trials: int = within(4, 1, 1000)
-
-    def candidates(self, entities: int, rng: np.random.Generator) -> list[tuple[int, float]]:
-        """Ranks and penalties to try: three that often serve, and then random ones."""
-        highest = min(entities, 100)
-        ranks = [40, 100, 10, *(rng.integers(highest // 5, highest, self.trials) + 1).tolist()]
-        penalties = [3.0, 5.0, 1.0, *np.exp(rng.uniform(-2, 3, self.trials)).tolist()]
-        choices = [
-            (min(entities, self.rank or rank), self.penalty or penalty)
-            for rank, penalty in zip(ranks, penalties, strict=True)
-        ]
-        return list(dict.fromkeys(choices[: self.trials]))
+def rescal_candidates(
+    settings: RescalSettings, entities: int, rng: np.random.Generator
+) -> list[tuple[int, float]]:
+    """Ranks and penalties to try: three that often serve, and then random ones."""
+    highest = min(entities, 100)
+    ranks = [40, 100, 10, *(rng.integers(highest // 5, highest, settings.trials) + 1).tolist()]
+    penalties = [3.0, 5.0, 1.0, *np.exp(rng.uniform(-2, 3, settings.trials)).tolist()]
+    choices = [
+        (min(entities, settings.rank or rank), settings.penalty or penalty)
+        for rank, penalty in zip(ranks, penalties, strict=True)
+    ]
+    return list(dict.fromkeys(choices[: settings.trials]))
 
 
 def fit_rescal(

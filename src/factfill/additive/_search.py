@@ -3,25 +3,21 @@
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from ..errors import InputError
-from ..settings import Checked, within
-from ._bases import MOST_RANK, Subspaces
+from ._bases import Subspaces
 from ._cells import Block, all_cells, paired_product, sample_cells
 from ._components import find_components, gather_features
 from ._context import Context
 from ._problem import Parameters, Penalties, Problem, logistic, low_rank
 from ._solvers import backfit, minimise, two_step
+from .settings import MOST_RANK, AdditiveSettings
 
-ALL_COMPONENTS = "subject,object,pair,reverse,totals,products,paths,rescal"
-_ALL_CELLS_UP_TO = 300
-_MOST_WITH_ALL_CELLS = 20_000
 _SEARCH_CELLS = 300_000
 """By default, a search fits about this many cells in all."""
 _MOST_TRIALS = 4
@@ -31,38 +27,6 @@ _FEWEST_TRUE = 20
 _SWEEPS = 10
 _STOPS = (2, 4, 8, 16, 32)
 _USUAL = [Penalties(0.3, 0.3, 1, 1), Penalties(1, 1, 10, 1), Penalties(0.03, 0.1, 1, 0.1)]
-
-
-@dataclass(frozen=True)
-class AdditiveSettings(Checked):
-    form: Literal["logistic", "least-squares", "two-step"] = "logistic"
-    components: str = ALL_COMPONENTS
-    zeros: Literal["auto", "all", "sample"] = "auto"
-    rank: int = within(None, 1, MOST_RANK)
-    penalty: float = within(None, 1e-6, 1e6)
-    trials: int = within(None, 1, 1000)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not isinstance(self.components, str):
-            object.__setattr__(self, "components", ",".join(self.components))
-        find_components(self.names_of_components)
-        if self.form != "logistic" and self.zeros == "sample":
-            raise InputError(f"--zeros sample does not apply to --form {self.form}.")
-
-    @property
-    def names_of_components(self) -> list[str]:
-        return list(dict.fromkeys(map(str.strip, self.components.split(","))))
-
-    def takes_all_cells(self, entities: int) -> bool:
-        if self.form == "logistic" and self.zeros != "all":
-            return self.zeros == "auto" and entities <= _ALL_CELLS_UP_TO
-        if entities > _MOST_WITH_ALL_CELLS:
-            raise InputError(
-                f"--zeros all, and every --form but logistic, visit all pairs of at most "
-                f"{_MOST_WITH_ALL_CELLS:,} entities, and there are {entities:,}."
-            )
-        return True
 
 
 class Solution(NamedTuple):

@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 
 from ..errors import InputError
-from ..facts import ABSENT, Claims, Facts, Questions, ReadOptions, number, read_names
+from ..io import ReadOptions, read_names
 from ..progress import counted, log
+from ..store import ABSENT, Claims, EncodedQueries, Facts, encode_names
 from ._queries import Queries, unknown_entity
-from ._sharding import Spread
+from ._sharding import RunShards
 
 if TYPE_CHECKING:
     from ._model import Engine
@@ -23,7 +24,7 @@ def candidate_mask(candidates: Any, graph: Facts, reading: ReadOptions | None) -
     if candidates is None:
         return None
     names = read_names(candidates, reading.encoding if reading else None)
-    ids = number(pl.Series(names, dtype=pl.String), graph.entities)
+    ids = encode_names(pl.Series(names, dtype=pl.String), graph.entities)
     if (unknown := ids == ABSENT).any():
         first = unknown_entity(names[unknown.argmax()], graph)
         if unknown.all():
@@ -40,7 +41,7 @@ def list_answers(
     top: int,
     allowed: np.ndarray | None,
     keep_known: bool,
-    spread: Spread,
+    run_shards: RunShards,
 ) -> tuple[pl.DataFrame, Claims]:
     """The answers in the order of the queries, and the claim that each makes.
 
@@ -49,8 +50,8 @@ def list_answers(
     """
     for_relation, parts = asked.rows["relation"].is_null().to_numpy(), []
     if len(index := np.flatnonzero(~for_relation)):
-        questions = asked.take(index).questions(given, targets)
-        parts += _entities(engine, index, questions, given, top, allowed, spread)
+        queries = asked.take(index).queries(given, targets)
+        parts += _entities(engine, index, queries, given, top, allowed, run_shards)
     if len(index := np.flatnonzero(for_relation)):
         parts.append(_relations(engine, index, asked.take(index), targets, given))
     frames, claims = zip(*parts, strict=True)
@@ -67,17 +68,17 @@ def list_answers(
 def _entities(
     engine: "Engine",
     index: np.ndarray,
-    questions: Questions,
+    queries: EncodedQueries,
     given: Facts,
     top: int,
     allowed: np.ndarray | None,
-    spread: Spread,
+    run_shards: RunShards,
 ) -> list[tuple[pl.DataFrame, Claims]]:
     def part(query: np.ndarray, entity: np.ndarray, *figures: Any) -> tuple[pl.DataFrame, Claims]:
         frame = _frame(index[query], given.entities.gather(entity), *figures)
-        return frame, questions.take(query).answered(given.schema, entity)
+        return frame, queries.take(query).answered(given.schema, entity)
 
-    known, top = given.answers(questions), min(top, len(given.entities))
+    known, top = given.answers(queries), min(top, len(given.entities))
     if allowed is None:  # a hub may have millions, and one too many shows that there are more
         query, entity = known._replace(stop=np.minimum(known.stop, known.start + top + 1)).pairs()
     else:
@@ -85,7 +86,7 @@ def _entities(
         query, entity = query[allowed[entity]], entity[allowed[entity]]
     certain = np.ones(len(query))
     parts = [part(query, entity, certain - 1, certain, certain, certain > 0)]
-    for query, entity, score, *chances in engine.answers(questions, top, allowed, spread):
+    for query, entity, score, *chances in engine.answers(queries, top, allowed, run_shards):
         new = ~known.contains(query, entity)  # labelled relations are derived whether given or not
         figures = score[new], chances[0][new], chances[-1][new], ~new[new]
         parts.append(part(query[new], entity[new], *figures))

@@ -8,23 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from ..facts import ABSENT, Claims, Facts, Questions, format_query
-from ..kernels.relational import number_rows
+from ..io import format_query
+from ..kernels import number_rows
 from ..models import (
+    AnswerProbabilities,
     BlendRanker,
-    Chances,
     Constraints,
     Ranker,
     Scorer,
     answer,
     capped,
     log_odds,
-    shortlist,
     sigmoid,
+    top_answers,
 )
 from ..printing import printable
 from ..progress import counted, log, progress
-from ._sharding import Spread
+from ..store import ABSENT, Claims, EncodedQueries, Facts
+from ._sharding import RunShards
 
 _SHARD = 2048
 """Queries."""
@@ -53,54 +54,58 @@ class Completing:
         _ = self.facts.graph
         claims = self.facts.claims(np.zeros(1, int))
         self.facts.find(claims)
-        self.facts.answers(claims.questions(self.facts.schema)[1])
+        self.facts.answers(claims.queries(self.facts.schema)[1])
 
     def answers(
-        self, questions: Questions, top: int, allowed: np.ndarray | None, spread: Spread
+        self, queries: EncodedQueries, top: int, allowed: np.ndarray | None, run_shards: RunShards
     ) -> Iterator[tuple[np.ndarray, ...]]:
         """Batches of each query's best answers, best first. There may be more than `top`.
 
         Each has the arrays query, entity, log-softmax, probability and probability if missing.
         """
-        self._check_known(questions.arguments)
-        self.ranker.check_affordable(len(questions.slot))
-        self.warn_of_kinds(
-            Claims(self.facts.schema.slot_relation[questions.slot], questions.arguments)
-        )
-        order = np.argsort(questions.slot, kind="stable")
+        self._check_known(queries.arguments)
+        self.ranker.check_affordable(len(queries.slot))
+        self.warn_of_kinds(Claims(self.facts.schema.slot_relation[queries.slot], queries.arguments))
+        order = np.argsort(queries.slot, kind="stable")
         shards = np.split(order, range(_SHARD, len(order), _SHARD))
-        results = spread("best_answers", ((questions.take(each), top, allowed) for each in shards))
+        results = run_shards(
+            "best_answers", ((queries.take(each), top, allowed) for each in shards)
+        )
         with progress("Ranking", len(order)) as bar:
             for shard, (query, *rest) in zip(shards, results, strict=True):
                 yield shard[query], *rest
                 bar.update(len(shard))
 
     def best_answers(
-        self, questions: Questions, top: int, allowed: np.ndarray | None
+        self, queries: EncodedQueries, top: int, allowed: np.ndarray | None
     ) -> list[np.ndarray]:
         parts = []
-        for batch, logits in answer(self.scorer.constrained, questions):
-            query, entity, logit = shortlist(logits, top + _SPARE, allowed)
-            chances = self.scorer.answers(questions.take(batch), logits, query, logit)
+        for batch, logits in answer(self.scorer.constrained, queries):
+            query, entity, logit = top_answers(logits, top + _SPARE, allowed)
+            chances = self.scorer.answers(queries.take(batch), logits, query, logit)
             parts.append((batch[query], entity, *chances))
         query, entity, *figures = map(np.concatenate, zip(*parts, strict=True))
         *probabilities, possible = self.probabilities(
-            questions.take(query), entity, Chances(*figures)
+            queries.take(query), entity, AnswerProbabilities(*figures)
         )
         listed = possible | (allowed is not None)  # whoever names a candidate wants to see it
         return [each[listed] for each in (query, entity, figures[0], *probabilities)]
 
     def probabilities(
-        self, questions: Questions, entity: np.ndarray, chances: Chances, listed: float = 1.0
+        self,
+        queries: EncodedQueries,
+        entity: np.ndarray,
+        chances: AnswerProbabilities,
+        listed: float = 1.0,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For one answer to each query: `probability`, `probability_if_missing`, and a mask.
 
         The mask is of those that the relation allows, or may. `listed` is as for
-        `Chances.if_missing`.
+        `AnswerProbabilities.if_missing`.
         """
-        schema, given = self.facts.schema, self.facts.answers(questions).sizes
-        ceilings = self.constraints.ceilings(questions.answered(schema, entity))
-        own = np.arange(len(entity)), schema.slot_position[questions.slot]
+        schema, given = self.facts.schema, self.facts.answers(queries).sizes
+        ceilings = self.constraints.ceilings(queries.answered(schema, entity))
+        own = np.arange(len(entity)), schema.slot_position[queries.slot]
         room = ceilings.answers[own]
         ceilings.answers[own] = 1  # to suppose that an answer is missing is to suppose room for it
         if_missing = np.minimum(chances.if_missing(listed), ceilings.lowest)
@@ -137,7 +142,7 @@ class Completing:
             self.ranker.check_known(entities)
 
     def infer(
-        self, targets: Sequence[int], least: float, spread: Spread
+        self, targets: Sequence[int], least: float, run_shards: RunShards
     ) -> Iterator[tuple[Claims, np.ndarray]]:
         """The missing facts of each relation in turn, most probable first."""
         sizes = np.bincount(self.facts.relation, minlength=len(self.facts.schema.names))[targets]
@@ -145,13 +150,13 @@ class Completing:
         most = np.where(arity == 2, len(self.facts.entities), np.where(arity > 2, sizes * arity, 1))
         self.ranker.check_affordable(int(most.sum()))
 
-        def shards() -> Iterator[tuple[Questions, float]]:
-            for questions in map(self._open_questions, targets):
-                for first in range(0, len(questions.slot), _SHARD):
-                    yield questions.take(slice(first, first + _SHARD)), least
+        def shards() -> Iterator[tuple[EncodedQueries, float]]:
+            for queries in map(self._open_questions, targets):
+                for first in range(0, len(queries.slot), _SHARD):
+                    yield queries.take(slice(first, first + _SHARD)), least
 
         def counted_on(bar: Any) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-            for asked, *found in spread("likely", shards()):
+            for asked, *found in run_shards("likely", shards()):
                 bar.update(asked)
                 yield tuple(found)
 
@@ -166,36 +171,38 @@ class Completing:
                     probability[first[order]],
                 )
 
-    def likely(self, questions: Questions, least: float) -> tuple[int, int, np.ndarray, np.ndarray]:
+    def likely(
+        self, queries: EncodedQueries, least: float
+    ) -> tuple[int, int, np.ndarray, np.ndarray]:
         """For queries of one relation: their number, it, its likely tuples, and their chances."""
-        relation = int(self.facts.schema.slot_relation[questions.slot[0]])
-        rows = number_rows(np.concatenate(list(self._candidates(questions, least))))[0]
+        relation = int(self.facts.schema.slot_relation[queries.slot[0]])
+        rows = number_rows(np.concatenate(list(self._candidates(queries, least))))[0]
         probability = sigmoid(self.log_odds(Claims(np.full(len(rows), relation, np.int32), rows)))
         return (
-            len(questions.slot),
+            len(queries.slot),
             relation,
             rows[probability >= least],
             probability[probability >= least],
         )
 
-    def _open_questions(self, target: int) -> Questions:
+    def _open_questions(self, target: int) -> EncodedQueries:
         """One query per entity for pairs. Wider facts are sought one argument from given ones."""
         facts, schema = self.facts, self.facts.schema
         if schema.arities[target] == 2:
             arguments = np.full((len(facts.entities), schema.max_arity), ABSENT, np.int32)
             arguments[:, 0] = np.arange(len(arguments))
-            return Questions(np.full(len(arguments), schema.first_slot[target] + 1), arguments)
-        _, (slot, arguments) = facts.claims(np.flatnonzero(facts.relation == target)).questions(
+            return EncodedQueries(np.full(len(arguments), schema.first_slot[target] + 1), arguments)
+        _, (slot, arguments) = facts.claims(np.flatnonzero(facts.relation == target)).queries(
             schema
         )
         arguments[np.arange(len(slot)), schema.slot_position[slot]] = ABSENT
         rows = number_rows(np.column_stack([slot, arguments]))[0]
-        return Questions(rows[:, 0], rows[:, 1:])
+        return EncodedQueries(rows[:, 0], rows[:, 1:])
 
-    def _candidates(self, questions: Questions, least: float) -> Iterator[np.ndarray]:
+    def _candidates(self, queries: EncodedQueries, least: float) -> Iterator[np.ndarray]:
         """The tuples whose score in this one direction leaves room for the probability `least`."""
         schema, needed = self.facts.schema, log_odds(least)
-        for batch, logits in answer(self.scorer.constrained, questions):
-            asked = questions.take(batch)
+        for batch, logits in answer(self.scorer.constrained, queries):
+            asked = queries.take(batch)
             query, entity = logits.reaching(self.scorer.least_logit(asked, logits, needed))
             yield asked.take(query).answered(schema, entity).arguments

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from ..errors import InputError, suggest
-from ..facts import ReadOptions, Source, read_facts
+from ..io import ReadOptions, Source, read_facts
 from ..progress import progress
 from ._runtime import runtime
 

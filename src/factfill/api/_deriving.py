@@ -9,9 +9,9 @@ import numpy as np
 from ..errors import InputError
 from ..evaluation import (
     LABELS,
-    Judged,
-    Outcomes,
-    Tally,
+    LabelCounts,
+    LabelledPredictions,
+    Predictions,
     calibration_error,
     entity_kinds,
     flat,
@@ -20,23 +20,13 @@ from ..evaluation import (
     mean_figure,
     reliability,
 )
-from ..facts import (
-    ABSENT,
-    Claims,
-    Facts,
-    Labels,
-    Lookup,
-    Questions,
-    ReadOptions,
-    Source,
-    format_query,
-    query_keys,
-)
-from ..kernels.relational import number_rows
-from ..models import FALSE, LOWEST, AnchoredRules, ClaimOdds, RuleNetwork
+from ..io import ReadOptions, Source, format_query, read_labels
+from ..kernels import number_rows
+from ..models import FALSE, LOWEST, AnchoredRules, ClaimCalibration, RuleNetwork
 from ..progress import counted, log, progress
+from ..store import ABSENT, Claims, EncodedQueries, Facts, Labels, Lookup, query_keys
 from ._evaluation import WORST, Evaluation
-from ._sharding import Spread, here
+from ._sharding import RunShards, here
 
 _LEAST_JUDGED = 0.1
 _LEAST_RANKED = 1e-3
@@ -49,7 +39,7 @@ _SHARD = 1 << 14
 class Deriving:
     network: RuleNetwork
     facts: Facts
-    odds: dict[int, ClaimOdds]  # by target
+    odds: dict[int, ClaimCalibration]  # by target
     theories: dict[int, Any] = field(default_factory=dict)  # the rules found so far, by target
     wanted: dict[int, np.ndarray] | None = None  # by target, the only tuples that matter
 
@@ -61,7 +51,7 @@ class Deriving:
         targets: Sequence[int],
         first: np.ndarray | None,
         least: float = 0,
-        spread: Spread | None = None,
+        run_shards: RunShards | None = None,
     ) -> Iterator[tuple[Claims, np.ndarray, np.ndarray]]:
         """Batches of (tuples, logits, probabilities), for these first arguments or for all."""
         entities = np.arange(len(self.facts.entities)) if first is None else np.unique(first)
@@ -70,7 +60,7 @@ class Deriving:
             pieces = np.split(entities, range(_SHARD, len(entities), _SHARD))
             shards = [([target], piece, least) for target in targets for piece in pieces]
         with progress("Deriving", len(shards)) as bar:
-            for batches in (spread or here(self))("derive_shard", shards):
+            for batches in (run_shards or here(self))("derive_shard", shards):
                 yield from batches
                 bar.update()
 
@@ -91,9 +81,11 @@ class Deriving:
         return batches
 
     def infer(
-        self, targets: Sequence[int], least: float, spread: Spread
+        self, targets: Sequence[int], least: float, run_shards: RunShards
     ) -> Iterator[tuple[Claims, np.ndarray]]:
-        return ((claims, chance) for claims, _, chance in self.derive(targets, None, least, spread))
+        return (
+            (claims, chance) for claims, _, chance in self.derive(targets, None, least, run_shards)
+        )
 
     def score(self, claims: Claims) -> tuple[np.ndarray, np.ndarray]:
         distinct, back = number_rows(np.column_stack(claims))
@@ -111,17 +103,17 @@ class Deriving:
         return score[back], probability[back]
 
     def answers(
-        self, questions: Questions, top: int, allowed: np.ndarray | None, spread: Spread
+        self, queries: EncodedQueries, top: int, allowed: np.ndarray | None, run_shards: RunShards
     ) -> Iterator[tuple[np.ndarray, ...]]:
         """(query, entity, score, probability) of the listed tuples, each query's best first."""
         schema = self.facts.schema
-        asking = Lookup(query_keys(schema, *questions), np.arange(len(questions.slot)))
-        first = None if (questions.arguments[:, 0] == ABSENT).any() else questions.arguments[:, 0]
+        asking = Lookup(query_keys(schema, *queries), np.arange(len(queries.slot)))
+        first = None if (queries.arguments[:, 0] == ABSENT).any() else queries.arguments[:, 0]
         parts = [(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0), np.empty(0))]
         for claims, logit, probability in self.derive(
-            np.unique(schema.slot_relation[questions.slot]).tolist(), first, 0, spread
+            np.unique(schema.slot_relation[queries.slot]).tolist(), first, 0, run_shards
         ):
-            claim, holes = claims.questions(schema)
+            claim, holes = claims.queries(schema)
             hole, query = asking[query_keys(schema, *holes)].pairs()
             parts.append(
                 (query, holes.answers(schema)[hole], logit[claim[hole]], probability[claim[hole]])
@@ -144,7 +136,7 @@ class Deriving:
             raise InputError(
                 "A model fitted with --labels takes --protocol labels only, and no --known."
             )
-        schema, given = self.facts.schema, Labels.read(test, reading)
+        schema, given = self.facts.schema, read_labels(test, reading)
         targets = [target for target in self.odds if len(given.true.only([schema.names[target]]))]
         if not targets:
             raise InputError("The model predicts none of the relations in the test facts.")
@@ -158,8 +150,8 @@ class Deriving:
         kinds, rows, figures, chances, queries = entity_kinds(self.facts), [], [], [], 0
         for target in targets:
             # Entities that only the labels mention have no facts, so their true tuples are misses.
-            tally = Tally.of(labels, schema.names[target], self.facts, kinds)
-            judged = Judged(outcomes.take(outcomes.relation == target), tally)
+            tally = LabelCounts.of(labels, schema.names[target], self.facts, kinds)
+            judged = LabelledPredictions(outcomes.take(outcomes.relation == target), tally)
             chance = self.odds[target].probability(judged.outcomes.logit.astype(np.float64))
             confusion, verdict = judged.confusion(taken := chance >= 0.5), judged.verdict(taken)
             figures.append(judged.figures(taken))
@@ -182,19 +174,19 @@ class Deriving:
         result.errors, result.mistaken = self._worst(mistaken)
         return result
 
-    def _outcomes(self, labels: Labels, targets: list[int]) -> tuple[Outcomes, Claims]:
+    def _outcomes(self, labels: Labels, targets: list[int]) -> tuple[Predictions, Claims]:
         """What becomes of the labelled tuples, and some of the mistakes among them."""
         engine, parts, wrong = replace(self, wanted=labels.listed()), [], []
         first = labels.first_arguments() if len(labels.partial) == len(targets) else None
         found = np.zeros(len(labels.true), bool)
         for claims, logit, probability in engine.derive(targets, first, _LEAST_RANKED):
-            parts.append(Outcomes.of(labels, claims, logit))
+            parts.append(Predictions.of(labels, claims, logit))
             taken = claims.take(probability >= 0.5)
             true, false = judge(labels, taken)
             found[labels.true.find(taken.take(true))] = True
             wrong.append(taken.take(false).take(slice(WORST)))
         missed = labels.true.claims(np.flatnonzero(~found)[:WORST])
-        return Outcomes.joined(parts), Claims.joined([*wrong, missed])
+        return Predictions.joined(parts), Claims.joined([*wrong, missed])
 
     def _worst(self, mistaken: Claims) -> tuple[list[dict[str, Any]], Claims]:
         probability = self.score(mistaken)[1] if len(mistaken.relation) else np.empty(0)

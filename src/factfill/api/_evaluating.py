@@ -23,22 +23,10 @@ from ..evaluation import (
     ranking_metrics,
     reliability,
 )
-from ..facts import (
-    ABSENT,
-    Claims,
-    Facts,
-    Labels,
-    Questions,
-    ReadOptions,
-    Source,
-    all_mirrors,
-    find_mirrors,
-    format_query,
-    query_keys,
-    read_facts,
-)
+from ..io import ReadOptions, Source, format_query, read_facts, read_labels
 from ..models import BASELINE, BlendRanker, Calibrated, baseline
 from ..progress import counted, log
+from ..store import ABSENT, Claims, EncodedQueries, Facts, all_mirrors, find_mirrors, query_keys
 from ._evaluation import WORST, Evaluation
 
 if TYPE_CHECKING:
@@ -60,7 +48,7 @@ def evaluate(
 ) -> Evaluation:
     if protocol not in (None, *_PROTOCOLS):
         raise InputError(f"--protocol is {protocol!r}; it must be one of {', '.join(_PROTOCOLS)}.")
-    labels = Labels.read(test, reading)
+    labels = read_labels(test, reading)
     true, false = labels.true, labels.false
     protocol = protocol or ("ranking" if false is None else "labels")
     if protocol != "ranking" and (known is not None or allowed is not None):
@@ -160,25 +148,25 @@ def _rank(
     held_out = HeldOut.prepare(graph, test, known)
     if allowed is not None:
         held_out = _answerable(held_out, graph, allowed)
-    questions, ranked = held_out.questions, held_out.rank_and_predict(engine.scorer, allowed)
-    relation = schema.slot_relation[questions.slot]
+    queries, ranked = held_out.queries, held_out.rank_and_predict(engine.scorer, allowed)
+    relation = schema.slot_relation[queries.slot]
     by_query = pl.DataFrame(
         {
             "relation": pl.Series(schema.names).gather(relation),
-            "direction": _directions(graph, questions.slot),
+            "direction": _directions(graph, queries.slot),
             "fact": held_out.facts(schema).astype(np.int64),
             "rank": ranked.rank,
             "baseline": held_out.ranks(baseline(engine.constraints), allowed),
-            "mirrored": _mirrored(graph, Claims(relation, questions.arguments)),
+            "mirrored": _mirrored(graph, Claims(relation, queries.arguments)),
         }
     )
     whole = pl.concat([by_query, _misses(unseen, len(by_query))])
 
     probability = engine.probabilities(
-        questions, ranked.top, ranked.chances, _listed_share(engine, test, known)
+        queries, ranked.top, ranked.chances, _listed_share(engine, test, known)
     )[1]
     _, first, repeats = np.unique(
-        query_keys(schema, *questions), return_index=True, return_counts=True
+        query_keys(schema, *queries), return_index=True, return_counts=True
     )
     weight, answered = (
         repeats / held_out.expected_repeats(graph)[first],
@@ -204,13 +192,13 @@ def _rank(
             "given in reverse. `factfill split` keeps such pairs together."
             + (f" MRR on the others is {ranking_metrics(rest)['mrr']:.3f}." if len(rest) else "")
         )
-    result.errors, result.mistaken = _worst(graph, questions, ranked, probability)
+    result.errors, result.mistaken = _worst(graph, queries, ranked, probability)
     return result
 
 
 def _answerable(held_out: HeldOut, graph: Facts, allowed: np.ndarray) -> HeldOut:
     """The queries for the slots that the candidates are meant for, as some answer is among them."""
-    slot, answers = held_out.questions.slot, held_out.questions.answers(graph.schema)
+    slot, answers = held_out.queries.slot, held_out.queries.answers(graph.schema)
     listed = (answers != ABSENT) & allowed[answers]
     if not (kept := np.isin(slot, slot[listed])).any():
         raise InputError("--candidates has none of the entities of the test facts.")
@@ -239,12 +227,12 @@ def _mirrored(graph: Facts, claims: Claims) -> np.ndarray:
 
 def _misses(unseen: Facts, first: int) -> pl.DataFrame:
     """The queries of test facts that nobody can rank. They are numbered from `first`."""
-    fact, questions = unseen.claims().questions(unseen.schema)
+    fact, queries = unseen.claims().queries(unseen.schema)
     never = np.full(len(fact), np.inf)
     return pl.DataFrame(
         {
             "relation": pl.Series(unseen.schema.names).gather(unseen.relation[fact]),
-            "direction": _directions(unseen, questions.slot),
+            "direction": _directions(unseen, queries.slot),
             "fact": first + fact,
             "rank": never,
             "baseline": never,
@@ -277,19 +265,19 @@ def _listed_share(engine: "Completing", test: Facts, known: Facts | None) -> flo
 
 
 def _worst(
-    facts: Facts, questions: Questions, ranked: Ranked, probability: np.ndarray
+    facts: Facts, queries: EncodedQueries, ranked: Ranked, probability: np.ndarray
 ) -> tuple[list[dict[str, Any]], Claims]:
     """The surest of the wrong top answers, one for each query about known entities."""
     schema = facts.schema
-    expected = Claims(schema.slot_relation[questions.slot], questions.arguments)
+    expected = Claims(schema.slot_relation[queries.slot], queries.arguments)
     wrong = np.flatnonzero(~ranked.right & (ranked.top != ABSENT) & expected.complete(schema))
-    wrong = wrong[np.unique(query_keys(schema, *questions.take(wrong)), return_index=True)[1]]
+    wrong = wrong[np.unique(query_keys(schema, *queries.take(wrong)), return_index=True)[1]]
     wrong = wrong[np.argsort(-probability[wrong], kind="stable")[:WORST]]
     errors = []
     for i, (relation, names) in zip(
         wrong.tolist(), facts.name(expected.take(wrong)).iter_rows(), strict=True
     ):
-        position = schema.slot_position[questions.slot[i]]
+        position = schema.slot_position[queries.slot[i]]
         right, names[position] = names[position], None
         errors.append(
             {
@@ -300,4 +288,4 @@ def _worst(
                 "its_rank": int(ranked.rank[i]) if np.isfinite(ranked.rank[i]) else None,
             }
         )
-    return errors, questions.take(wrong).answered(schema, ranked.top[wrong])
+    return errors, queries.take(wrong).answered(schema, ranked.top[wrong])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..facts import Claims
+from ..store import Claims
 
 WORST = 15
 

@@ -8,22 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from ..datalog import Clause, clause_text, count_clause
 from ..explain import (
-    Clause,
     Evidence,
     Explanation,
     Explanations,
     Theory,
     broken_constraints,
     chain_evidence,
-    clause_text,
-    count_clause,
     lift_rules,
 )
-from ..facts import ABSENT, Claims, Facts, Lists
 from ..models import LOWEST, BlendRanker, Calibrated, SubgraphRanker, sigmoid
 from ..progress import counted, log, progress, silence
 from ..stopping import TooCostly
+from ..store import ABSENT, Claims, Facts, Lists
 from ._completing import Completing
 from ._deriving import Deriving
 

@@ -13,7 +13,6 @@ import safetensors.numpy
 import torch
 
 from ..errors import InputError
-from ..facts import Fingerprint, Schema, name_hashes
 from ..files import checksum, replacing, under
 from ..models import (
     Additive,
@@ -22,15 +21,16 @@ from ..models import (
     AnchoredRules,
     AnchoredShape,
     Blend,
-    Census,
-    ClaimOdds,
+    ClaimCalibration,
     Factors,
+    GraphStatistics,
     MachineRules,
     Network,
-    QueryOdds,
+    QueryCalibration,
     Rescal,
     SubgraphScorer,
 )
+from ..store import Fingerprint, Schema, name_hashes
 from ._model import Model
 
 FORMAT = 2
@@ -135,14 +135,17 @@ def _build(description: dict[str, Any], weights: Arrays) -> Model:
     counts: dict[str, Any] = {
         k: x if x.ndim else int(x) for k, x in under("census/", weights).items()
     }
-    odds = [(QueryOdds if "claim" in each else ClaimOdds)(**each) for each in description["odds"]]
+    odds = [
+        (QueryCalibration if "claim" in each else ClaimCalibration)(**each)
+        for each in description["odds"]
+    ]
     return Model(
         network,
         blend,
         tuple(description["targets"]),
         odds,
         description["summary"],
-        Census(**counts) if counts else None,
+        GraphStatistics(**counts) if counts else None,
     )
 
 

@@ -13,10 +13,11 @@ import torch
 
 from ..errors import InputError, suggest
 from ..evaluation import VERDICTS, Assessment, Figure
-from ..facts import Facts, Labels, ReadOptions, Schema, Source, expecting, read_facts
+from ..io import ReadOptions, Source, expecting, read_facts, read_labels
 from ..models import AnchoredNetwork, Network
+from ..options import option
 from ..progress import counted, log
-from ..settings import flag
+from ..store import Facts, Labels, Schema
 from ._file import load
 from ._model import Model, without_labelled
 from ._runtime import Device, runtime
@@ -85,9 +86,9 @@ def fit(
     if model in ("additive", "rescal"):
         for name, value in {"steps": steps, "from": start, "inductive": inductive or None}.items():
             if value is not None:
-                raise InputError(f"{flag(name)} does not apply to --model {model}.")
-    team = training.Team.launched()
-    if team.size > 1 and model in ("additive", "rescal"):
+                raise InputError(f"{option(name)} does not apply to --model {model}.")
+    processes = training.ProcessGroup.launched()
+    if processes.size > 1 and model in ("additive", "rescal"):
         raise InputError(f"--model {model} has no batches to share. Run it without torchrun.")
     previous = start if start is None or isinstance(start, Model) else load(start)
     given = {
@@ -101,12 +102,12 @@ def fit(
     with (
         runtime(kind, settings, threads=threads, device=device, quiet=quiet) as where,
         torch.random.fork_rng(devices=[]),
-        team.connected(where),
+        processes.connected(where),
     ):
         torch.default_generator.manual_seed(seed)  # the CPU's alone, which is the one in use
         facts = read_facts(facts, reading)
         reading = expecting(reading, facts.schema.ids)
-        examples = Labels.read(labels, reading) if labelled else None
+        examples = read_labels(labels, reading) if labelled else None
         learned = _choose_targets(target, examples.true if examples else facts, previous)
         schemas = [facts.schema, *([examples.true.schema.only(learned)] if examples else [])]
         schema = Schema.union([*schemas, *([previous.schema] if previous else [])])
@@ -114,8 +115,8 @@ def fit(
         facts = without_labelled(facts, learned) if labelled else facts
         network = _continued_network(previous, schema, learned) if previous else None
         ids, rng = np.array([schema.ids[name] for name in learned]), np.random.default_rng(seed)
-        limits = training.Limits(steps=steps, team=team, rng=rng)
-        request = training.Request(kind, facts, ids, network, settings, where, limits, rng)
+        limits = training.Limits(steps=steps, processes=processes, rng=rng)
+        request = training.FitRequest(kind, facts, ids, network, settings, where, limits, rng)
         if examples:
             data: tuple[Any, ...] = _labelled_data(
                 facts, examples.only(learned), valid, learned, reading
@@ -129,7 +130,7 @@ def fit(
             options = version("factfill"), kind, sorted(settings.items()), time, steps, seed
             identity = training.digest([options, learned, facts, data, weights])
             limits.checkpoint = training.Checkpoint(
-                Path(checkpoint), identity, checkpoint_every, writer=not team.rank
+                Path(checkpoint), identity, checkpoint_every, writer=not processes.rank
             )
         training.warm_up(request, labelled)
         limits.start(time)
@@ -219,7 +220,7 @@ def _continued_kind(previous: Model, model: str, labelled: bool, given: dict[str
         )
     for name, value in {"model": network.kind, **network.settings}.items():
         if {"model": model, **given}.get(name, value) not in (value, "auto"):
-            raise InputError(f"--from keeps the model's {flag(name)}, which is {value}.")
+            raise InputError(f"--from keeps the model's {option(name)}, which is {value}.")
     return model if isinstance(network, AnchoredNetwork) else network.kind
 
 
@@ -268,7 +269,7 @@ def _labelled_data(
     if lost := len(given.true) - len(labels.true):
         log.warning(f"Left out {counted(lost, 'true label')} about entities that have no facts.")
     if valid is not None:
-        further = Labels.read(valid, reading).only(targets).within(facts)
+        further = read_labels(valid, reading).only(targets).within(facts)
         if not len(further.true):
             raise InputError(
                 "--valid has no true label of the targets about entities in the facts."

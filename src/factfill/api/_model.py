@@ -15,23 +15,14 @@ import polars as pl
 from ..errors import InputError
 from ..evaluation import VERDICTS, Figure, flat
 from ..explain import Explanations, evaluation_page, figures_html
-from ..facts import (
-    ABSENT,
-    Claims,
-    Facts,
-    ReadOptions,
-    Schema,
-    Source,
-    expecting,
-    read_facts,
-)
 from ..files import check_output, write_text
+from ..io import ReadOptions, Source, expecting, read_facts
 from ..models import (
     Blend,
     BlendRanker,
     Calibrated,
-    Census,
     Constraints,
+    GraphStatistics,
     MachineRules,
     Network,
     NetworkRanker,
@@ -41,6 +32,7 @@ from ..models import (
     SubgraphScorer,
 )
 from ..progress import counted, log
+from ..store import ABSENT, Claims, Facts, Schema
 from . import _evaluating, _explaining
 from ._answers import candidate_mask, list_answers
 from ._completing import Completing
@@ -70,7 +62,9 @@ class Model:
     targets: tuple[str, ...]  # the relations that it predicts
     odds: list[Any]  # for the network and then the blend or, with labels, for each target
     summary: dict[str, Any]  # how training went
-    census: Census | None = None  # of the training graph; None with labels, and from format 1
+    census: GraphStatistics | None = (
+        None  # of the training graph; None with labels, and from format 1
+    )
     _bound: tuple[Any, Engine] | None = field(default=None, init=False)
 
     def __repr__(self) -> str:
@@ -142,9 +136,9 @@ class Model:
         with self._on(facts, options) as engine:
             asked, given = Queries.read(queries, reading), self._given(facts, engine)
             allowed = candidate_mask(candidates, engine.facts, reading)
-            with spreading(engine, cluster, options) as spread:
+            with spreading(engine, cluster, options) as run_shards:
                 answers, claims = list_answers(
-                    engine, asked, self.targets, given, top, allowed, keep_known, spread
+                    engine, asked, self.targets, given, top, allowed, keep_known, run_shards
                 )
             if explain:
                 reasons = _explaining.explain(engine, claims).to_frame()
@@ -216,8 +210,8 @@ class Model:
         )
         with self._on(facts, options) as engine:
             batch: Any = engine.facts.claims(np.empty(0, int)), np.empty(0)
-        with spreading(engine, cluster, options) as spread:
-            batches = engine.infer(ids, min_probability, spread)
+        with spreading(engine, cluster, options) as run_shards:
+            batches = engine.infer(ids, min_probability, run_shards)
             while batch is not None:
                 yield engine.facts.name(batch[0]).with_columns(probability=batch[1])
                 with self._runtime(options):  # not around the yield, where the caller's code runs

@@ -9,21 +9,9 @@ import numpy as np
 import polars as pl
 
 from ..errors import InputError, suggest
-from ..facts import (
-    ABSENT,
-    Claims,
-    Facts,
-    Questions,
-    ReadOptions,
-    Schema,
-    Source,
-    format_query,
-    number,
-    parse_query,
-    place,
-    read_rows,
-)
+from ..io import ReadOptions, Source, format_query, parse_query, place, read_rows
 from ..progress import counted
+from ..store import ABSENT, Claims, EncodedQueries, Facts, Schema, encode_names
 
 _NOTATION = re.compile(r".*\(.*\)[\s.]*", re.DOTALL)
 _MOST_COMPARED = 20_000
@@ -100,10 +88,10 @@ class Queries:
             raise InputError(f"{place(source, line)}: {problem}")
         return claims
 
-    def questions(self, graph: Facts, targets: Sequence[str]) -> Questions:
+    def queries(self, graph: Facts, targets: Sequence[str]) -> EncodedQueries:
         relation, arguments = self.claims(graph, targets, blanks=1)
         position = (arguments == ABSENT).argmax(axis=1)
-        return Questions(graph.schema.first_slot[relation] + position, arguments)
+        return EncodedQueries(graph.schema.first_slot[relation] + position, arguments)
 
 
 def _parse(text: str) -> tuple[str | None, list[str | None]]:
@@ -157,4 +145,4 @@ def _diagnose(
             else "a claim cannot have a ?, nor a query two."
         )
     given = pl.Series([name for name in names if name is not None])
-    return unknown_entity(given[int(np.argmin(number(given, graph.entities)))], graph)
+    return unknown_entity(given[int(np.argmin(encode_names(given, graph.entities)))], graph)

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypedDict
 import torch
 
 from ..errors import InputError
-from ..facts import ReadOptions
+from ..io import ReadOptions
 from ..kernels import kernel_threads
 from ..progress import silence
 

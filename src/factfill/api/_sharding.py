@@ -11,7 +11,7 @@ from ..kernels import kernel_threads
 from ..progress import log, silence
 from ._runtime import Options
 
-Spread = Callable[[str, Iterable[tuple[Any, ...]]], Iterator[Any]]
+RunShards = Callable[[str, Iterable[tuple[Any, ...]]], Iterator[Any]]
 """Calls the engine's method of this name with each tuple of arguments, and yields in order.
 
 The shards are the same wherever they run, and so are the results.
@@ -20,18 +20,18 @@ The shards are the same wherever they run, and so are the results.
 _RETRIES = 5
 
 
-def here(engine: Any) -> Spread:
-    def spread(method: str, shards: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
+def here(engine: Any) -> RunShards:
+    def run_shards(method: str, shards: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
         for shard in shards:
             with silence():
                 result = getattr(engine, method)(*shard)
             yield result
 
-    return spread
+    return run_shards
 
 
 @contextmanager
-def spreading(engine: Any, cluster: str | None, options: Options) -> Iterator[Spread]:
+def spreading(engine: Any, cluster: str | None, options: Options) -> Iterator[RunShards]:
     """`cluster` is the address of a Ray cluster that is already running."""
     if cluster is None:
         yield here(engine)
@@ -58,7 +58,7 @@ def spreading(engine: Any, cluster: str | None, options: Options) -> Iterator[Sp
         resource = "GPU" if gpus else "CPU"
         task = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=_RETRIES)(_run)
 
-        def spread(method: str, shards: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
+        def run_shards(method: str, shards: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
             ahead, running = 3 * int(ray.cluster_resources().get(resource, 1)), deque[Any]()
             for shard in shards:
                 running.append(task.remote(shared, method, shard))
@@ -66,7 +66,7 @@ def spreading(engine: Any, cluster: str | None, options: Options) -> Iterator[Sp
                     yield ray.get(running.popleft())
             yield from map(ray.get, running)
 
-        yield spread
+        yield run_shards
     except ray.exceptions.RayTaskError as error:
         raise error.cause from None
     except ray.exceptions.RayError as error:

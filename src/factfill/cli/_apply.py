@@ -100,7 +100,7 @@ def infer(
     """List all the facts that the model derives, or finds missing."""
     sink, options = out.sink([model, *facts]), common.start()
     from .. import api
-    from ..facts import read_facts
+    from ..io import read_facts
 
     loaded = api.load(model)
     arities = loaded.schema.arity[loaded.target_ids(target)].tolist()

@@ -42,7 +42,7 @@ def write_workbook(frames: Iterable["pl.DataFrame"], path: Path) -> int:
     """Names are text cells, so that none becomes a formula, a number or a date."""
     import xlsxwriter
 
-    from ..facts import WRITER
+    from ..io import WRITER
 
     parts, count = [], 0
     for frame in frames:  # all are checked first, since writing a full sheet takes a minute

@@ -36,7 +36,8 @@ def _complete(threads: int | None, quiet: bool) -> None:
     import numpy as np
 
     from .. import api, datasets
-    from ..facts import Facts, format_query, hold_out
+    from ..io import format_query
+    from ..store import Facts, hold_out
 
     def relatives(people: int, seed: int) -> Facts:
         relations = "father", "mother", "son", "daughter", "grandparent", "uncle"

@@ -60,8 +60,8 @@ def rules(
     if with_facts and sink.format != "table":
         raise InputError(f"--with-facts applies to Datalog output, and not to {sink.format}.")
     from .. import api
-    from ..explain import fact_text
-    from ..facts import read_facts
+    from ..datalog import fact_text
+    from ..io import read_facts
 
     loaded = api.load(model)
     given = read_facts(facts, loaded.reading(options["reading"]))

@@ -22,7 +22,7 @@ def family(
     """Family trees in facts.tsv, and seven relations derived from them in labels/."""
     start(quiet)
     from .. import datasets
-    from ..facts import flatten
+    from ..io import flatten
 
     grown = datasets.family(people, trees=trees, seed=seed)
     (output / "labels").mkdir(parents=True, exist_ok=True)

@@ -9,19 +9,19 @@ from typing import Annotated, Any, Literal
 from typer import Exit, Option
 
 from ..files import check_output, is_stream
-from ._options import Common, FactFiles, Seed, Targets, log, option
+from ._options import Common, FactFiles, Seed, Targets, in_panel, log
 
 
 def _any(text: str) -> Any:
-    return option("Model settings", text, metavar="N")
+    return in_panel("Model settings", text, metavar="N")
 
 
 def _machine(text: str, metavar: str | None = None, *names: str) -> Any:
-    return option("Settings of spaloc and nlm", text, *names, metavar=metavar)
+    return in_panel("Settings of spaloc and nlm", text, *names, metavar=metavar)
 
 
 def _latent(text: str, metavar: str | None = None) -> Any:
-    return option("Settings of additive and rescal", text, metavar=metavar)
+    return in_panel("Settings of additive and rescal", text, metavar=metavar)
 
 
 @dataclass
@@ -101,16 +101,16 @@ def fit(
         Option(metavar="S", help="The share of true facts that is missing; 0.1 if not given."),
     ] = None,
     checkpoint_every: Annotated[
-        float, option("Running", "Seconds between writes of MODEL.checkpoint.", metavar="SECONDS")
+        float, in_panel("Running", "Seconds between writes of MODEL.checkpoint.", metavar="SECONDS")
     ] = 5,
 ) -> None:
     """Learn a model from facts. A fit that was interrupted or killed resumes when rerun."""
     check_output(output, [*facts, *(labels or []), valid, start])
     options = common.start()
     from .. import api
-    from ..training import Team, discard_checkpoint
+    from ..training import ProcessGroup, discard_checkpoint
 
-    follower = Team.launched().rank > 0
+    follower = ProcessGroup.launched().rank > 0
     if follower:
         log.setLevel(logging.ERROR)
         options["quiet"] = True

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from ..errors import InputError
+from ..options import command_line
 from ..printing import printable
 from ._apply import infer, predict, score
 from ._demo import demo
@@ -48,7 +49,8 @@ def _top(
 def main() -> None:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
-        app(prog_name="factfill")
+        with command_line():
+            app(prog_name="factfill")
     except (InputError, OSError) as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)

@@ -22,15 +22,16 @@ Targets = Annotated[
 ]
 
 
-def option(panel: str, text: str, *names: str, metavar: str | None = None) -> Any:
+def in_panel(panel: str, text: str, *names: str, metavar: str | None = None) -> Any:
     return Option(*names, help=text, rich_help_panel=panel, metavar=metavar)
 
 
-Threads = Annotated[int | None, option("Running", "By default, one per core.", metavar="N")]
+Threads = Annotated[int | None, in_panel("Running", "By default, one per core.", metavar="N")]
 Cluster = Annotated[
-    str | None, option("Running", "Shard over the Ray cluster at this address.", metavar="ADDRESS")
+    str | None,
+    in_panel("Running", "Shard over the Ray cluster at this address.", metavar="ADDRESS"),
 ]
-Quiet = Annotated[bool, option("Running", "Show no progress, and only warnings.", "--quiet")]
+Quiet = Annotated[bool, in_panel("Running", "Show no progress, and only warnings.", "--quiet")]
 
 
 @dataclass
@@ -39,36 +40,41 @@ class Reading:
 
     layout: Annotated[
         Literal["triples", "relation-first"] | None,
-        option("Reading", "For tables without a header."),
+        in_panel("Reading", "For tables without a header."),
     ] = None
     columns: Annotated[
-        str | None, option("Reading", "Pick columns, by name or by number from 1.", metavar="A,B,C")
+        str | None,
+        in_panel("Reading", "Pick columns, by name or by number from 1.", metavar="A,B,C"),
     ] = None
     header: Annotated[
-        bool | None, option("Reading", "Whether the first row is a header.", "--header/--no-header")
+        bool | None,
+        in_panel("Reading", "Whether the first row is a header.", "--header/--no-header"),
     ] = None
-    encoding: Annotated[str | None, option("Reading", "By default UTF-8.", metavar="NAME")] = None
+    encoding: Annotated[str | None, in_panel("Reading", "By default UTF-8.", metavar="NAME")] = None
     sheet: Annotated[
-        str | None, option("Reading", "Of a workbook; by default all.", metavar="NAME")
+        str | None, in_panel("Reading", "Of a workbook; by default all.", metavar="NAME")
     ] = None
     truth: Annotated[
-        str | None, option("Reading", "The column that says which rows are true.", metavar="COLUMN")
+        str | None,
+        in_panel("Reading", "The column that says which rows are true.", metavar="COLUMN"),
     ] = None
     ignore: Annotated[
-        list[str] | None, option("Reading", "Leave it out. May be repeated.", metavar="COLUMN")
+        list[str] | None, in_panel("Reading", "Leave it out. May be repeated.", metavar="COLUMN")
     ] = None
     drop_false: Annotated[
-        bool, option("Reading", "Leave false rows out of the facts.", "--drop-false")
+        bool, in_panel("Reading", "Leave false rows out of the facts.", "--drop-false")
     ] = False
     comments: Annotated[
         bool | None,
-        option("Reading", "Whether a line that starts with # is one.", "--comments/--no-comments"),
+        in_panel(
+            "Reading", "Whether a line that starts with # is one.", "--comments/--no-comments"
+        ),
     ] = None
 
     shared = True  # no option: whether the command reads several tables
 
     def options(self) -> Any:
-        from ..facts import ReadOptions
+        from ..io import ReadOptions
 
         picked = None if self.columns is None else tuple(map(str.strip, self.columns.split(",")))
         given: dict[str, Any] = {x.name: getattr(self, x.name) for x in fields(Reading)}
@@ -81,7 +87,7 @@ class Common(Reading):
     """How to read tables, and how to run."""
 
     threads: Threads = None
-    device: Annotated[Literal["auto", "cpu", "cuda"], option("Running", "auto is the CPU.")] = (
+    device: Annotated[Literal["auto", "cpu", "cuda"], in_panel("Running", "auto is the CPU.")] = (
         "auto"
     )
     quiet: Quiet = False

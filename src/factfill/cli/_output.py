@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..files import check_output, replacing
 from ..printing import printable
 from ._binary import write_parquet, write_workbook
-from ._options import option
+from ._options import in_panel
 
 if TYPE_CHECKING:
     import polars as pl
@@ -33,10 +33,10 @@ _BINARY = {"parquet": write_parquet, "xlsx": write_workbook}
 class Output:
     format: Annotated[
         Literal["table", "tsv", "csv", "jsonl", "parquet", "xlsx"] | None,
-        option("Output", "By default a table, or what -o ends in."),
+        in_panel("Output", "By default a table, or what -o ends in."),
     ] = None
     output: Annotated[
-        Path | None, option("Output", "Write to this file.", "--output", "-o", metavar="FILE")
+        Path | None, in_panel("Output", "Write to this file.", "--output", "-o", metavar="FILE")
     ] = None
 
     def sink(self, inputs: Iterable[Path | None], more: dict[str, str] | None = None) -> "Sink":
@@ -77,7 +77,7 @@ class Sink:
 
     def stream(self, frames: Iterable["pl.DataFrame"], arities: Collection[int] | None) -> int:
         """Write frames of facts of these arities as they come. Returns the number of rows."""
-        from ..facts import flatten
+        from ..io import flatten
 
         if self.format != "jsonl":
             frames = (flatten(x, arities) if "arguments" in x.columns else x for x in frames)
@@ -95,7 +95,7 @@ class Sink:
         return count
 
     def _render(self, frame: "pl.DataFrame", *, header: bool) -> str:
-        from ..facts import delimited
+        from ..io import delimited
 
         if self.format == "jsonl":
             return frame.write_ndjson()

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from ..errors import InputError
-from ..facts import Facts
+from ..store import Facts
 
 TARGETS = {
     "has_father": 1,

@@ -14,7 +14,7 @@ from ._figures import (
     share_interval,
     verdict_of,
 )
-from ._judged import Judged, Outcomes, Tally, entity_kinds, joint_verdict
+from ._judged import LabelCounts, LabelledPredictions, Predictions, entity_kinds, joint_verdict
 from ._labelled import LABELS, Confusion, average_precision, best_f1, judge, mean_figure
 from ._ranking import (
     RANKING,
@@ -27,43 +27,3 @@ from ._ranking import (
     ranking_metrics,
     reliability,
 )
-
-__all__ = [
-    "AUC_PROTOCOLS",
-    "CLAIM_BASELINE",
-    "CLASSIFYING",
-    "FEWEST_TO_TELL",
-    "LABELS",
-    "RANKING",
-    "VERDICTS",
-    "Assessment",
-    "Confusion",
-    "Figure",
-    "HeldOut",
-    "Judged",
-    "Outcomes",
-    "Ranked",
-    "ScoredClaims",
-    "Tally",
-    "Verdict",
-    "assess_ranks",
-    "auc_pr",
-    "average_precision",
-    "best_f1",
-    "calibration_error",
-    "calibration_figure",
-    "entity_kinds",
-    "flat",
-    "gain_is_clear",
-    "gathered",
-    "joint_verdict",
-    "judge",
-    "mean_figure",
-    "mean_interval",
-    "negatives",
-    "ranking_figures",
-    "ranking_metrics",
-    "reliability",
-    "share_interval",
-    "verdict_of",
-]

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..facts import ABSENT, Claims, Facts
 from ..models import CountRanker, Scorer
 from ..sampling import corrupt
+from ..store import ABSENT, Claims, Facts
 from ._figures import Assessment, Figure, gain_is_clear, share_interval, verdict_of
 from ._labelled import Confusion, average_precision
 

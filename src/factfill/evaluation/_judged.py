@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..facts import ABSENT, Claims, Facts, Labels
+from ..store import ABSENT, Claims, Facts, Labels
 from ._figures import Figure, Verdict, gain_is_clear, verdict_of
 from ._labelled import Confusion, average_precision, best_f1, judge
 
@@ -16,7 +16,7 @@ _Z_OF_CHANCE = 3.0
 """Guessing goes this many standard errors above its mean about once in 700 tries."""
 
 
-class Outcomes(NamedTuple):
+class Predictions(NamedTuple):
     """Derived tuples that are true or false by the labels."""
 
     relation: np.ndarray
@@ -25,20 +25,20 @@ class Outcomes(NamedTuple):
     true: np.ndarray
 
     @staticmethod
-    def of(labels: Labels, claims: Claims, logit: np.ndarray) -> "Outcomes":
+    def of(labels: Labels, claims: Claims, logit: np.ndarray) -> "Predictions":
         true, false = judge(labels, claims)
-        return Outcomes(claims.relation, claims.arguments[:, 0], logit, true).take(true | false)
+        return Predictions(claims.relation, claims.arguments[:, 0], logit, true).take(true | false)
 
     @staticmethod
-    def joined(parts: Iterable["Outcomes"]) -> "Outcomes":
+    def joined(parts: Iterable["Predictions"]) -> "Predictions":
         nothing = (np.empty(0, kind) for kind in (np.int32, np.int32, np.float32, bool))
-        return Outcomes(*map(np.concatenate, zip(nothing, *parts, strict=True)))
+        return Predictions(*map(np.concatenate, zip(nothing, *parts, strict=True)))
 
-    def take(self, which: np.ndarray) -> "Outcomes":
-        return Outcomes(*(each[which] for each in self))
+    def take(self, which: np.ndarray) -> "Predictions":
+        return Predictions(*(each[which] for each in self))
 
 
-class Tally(NamedTuple):
+class LabelCounts(NamedTuple):
     """For each first argument, the number of a target's tuples of each sort.
 
     `rivals` are the false tuples that a guess would pick from: the listed ones or, if every
@@ -50,24 +50,24 @@ class Tally(NamedTuple):
     rivals: np.ndarray
 
     @staticmethod
-    def of(labels: Labels, name: str, graph: Facts, kinds: np.ndarray) -> "Tally":
+    def of(labels: Labels, name: str, graph: Facts, kinds: np.ndarray) -> "LabelCounts":
         """Entities that the graph lacks come after its own. `kinds` is its `entity_kinds`."""
         true, entities = _rows(labels.true, name, graph)
         if labels.false is not None and name in labels.partial:
             false, others = _rows(labels.false, name, graph)
             size = max(entities, others)
             positives, negatives = (np.bincount(x[:, 0], minlength=size) for x in (true, false))
-            return Tally(positives, negatives, negatives)
+            return LabelCounts(positives, negatives, negatives)
         positives = np.bincount(true[:, 0], minlength=entities)
         negatives = float(entities) ** (true.shape[1] - 1) - positives
         kinds = np.pad(kinds, (0, entities - len(kinds)), constant_values=ABSENT)
         first, *further = (np.isin(kinds, kinds[column]) for column in true.T)
         rivals = first * np.prod([float(each.sum()) for each in further]) - positives
         enough = rivals.sum() >= _FEWEST_RIVALS * len(true)
-        return Tally(positives, negatives, rivals if enough else negatives)
+        return LabelCounts(positives, negatives, rivals if enough else negatives)
 
-    def among(self, first: np.ndarray) -> "Tally":
-        return Tally(*(each * first for each in self))
+    def among(self, first: np.ndarray) -> "LabelCounts":
+        return LabelCounts(*(each * first for each in self))
 
 
 def _rows(labelled: Facts, name: str, graph: Facts) -> tuple[np.ndarray, int]:
@@ -93,16 +93,16 @@ def entity_kinds(facts: Facts) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Judged:
+class LabelledPredictions:
     """A tuple with no outcome was not derived. `taken` masks the outcomes that are said to hold."""
 
-    outcomes: Outcomes
-    tally: Tally
+    outcomes: Predictions
+    tally: LabelCounts
 
-    def joined(self, other: "Judged") -> "Judged":
+    def joined(self, other: "LabelledPredictions") -> "LabelledPredictions":
         """With the tuples of other first arguments."""
-        tally = Tally(*map(np.add, self.tally, other.tally))
-        return Judged(Outcomes.joined([self.outcomes, other.outcomes]), tally)
+        tally = LabelCounts(*map(np.add, self.tally, other.tally))
+        return LabelledPredictions(Predictions.joined([self.outcomes, other.outcomes]), tally)
 
     @property
     def positives(self) -> int:

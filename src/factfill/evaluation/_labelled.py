@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..facts import ABSENT, Claims, Labels
+from ..store import ABSENT, Claims, Labels
 from ._figures import Figure, share_interval
 
 LABELS = (

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ..facts import ABSENT, Facts, Lists, Questions, Schema
-from ..kernels.relational import number_rows
-from ..models import Chances, Logits, Ranker, Scorer, answer, shortlist
+from ..kernels import number_rows
+from ..models import AnswerProbabilities, Logits, Ranker, Scorer, answer, top_answers
+from ..store import ABSENT, EncodedQueries, Facts, Lists, Schema
 from ._figures import Assessment, Figure, gain_is_clear, mean_interval, verdict_of
 
 RANKING = (
@@ -92,7 +92,7 @@ class Ranked(NamedTuple):
 
     rank: np.ndarray
     top: np.ndarray  # ABSENT if there is no candidate
-    chances: Chances
+    chances: AnswerProbabilities
     right: np.ndarray
 
 
@@ -100,7 +100,7 @@ class Ranked(NamedTuple):
 class HeldOut:
     """The queries that a set of test facts puts to a graph, in the graph's numbering."""
 
-    questions: Questions
+    queries: EncodedQueries
     known: Lists  # true answers that are not in the graph
     hidden: Lists  # a test fact that is also in the graph is hidden from its own queries
 
@@ -115,24 +115,24 @@ class HeldOut:
         test, known = test.aligned(schema), known.aligned(schema)
 
         claims = test.claims()
-        claim, questions = claims.questions(schema)
-        in_known = test.renumbering(known)[questions.arguments]
-        others = known.answers(questions._replace(arguments=in_known))
+        claim, queries = claims.queries(schema)
+        in_known = test.renumbering(known)[queries.arguments]
+        others = known.answers(queries._replace(arguments=in_known))
         others = others.mapped(known.renumbering(graph))
         to_graph = test.renumbering(graph)
         given = graph.find(claims._replace(arguments=to_graph[claims.arguments]))
-        questions = questions._replace(arguments=to_graph[questions.arguments])
-        return HeldOut(questions, others, Lists.at_most_one(given[claim]))
+        queries = queries._replace(arguments=to_graph[queries.arguments])
+        return HeldOut(queries, others, Lists.at_most_one(given[claim]))
 
     def __len__(self) -> int:
-        return len(self.questions.slot)
+        return len(self.queries.slot)
 
     def take(self, which: np.ndarray | slice) -> "HeldOut":
-        return HeldOut(self.questions.take(which), self.known.take(which), self.hidden.take(which))
+        return HeldOut(self.queries.take(which), self.known.take(which), self.hidden.take(which))
 
     def facts(self, schema: Schema) -> np.ndarray:
         """A number for each query, which those of one test fact share."""
-        slot, arguments = self.questions
+        slot, arguments = self.queries
         return number_rows(np.column_stack([schema.slot_relation[slot], arguments]))[1]
 
     def expected_repeats(self, graph: Facts) -> np.ndarray:
@@ -141,15 +141,15 @@ class HeldOut:
         A hub's query comes up for each of its test facts, though its top answer is a single case.
         Dividing by the real number of repeats would favour queries that happen to lack little.
         """
-        relation = graph.schema.slot_relation[self.questions.slot]
+        relation = graph.schema.slot_relation[self.queries.slot]
         given = np.bincount(graph.relation, minlength=len(graph.schema.names)) * graph.schema.arity
         held_per_given = len(self) / max(1, given[np.unique(relation)].sum())
-        return 1 + held_per_given * graph.answers(self.questions).sizes
+        return 1 + held_per_given * graph.answers(self.queries).sizes
 
     def logits(self, ranker: Ranker) -> Iterator[tuple[np.ndarray, Logits, np.ndarray]]:
         """Batches of (indexes of queries, filtered logits, right answers)."""
-        answers = self.questions.answers(ranker.facts.schema)
-        for batch, logits in answer(ranker, self.questions, hidden=self.hidden, known=self.known):
+        answers = self.queries.answers(ranker.facts.schema)
+        for batch, logits in answer(ranker, self.queries, hidden=self.hidden, known=self.known):
             yield batch, logits, answers[batch]
 
     def ranks(self, ranker: Ranker, allowed: np.ndarray | None = None) -> np.ndarray:
@@ -162,15 +162,17 @@ class HeldOut:
     def rank_and_predict(self, scorer: Scorer, allowed: np.ndarray | None = None) -> Ranked:
         """`predict` does not know the other test facts, so its top answer is right if it is any."""
         ranker = scorer.constrained
-        count, answers = len(self), self.questions.answers(ranker.facts.schema)
+        count, answers = len(self), self.queries.answers(ranker.facts.schema)
         rank, top, chances = np.empty(count), np.full(count, ABSENT), np.zeros((4, count))
-        for batch, logits in answer(ranker, self.questions, hidden=self.hidden):
+        for batch, logits in answer(ranker, self.queries, hidden=self.hidden):
             own = answers[batch]
             rank[batch] = logits.without(self.known.take(batch), own).ranks(own, allowed)
-            query, entity, logit = shortlist(logits, 1, allowed)
-            top[batch[query]], questions = entity, self.questions.take(batch)
-            chances[:, batch[query]] = scorer.answers(questions, logits, query, logit)
-        return Ranked(rank, top, Chances(*chances), self.known.contains(np.arange(count), top))
+            query, entity, logit = top_answers(logits, 1, allowed)
+            top[batch[query]], queries = entity, self.queries.take(batch)
+            chances[:, batch[query]] = scorer.answers(queries, logits, query, logit)
+        return Ranked(
+            rank, top, AnswerProbabilities(*chances), self.known.contains(np.arange(count), top)
+        )
 
 
 def _in_frame(facts: Facts, graph: Facts) -> pl.DataFrame:

@@ -12,8 +12,9 @@ from ..additive import (
     Subspaces,
     fit_relation,
     fit_rescal,
+    rescal_candidates,
 )
-from ..facts import ABSENT, Facts
+from ..store import ABSENT, Facts
 
 Predictor = Callable[[Facts, np.ndarray, np.ndarray], np.ndarray]
 """From the visible facts, the unknown cells and the asked cells to the scores of those."""
@@ -77,7 +78,7 @@ def rescal_predictor(
         known = np.setdiff1d(np.arange(size**2), unknown)
         held = rng.permutation(known)[: int(_INNER_SHARE * len(known))]
         inner, true = _hide(visible, relation, held)
-        choices = settings.candidates(size, rng)[: None if true.any() else 1]
+        choices = rescal_candidates(settings, size, rng)[: None if true.any() else 1]
         if len(choices) > 1:
             choices.sort(key=lambda each: -_average_precision(true, score(inner, each, held)))
         return score(visible, choices[0], asked)

@@ -8,9 +8,9 @@ from itertools import islice, product
 
 import numpy as np
 
-from ..facts import Facts
-from ..kernels import Trace
-from ..stopping import Effort, TooCostly
+from ..kernels.anchored import Trace
+from ..stopping import StepBudget, TooCostly
+from ..store import Facts
 
 Chain = tuple[int, ...]
 """The ids of facts, in order along a path."""
@@ -85,7 +85,7 @@ def short_proofs(
 def _short_chains(
     facts: Facts, starts: list[int], distance: dict[int, int] | None, length: int, hidden: int
 ) -> list[Chain]:
-    effort, found = Effort(_MOST_WALKED), list[Chain]()
+    effort, found = StepBudget(_MOST_WALKED), list[Chain]()
     walks = (w for e in starts for w in _walks(facts, (e,), (), distance, length, hidden, effort))
     with suppress(TooCostly):
         found += islice(walks, _MOST_SHORT)  # keeps those that came before the effort ran out
@@ -116,7 +116,7 @@ def _walks(
     distance: dict[int, int] | None,
     left: int,
     hidden: int,
-    effort: Effort,
+    effort: StepBudget,
 ) -> Iterator[Chain]:
     """Paths that repeat no entity, and end at the goal of `distance` or, without it, anywhere."""
     arrived = bool(chain) and (distance is None or distance[entities[-1]] == 0)

@@ -7,12 +7,12 @@ from itertools import accumulate
 
 import numpy as np
 
-from ..facts import ABSENT, Claims, Facts, Lists
-from ..kernels import Trace
+from ..datalog import Clause
+from ..kernels.anchored import Trace
 from ..models import AnchoredNetwork, BlendRanker, Constraints, NetworkRanker, Ranker
 from ..sampling import make_batch
+from ..store import ABSENT, Claims, Facts, Lists
 from ._chains import Chain, short_proofs, used_chains
-from ._clauses import Clause
 
 Rescore = Callable[[Claims, list[list[int]]], np.ndarray]
 """The score of each claim in the graph without the facts that have these ids."""
@@ -132,8 +132,8 @@ def _propose(ranker: Ranker, claims: Claims) -> Iterator[tuple[list[Chain], list
         return
     for first in range(0, len(own), _BATCH):
         span = slice(first, first + _BATCH)
-        claim, questions = claims.take(span).questions(facts.schema)
-        batch = make_batch(facts.schema, questions, hidden=Lists.at_most_one(own[span][claim]))
+        claim, queries = claims.take(span).queries(facts.schema)
+        batch = make_batch(facts.schema, queries, hidden=Lists.at_most_one(own[span][claim]))
         trace = inner.network.trace(facts.graph, batch)
         for i in range(len(own[span])):
             worth, harm = defaultdict[Chain, float](float), defaultdict[int, float](float)
@@ -141,7 +141,7 @@ def _propose(ranker: Ranker, claims: Claims) -> Iterator[tuple[list[Chain], list
                 own_messages = slice(*trace.query.searchsorted([query, query + 1]))
                 part = Trace(*(column[own_messages] for column in trace))
                 answer, anchors = int(batch.answer[query]), set(batch.anchors[query].tolist())
-                backwards = facts.schema.slot_position[questions.slot[query]] == 0
+                backwards = facts.schema.slot_position[queries.slot[query]] == 0
                 for chain, value in used_chains(part, anchors, answer):
                     worth[chain[::-1] if backwards else chain] += value
                 for at in np.flatnonzero((part.target == answer) & (part.effect < -0.1)).tolist():
@@ -171,14 +171,14 @@ def _within_limits(worth: dict[Chain, float]) -> list[Chain]:
 def _sources(ranker: Ranker, claims: Claims) -> list[dict[str, float]]:
     """How far each source lifts a claim's arguments above the usual entity, in logits."""
     facts, inner = ranker.facts, _network_of(ranker)
-    claim, questions = claims.questions(facts.schema)
-    hidden, answers = Lists.at_most_one(facts.find(claims)[claim]), questions.answers(facts.schema)
+    claim, queries = claims.queries(facts.schema)
+    hidden, answers = Lists.at_most_one(facts.find(claims)[claim]), queries.answers(facts.schema)
     sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(claims.relation)))
     if not inner and not isinstance(ranker, BlendRanker):
         return [{"chain": 1.0, "types": 0.0} for _ in claims.relation]
-    order = np.argsort(questions.slot, kind="stable")
+    order = np.argsort(queries.slot, kind="stable")
     for batch in np.split(order, range(_BATCH, len(order), _BATCH)) if len(order) else ():
-        asked, own, lifts = questions.take(batch), answers[batch], {}
+        asked, own, lifts = queries.take(batch), answers[batch], {}
         if inner:
             logits = inner.logits(asked, hidden.take(batch))
             prior = np.array(

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ..facts import ABSENT, Facts, format_query
+from ..datalog import clause_text
 from ..files import write_text
-from ._datalog import clause_text
+from ..io import format_query
+from ..store import ABSENT, Facts
 from ._evidence import Evidence
 
 Fact = tuple[Any, ...]

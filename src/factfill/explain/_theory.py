@@ -11,11 +11,11 @@ from itertools import combinations, permutations
 
 import numpy as np
 
-from ..facts import ABSENT, Facts, distinct, spread
-from ..kernels.relational import number_rows
-from ..stopping import Effort, TooCostly
+from ..datalog import ANY, DIFFERENT, Atom, Clause, ground, heads, holds, matches, solve, solve_for
+from ..kernels import number_rows
+from ..stopping import StepBudget, TooCostly
+from ..store import ABSENT, Facts, distinct, expand_ranges
 from ._chains import short_proofs
-from ._clauses import ANY, DIFFERENT, Atom, Clause, ground, heads, holds, matches, solve, solve_for
 from ._evidence import Evidence
 
 _LONGEST_CHAIN = 6
@@ -46,7 +46,7 @@ class Theory:
         self.facts, self.derived, self.starts = facts, derived, starts
         self._pool: dict[Clause, tuple[Clause, np.ndarray, float]] = {}
         self._reaches: dict[Clause, np.ndarray] = {}
-        self._effort, self.cut_short = Effort(_MOST_STEPS), False
+        self._effort, self.cut_short = StepBudget(_MOST_STEPS), False
         self.clauses: list[Clause] = []
         covers, open_, failures = list[np.ndarray](), np.ones(len(derived), bool), 0
         with suppress(TooCostly):
@@ -127,7 +127,7 @@ class Theory:
 
     def _solved(self, clause: Clause) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rows, the index of each one's tuple, and each tuple's id among the derived."""
-        effort = Effort(_MOST_CLAUSE_STEPS, self._effort)
+        effort = StepBudget(_MOST_CLAUSE_STEPS, self._effort)
         effort.spend(_CALL_STEPS * (len(clause.body) + 2))
         rows = np.concatenate(list(solve(self.facts, clause, self.starts, effort)))
         claims, index = heads(self.facts, clause, rows)
@@ -180,7 +180,9 @@ class Theory:
         atoms += [Atom(DIFFERENT, pair) for pair in combinations(variables, 2)]
         for variable in variables:
             entities, graph = distinct(rows[:, variable]), facts.graph
-            groups = spread(graph.entity_groups[entities], graph.entity_groups[entities + 1])[1]
+            groups = expand_ranges(
+                graph.entity_groups[entities], graph.entity_groups[entities + 1]
+            )[1]
             for slot in np.unique(graph.group_slot[groups]).tolist():
                 relation, at = (
                     int(facts.schema.slot_relation[slot]),

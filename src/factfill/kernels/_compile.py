@@ -35,7 +35,7 @@ inline: Callable[..., Any] = numba.njit(**_INTERNAL, forceinline=True)
 @cache
 def _checksum() -> int:
     here = Path(__file__).parent
-    sources = [*sorted(here.glob("_*.py")), here / "contract.py", here.parent / "facts/_index.py"]
+    sources = [*sorted(here.rglob("*.py")), here.parent / "store/_index.py"]
     return zlib.crc32(b"".join(map(Path.read_bytes, sources)))
 
 
@@ -55,7 +55,7 @@ class _Announcer(event.Listener):
 
     def on_start(self, started: Any) -> None:
         function = started.data["dispatcher"].py_func
-        if function.__module__ == f"{__package__}._driver" and function.__name__ == "run":
+        if function.__module__ == f"{__package__}.anchored._driver" and function.__name__ == "run":
             log.info("Compiling the kernels. This is done once, and takes about 20 seconds.")
 
     def on_end(self, ended: Any) -> None:

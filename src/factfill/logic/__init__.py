@@ -1,24 +1,6 @@
 """Sparse relations, their operators, and the gated layer that is built from them."""
 
-from . import dense
-from ._layer import LayerSettings, RelationalLayer
-from ._orbits import Orbits, orderings
-from ._relation import Domain, Expansion, SparseRelation, concatenate, expand, permute, reduce
-from ._sparsity import SparsityLoss, sparsity_loss
+import lazy_loader
 
-__all__ = [
-    "Domain",
-    "Expansion",
-    "LayerSettings",
-    "Orbits",
-    "RelationalLayer",
-    "SparseRelation",
-    "SparsityLoss",
-    "concatenate",
-    "dense",
-    "expand",
-    "orderings",
-    "permute",
-    "reduce",
-    "sparsity_loss",
-]
+# The names are listed in __init__.pyi. Each is imported on first use, as some need PyTorch.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -7,10 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..kernels.relational import Gating, Plan, Sources, combine, max_by, plan, plan_size
+from ..kernels.spaloc import Gating, Plan, Sources
+from ..kernels.spaloc.layer import combine, max_by, plan, plan_size
 from ..memory import check_fits
 from ._orbits import Orbits, relative_permutations
-from ._relation import Domain, Expansion
+from ._relation import Domain
+from .choices import Expansion
 
 _CHUNK = 1 << 23
 """Without gradients, this many numbers are computed at a time, and only open rows are kept."""

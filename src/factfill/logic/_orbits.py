@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..kernels.relational import number_rows
+from ..kernels import number_rows
 from ._relation import SparseRelation
 
 

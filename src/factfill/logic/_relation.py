@@ -5,17 +5,17 @@
 
 from dataclasses import dataclass
 from itertools import permutations
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from jaxtyping import Float, Integer
 from torch import Tensor
 
-from ..facts import Lists, offsets
-from ..kernels.relational import find_rows, max_by, number_rows
-
-Expansion = Literal["all", "linked"]
+from ..kernels import find_rows, number_rows
+from ..kernels.spaloc.layer import max_by
+from ..store import Lists, offsets
+from .choices import Expansion
 
 
 class Domain(NamedTuple):

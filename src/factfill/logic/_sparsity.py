@@ -1,12 +1,11 @@
 """Losses that close gates (SpaLoc, section 2.3 and appendix C)."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal
 
 import torch
 from torch import Tensor
 
-SparsityLoss = Literal["hoyer", "l1", "l2"]
+from .choices import SparsityLoss
 
 
 def sparsity_loss(

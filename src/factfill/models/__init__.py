@@ -5,22 +5,22 @@ from ._anchored import AnchoredNetwork, AnchoredShape
 from ._background import Background, SharedRow
 from ._baseline import BASELINE, CountRanker
 from ._blend import MOST_BLENDED, Blend, BlendRanker, Part, PartRanker
-from ._census import Census
+from ._census import GraphStatistics
 from ._channels import Channels
 from ._constrained import UNTRUSTED, ConstrainedRanker, baseline
 from ._constraints import Ceilings, Constraints, capped
-from ._dense_logits import DenseLogits, Logits, shortlist
+from ._dense_logits import DenseLogits, Logits, top_answers
 from ._factors import Factors
 from ._latent import Additive, Rescal
 from ._logits import SparseLogits
 from ._machines import MAX_BREADTH, NLM, Grounding, MachineShape, SpaLoc, SpaLocShape
 from ._odds import (
-    TRAITS,
+    QUERY_FEATURES,
+    AnswerProbabilities,
     Calibrated,
-    Chances,
-    ClaimOdds,
-    QueryOdds,
-    Summary,
+    ClaimCalibration,
+    QueryCalibration,
+    QueryFeatures,
     directions,
     join_directions,
     log_odds,
@@ -42,28 +42,28 @@ __all__ = [
     "MAX_BREADTH",
     "MOST_BLENDED",
     "NLM",
-    "TRAITS",
+    "QUERY_FEATURES",
     "UNTRUSTED",
     "Additive",
     "Analogies",
     "AnchoredNetwork",
     "AnchoredRules",
     "AnchoredShape",
+    "AnswerProbabilities",
     "Background",
     "Blend",
     "BlendRanker",
     "Calibrated",
     "Ceilings",
-    "Census",
-    "Chances",
     "Channels",
-    "ClaimOdds",
+    "ClaimCalibration",
     "ConstrainedRanker",
     "Constraints",
     "CountRanker",
     "DenseLogits",
     "Derived",
     "Factors",
+    "GraphStatistics",
     "Grounding",
     "Logits",
     "MachineRules",
@@ -73,7 +73,8 @@ __all__ = [
     "Part",
     "PartRanker",
     "PathSampling",
-    "QueryOdds",
+    "QueryCalibration",
+    "QueryFeatures",
     "Ranker",
     "Rescal",
     "RuleNetwork",
@@ -84,7 +85,6 @@ __all__ = [
     "SparseLogits",
     "SubgraphRanker",
     "SubgraphScorer",
-    "Summary",
     "answer",
     "baseline",
     "capped",

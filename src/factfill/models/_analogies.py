@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..facts import Facts, Questions, Schema
+from ..store import EncodedQueries, Facts, Schema
 
 _UNIT = 0.01
 
@@ -28,18 +28,18 @@ class Analogies:
         self._graph: Facts | None = None
         self._slots: dict[int, Any] = {}
 
-    def logits(self, graph: Facts, questions: Questions) -> np.ndarray:
+    def logits(self, graph: Facts, queries: EncodedQueries) -> np.ndarray:
         if graph is not self._graph:
             self._graph, self._slots = graph, {}
         schema, logit = (
             self.schema,
-            np.zeros((len(questions.slot), len(graph.entities)), np.float32),
+            np.zeros((len(queries.slot), len(graph.entities)), np.float32),
         )
-        for slot in np.unique(questions.slot).tolist():
+        for slot in np.unique(queries.slot).tolist():
             if (arity := schema.arities[schema.slot_relation[slot]]) < 3:
                 continue
-            which = np.flatnonzero(questions.slot == slot)
-            asked, position = questions.take(which), int(schema.slot_position[slot])
+            which = np.flatnonzero(queries.slot == slot)
+            asked, position = queries.take(which), int(schema.slot_position[slot])
             bound = (each for each in range(arity) if each != position)
             swapped: Any = sum(self._by_anchor(graph, asked, slot - position + p, p) for p in bound)
             for counts in (self._by_answer(graph, asked, slot), swapped):
@@ -52,7 +52,7 @@ class Analogies:
             self._slots[slot] = _answered(graph, slot)
         return self._slots[slot]
 
-    def _by_answer(self, graph: Facts, asked: Questions, slot: int) -> Any:
+    def _by_answer(self, graph: Facts, asked: EncodedQueries, slot: int) -> Any:
         """The peers of each query's known answers. A query that has several of them counts more."""
         queries, entities, share, rarity = self._answered(graph, slot)
         row, known = graph.answers(asked).pairs()
@@ -60,7 +60,7 @@ class Analogies:
         overlap.data = overlap.data**2 * share[overlap.indices]
         return overlap @ queries
 
-    def _by_anchor(self, graph: Facts, asked: Questions, slot: int, position: int) -> Any:
+    def _by_anchor(self, graph: Facts, asked: EncodedQueries, slot: int, position: int) -> Any:
         """The answers that each query would have with a peer in place of one anchor."""
         queries, entities, share, rarity = self._answered(graph, slot)
         anchor = asked.arguments[:, position]

@@ -8,21 +8,19 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from ..facts import Graph, Schema
-from ..kernels import (
+from ..kernels.anchored import (
     Batch,
     Budget,
     Contrast,
     Scored,
     Tables,
     Trace,
-    cpu,
+    contract as c,
     reference,
-    suits_numba,
-    triton_for,
 )
-from ..kernels import contract as c
-from ..settings import Checked, within
+from ..kernels.anchored.autograd import backend_for
+from ..settings import Settings, setting
+from ..store import Graph, Schema
 
 Backend = Literal["auto", "reference"]
 
@@ -34,13 +32,13 @@ _GATE_GAIN, _LOGICAL_GATE_GAIN = 0.3, 0.15
 
 
 @dataclass(frozen=True)
-class AnchoredShape(Checked):
+class AnchoredShape(Settings):
     """The size of the network, and the budget of each layer for one query."""
 
-    depth: int = within(4, 1, 16)
-    width: int = within(32, 8, 128)
-    rows: int = within(64, 1, 4096)
-    links: int = within(1024, 2, 65536)
+    depth: int = setting(4, "Layers.", 1, 16)
+    width: int = setting(32, "Numbers in each hidden state.", 8, 128)
+    rows: int = setting(64, "Entities that a layer extends for one query.", 1, 4096)
+    links: int = setting(1024, "Messages that a layer sends for one query.", 2, 65536)
 
 
 class AnchoredNetwork(nn.Module):
@@ -180,4 +178,4 @@ class AnchoredNetwork(nn.Module):
     def _kernels(self) -> Any:
         if self.backend == "reference":
             return reference
-        return cpu if suits_numba(self.mix) else triton_for(self.mix) or reference
+        return backend_for(self.mix)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..facts import stable_sort
+from ..store import stable_sort
 
 _LEAST_KEPT = 1 << 22
 """The logits that a background keeps of those derived from it: this many, or four times its own."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..facts import ABSENT, Claims, Facts, Lists, Questions, find_groups, offsets
+from ..store import ABSENT, Claims, EncodedQueries, Facts, Lists, find_groups, offsets
 from ._background import Background
 from ._logits import SparseLogits
 from ._ranker import SlotCache
@@ -28,9 +28,9 @@ class CountRanker:
         degree = facts.degree + np.random.default_rng(0).random(len(facts.entities))
         self._credit = _SMOOTHING * degree / degree.mean()
 
-    def logits(self, questions: Questions, hidden: Lists) -> SparseLogits:
-        slots, which = np.unique(questions.slot, return_inverse=True)
-        backgrounds, answer = self.backgrounds(slots.tolist()), questions.answers(self.facts.schema)
+    def logits(self, queries: EncodedQueries, hidden: Lists) -> SparseLogits:
+        slots, which = np.unique(queries.slot, return_inverse=True)
+        backgrounds, answer = self.backgrounds(slots.tolist()), queries.answers(self.facts.schema)
         # A query lists its own answer, so that a hub's many others can be taken out all at once.
         listed = answer != ABSENT
         own = zip(which[listed].tolist(), answer[listed].tolist(), strict=True)
@@ -42,14 +42,14 @@ class CountRanker:
 
     def score(self, claims: Claims) -> np.ndarray:
         """The sum of the logits of each claim's arguments."""
-        claim, questions = claims.questions(self.facts.schema)
-        graph, entity = self.facts.graph, questions.answers(self.facts.schema)
-        group = find_groups(graph, entity, questions.slot)
+        claim, queries = claims.queries(self.facts.schema)
+        graph, entity = self.facts.graph, queries.answers(self.facts.schema)
+        group = find_groups(graph, entity, queries.slot)
         logit = np.log(graph.group_size[group] * (group >= 0) + self._credit[entity])
         return np.bincount(claim, logit, len(claims.relation))
 
-    def tied(self, questions: Questions) -> np.ndarray:
-        return np.zeros(len(questions.slot), bool)
+    def tied(self, queries: EncodedQueries) -> np.ndarray:
+        return np.zeros(len(queries.slot), bool)
 
     def check_affordable(self, queries: int) -> None:
         """Any number is."""

@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from ..errors import InputError
-from ..facts import ABSENT, Claims, Facts, Fingerprint, Lists, Questions, Schema, name_hashes
 from ..progress import log
+from ..store import ABSENT, Claims, EncodedQueries, Facts, Fingerprint, Lists, Schema, name_hashes
 from ._dense_logits import DenseLogits
 from ._ranker import NetworkRanker, Ranker
 
@@ -37,7 +37,7 @@ class Part(Protocol):
     def arrays(self) -> Mapping[str, np.ndarray]:
         """What a model file stores, beside the settings."""
 
-    def logits(self, graph: Facts, questions: Questions) -> np.ndarray:
+    def logits(self, graph: Facts, queries: EncodedQueries) -> np.ndarray:
         """A new array with a row for each query, and a logit for each entity."""
 
 
@@ -82,11 +82,11 @@ class PartRanker:
     def __init__(self, part: Part, facts: Facts) -> None:
         self.part, self.facts, self.cells = part, facts, len(facts.entities)
 
-    def logits(self, questions: Questions, hidden: Lists) -> DenseLogits:
-        return DenseLogits.over(self.part.logits(self.facts, questions))
+    def logits(self, queries: EncodedQueries, hidden: Lists) -> DenseLogits:
+        return DenseLogits.over(self.part.logits(self.facts, queries))
 
-    def tied(self, questions: Questions) -> np.ndarray:
-        return np.ones(len(questions.slot), bool)
+    def tied(self, queries: EncodedQueries) -> np.ndarray:
+        return np.ones(len(queries.slot), bool)
 
     def check_affordable(self, queries: int) -> None:
         """Any number is."""
@@ -131,28 +131,28 @@ class BlendRanker:
         claims = Claims(relation, self._theirs[arguments].astype(np.int32))
         return Facts.from_claims(facts.schema, names, claims.take(claims.complete(facts.schema)))
 
-    def tied(self, questions: Questions) -> np.ndarray:
-        schema, theirs = self.facts.schema, self._theirs[questions.arguments]
-        claims = questions._replace(arguments=theirs).answered(schema, np.zeros(len(theirs)))
+    def tied(self, queries: EncodedQueries) -> np.ndarray:
+        schema, theirs = self.facts.schema, self._theirs[queries.arguments]
+        claims = queries._replace(arguments=theirs).answered(schema, np.zeros(len(theirs)))
         applies = claims.complete(schema)
         if self.network:
-            applies &= self.facts.find(Claims(claims.relation, questions.arguments)) == ABSENT
+            applies &= self.facts.find(Claims(claims.relation, queries.arguments)) == ABSENT
         return applies
 
-    def logits(self, questions: Questions, hidden: Lists) -> DenseLogits:
-        count, rows = len(questions.slot), np.flatnonzero(self.tied(questions))
+    def logits(self, queries: EncodedQueries, hidden: Lists) -> DenseLogits:
+        count, rows = len(queries.slot), np.flatnonzero(self.tied(queries))
         logit, usual = np.zeros((count, self.cells), np.float32), np.zeros(count)
         if self.network:
-            alone = self.network.logits(questions, hidden)
+            alone = self.network.logits(queries, hidden)
             logit, usual = alone.matrix(), alone.usual
         if len(rows) == count:
-            return DenseLogits.over(self._mix(questions, logit))
+            return DenseLogits.over(self._mix(queries, logit))
         if len(rows):
-            logit[rows] = mixed = self._mix(questions.take(rows), logit[rows])
+            logit[rows] = mixed = self._mix(queries.take(rows), logit[rows])
             usual[rows] = mixed.mean(axis=1)
         return DenseLogits(logit, usual)
 
-    def _mix(self, asked: Questions, logit: np.ndarray) -> np.ndarray:
+    def _mix(self, asked: EncodedQueries, logit: np.ndarray) -> np.ndarray:
         weights = {kind: each[asked.slot, None] for kind, each in self._weights.items()}
         theirs = asked._replace(arguments=self._theirs[asked.arguments])
         terms = (_scaled(x.logits(self._graph, theirs), weights[x.kind]) for x in self.blend.parts)
@@ -173,17 +173,17 @@ class BlendRanker:
         logit[:, columns] = mixed + shift[:, None]
         return logit
 
-    def lifts(self, questions: Questions, answers: np.ndarray) -> dict[str, np.ndarray]:
+    def lifts(self, queries: EncodedQueries, answers: np.ndarray) -> dict[str, np.ndarray]:
         """By kind of part: how far it raises each answer's logit above the mean."""
         applies, rows = (
-            self.tied(questions) & (self._theirs[answers] != ABSENT),
+            self.tied(queries) & (self._theirs[answers] != ABSENT),
             np.arange(len(answers)),
         )
-        theirs, lifts = questions._replace(arguments=self._theirs[questions.arguments]), {}
+        theirs, lifts = queries._replace(arguments=self._theirs[queries.arguments]), {}
         for part in self.blend.parts:
             logit = part.logits(self._graph, theirs)
             lift = logit[rows, self._theirs[answers]] - logit.mean(axis=1)
-            lifts[part.kind] = applies * self._weights[part.kind][questions.slot] * lift
+            lifts[part.kind] = applies * self._weights[part.kind][queries.slot] * lift
         return lifts
 
     def check_affordable(self, queries: int) -> None:

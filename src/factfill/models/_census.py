@@ -5,14 +5,14 @@ from itertools import combinations
 
 import numpy as np
 
-from ..facts import ABSENT, Facts
+from ..store import ABSENT, Facts
 
 MOST_ANSWERS = 16
 """Answers to one query. No limit on them is sought beyond this many."""
 
 
 @dataclass(frozen=True)
-class Census:
+class GraphStatistics:
     """A model keeps that of its training graph, for graphs that are too small to tell as much."""
 
     entities: int
@@ -22,11 +22,13 @@ class Census:
     withheld: int = 0  # validation facts that were given apart, and so are not counted here
 
     @staticmethod
-    def of(facts: Facts, withheld: int = 0) -> "Census":
+    def of(facts: Facts, withheld: int = 0) -> "GraphStatistics":
         sizes = np.bincount(facts.relation, minlength=len(facts.schema.names))
-        return Census(len(facts.entities), sizes, _repeats(facts), _answered(facts), withheld)
+        return GraphStatistics(
+            len(facts.entities), sizes, _repeats(facts), _answered(facts), withheld
+        )
 
-    def missing_per_fact(self, given: "Census", targets: list[int], share: float) -> float:
+    def missing_per_fact(self, given: "GraphStatistics", targets: list[int], share: float) -> float:
         """How many facts of the targets a graph is taken to lack, for each one that it has.
 
         It lacks this `share` of all. The training graph, which is recognised by its counts, also
@@ -68,7 +70,7 @@ def _answered(facts: Facts) -> np.ndarray:
     other_end = np.arange(schema.slots) + pairs * (1 - 2 * schema.slot_position)
     exactly = tally(graph.group_slot, graph.group_size, None)[other_end] * pairs[:, None]
     if len(wide := np.flatnonzero(schema.arity[facts.relation] > 2)):
-        questions = facts.claims(wide).questions(schema)[1]
-        answers = facts.answers(questions).sizes  # each query comes up once for each answer
-        exactly += np.rint(tally(questions.slot, answers, 1 / answers)).astype(int)
+        queries = facts.claims(wide).queries(schema)[1]
+        answers = facts.answers(queries).sizes  # each query comes up once for each answer
+        exactly += np.rint(tally(queries.slot, answers, 1 / answers)).astype(int)
     return exactly[:, ::-1].cumsum(axis=1, dtype=np.int32)[:, ::-1]

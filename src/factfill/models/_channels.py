@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..facts import ABSENT, Claims
-from ..kernels.relational import find_rows, number_rows
+from ..kernels import find_rows, number_rows
 from ..logic import SparseRelation
+from ..store import ABSENT, Claims
 
 
 class Encoded(NamedTuple):

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..facts import ABSENT, Lists, Questions, distinct
+from ..store import ABSENT, EncodedQueries, Lists, distinct
 from ._baseline import CountRanker
 from ._constraints import Constraints
 from ._dense_logits import Logits
@@ -28,17 +28,17 @@ class ConstrainedRanker:
         self.ranker, self.constraints, self.unlearned = ranker, constraints, set(unlearned)
         self.facts, self.cells = ranker.facts, ranker.cells
 
-    def logits(self, questions: Questions, hidden: Lists) -> Logits:
-        logits = self.ranker.logits(questions, hidden).adjusted(questions.slot, self)
+    def logits(self, queries: EncodedQueries, hidden: Lists) -> Logits:
+        logits = self.ranker.logits(queries, hidden).adjusted(queries.slot, self)
         schema, (query, fact) = self.facts.schema, hidden.pairs()
         # The constraints count hidden facts, and must not hold one against its entity in the slot.
-        slot, (relation, arguments) = questions.slot[query], self.facts.claims(fact)
-        entity = Questions(slot, arguments).answers(schema)
+        slot, (relation, arguments) = queries.slot[query], self.facts.claims(fact)
+        entity = EncodedQueries(slot, arguments).answers(schema)
         if len(keys := distinct((query << 32 | entity)[relation == schema.slot_relation[slot]])):
             query, entity = np.divmod(keys, 1 << 32)
-            penalty = self.constraints.penalties_of(questions.slot[query], entity)
+            penalty = self.constraints.penalties_of(queries.slot[query], entity)
             logits = logits.replaced(query, entity, logits.at(query, entity) - penalty)
-        return logits.without(self.constraints.loops(questions), np.full(len(logits), ABSENT))
+        return logits.without(self.constraints.loops(queries), np.full(len(logits), ABSENT))
 
     def scale(self, slot: int) -> float:
         return UNTRUSTED if slot in self.unlearned else 1.0
@@ -49,8 +49,8 @@ class ConstrainedRanker:
             return penalties + self._counts.backgrounds([slot])[0].logit[entity]
         return penalties
 
-    def tied(self, questions: Questions) -> np.ndarray:
-        return self.ranker.tied(questions)
+    def tied(self, queries: EncodedQueries) -> np.ndarray:
+        return self.ranker.tied(queries)
 
     def check_affordable(self, queries: int) -> None:
         self.ranker.check_affordable(queries)

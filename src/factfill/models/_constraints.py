@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..facts import ABSENT, Claims, Facts, Lists, Questions, find_groups
-from ._census import MOST_ANSWERS, Census, repeated
-from ._kinds import Kinds
+from ..store import ABSENT, Claims, EncodedQueries, Facts, Lists, find_groups
+from ._census import MOST_ANSWERS, GraphStatistics, repeated
+from ._kinds import EntityTypes
 from ._ranker import SlotCache
 
 _PRIOR_CASES = 5
@@ -54,21 +54,21 @@ class _Standing(NamedTuple):
 class Constraints:
     """Those of one graph. Where it has fewer cases and no exception, the training graph decides."""
 
-    def __init__(self, facts: Facts, trained: Census | None = None) -> None:
-        self.facts, self._trained, self._kinds = facts, trained, Kinds(facts)
+    def __init__(self, facts: Facts, trained: GraphStatistics | None = None) -> None:
+        self.facts, self._trained, self._kinds = facts, trained, EntityTypes(facts)
         self._standings = SlotCache[_Standing](len(facts.entities))
 
     @cached_property
-    def census(self) -> Census:
-        return Census.of(self.facts)
+    def census(self) -> GraphStatistics:
+        return GraphStatistics.of(self.facts)
 
     def ceilings(self, claims: Claims) -> Ceilings:
         """A claim that is among the facts is judged without itself."""
         facts, schema = self.facts, self.facts.schema
-        claim, questions = claims.questions(schema)
-        slot, entity = questions.slot, questions.answers(schema)
+        claim, queries = claims.queries(schema)
+        slot, entity = queries.slot, queries.answers(schema)
         at = claim, schema.slot_position[slot]
-        given = facts.answers(questions)
+        given = facts.answers(queries)
         known = given.contains(np.arange(len(claim)), entity)
         result = Ceilings(*np.ones((3, *claims.arguments.shape)))
 
@@ -101,15 +101,17 @@ class Constraints:
         """Whether no fact of the relation has its first argument in another position too."""
         return not self._loops[0, self.facts.schema.first_slot[relation]]
 
-    def loops(self, questions: Questions) -> Lists:
+    def loops(self, queries: EncodedQueries) -> Lists:
         """For each query, its own arguments, if no fact has such an answer."""
-        schema, (slot, arguments) = self.facts.schema, questions
+        schema, (slot, arguments) = self.facts.schema, queries
         bound = np.arange(arguments.shape[1]) != schema.slot_position[slot, None]
         never = self._loops[0, slot, None] == 0
         query, position = (bound & never & (arguments != ABSENT)).nonzero()
         return Lists.grouped(len(slot), query, arguments[query, position])
 
-    def _chosen(self, count: Callable[[Census], tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    def _chosen(
+        self, count: Callable[[GraphStatistics], tuple[np.ndarray, np.ndarray]]
+    ) -> np.ndarray:
         """Exceptions and cases, as `count` reads them from this graph's census or the model's."""
         own = np.array(count(self.census))
         trained = own if self._trained is None else np.array(count(self._trained))

@@ -7,8 +7,8 @@ from itertools import chain
 
 import numpy as np
 
-from ..facts import ABSENT, Lists
 from ..kernels import in_parallel, thread_count
+from ..store import ABSENT, Lists
 from ._background import log_totals
 from ._logits import Adjustment, SparseLogits, ranks_among, top_of
 
@@ -96,7 +96,7 @@ class DenseLogits:
 Logits = SparseLogits | DenseLogits
 
 
-def shortlist(
+def top_answers(
     logits: Logits, count: int, allowed: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The arrays (query, entity, logit) of each query's best entities, best first."""

@@ -10,8 +10,8 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn.functional import embedding, softplus
 
-from ..facts import ABSENT, Facts, Questions, Schema
 from ..kernels import in_parallel
+from ..store import ABSENT, EncodedQueries, Facts, Schema
 from ._dense_logits import threads_for
 
 _SPREAD = 0.03
@@ -43,14 +43,14 @@ class Factors(nn.Module):
         shift[np.arange(schema.slots), schema.slot_position.copy()] = 0
         self.shift = nn.Parameter(shift.view(maps, width))
 
-    def forward(self, questions: Questions) -> Float[Tensor, "queries width"]:
+    def forward(self, queries: EncodedQueries) -> Float[Tensor, "queries width"]:
         """Each query's vector."""
-        anchors, maps = self._anchors(questions)
-        return self._vectors(questions, anchors, maps, self._rows(self.entity, anchors))[0]
+        anchors, maps = self._anchors(queries)
+        return self._vectors(queries, anchors, maps, self._rows(self.entity, anchors))[0]
 
     def loss(
         self,
-        questions: Questions,
+        queries: EncodedQueries,
         negatives: np.ndarray,
         log_weight: np.ndarray,
         penalty: float,
@@ -60,12 +60,12 @@ class Factors(nn.Module):
 
         It is the mean over the queries, of which only a `share` of the terms is computed.
         """
-        count, questions = len(questions.slot), questions.take(share)
-        (anchors, maps), answer = self._anchors(questions), questions.answers(self.schema)
+        count, queries = len(queries.slot), queries.take(share)
+        (anchors, maps), answer = self._anchors(queries), queries.answers(self.schema)
         # One look-up, because each costs a gradient as large as the table.
         rows = self._rows(self.entity, np.concatenate([anchors.ravel(), answer, negatives]))
         bound, right, wrong = rows.split([anchors.size, len(answer), len(negatives)])
-        vector, cubes = self._vectors(questions, anchors, maps, bound.unflatten(0, anchors.shape))
+        vector, cubes = self._vectors(queries, anchors, maps, bound.unflatten(0, anchors.shape))
         logit = torch.addmm(self._tensor(log_weight), vector, wrong.T)
         logit.masked_fill_(self._tensor(answer[:, None] == negatives), _NEVER)
         losses = softplus(logit.logsumexp(1) - (vector * right).sum(1))
@@ -83,11 +83,9 @@ class Factors(nn.Module):
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: value.cpu().numpy() for name, value in self.state_dict().items()}
 
-    def logits(self, graph: Facts, questions: Questions) -> np.ndarray:
+    def logits(self, graph: Facts, queries: EncodedQueries) -> np.ndarray:
         with torch.no_grad():
-            vectors, entity = (
-                each.detach().cpu().numpy() for each in (self(questions), self.entity)
-            )
+            vectors, entity = (each.detach().cpu().numpy() for each in (self(queries), self.entity))
         logit = np.empty((len(vectors), len(entity)), np.float32)
 
         def work(first: int, last: int) -> None:
@@ -102,25 +100,25 @@ class Factors(nn.Module):
     def _rows(self, table: Tensor, rows: np.ndarray) -> Tensor:
         return embedding(self._tensor(np.maximum(rows, 0)), table)
 
-    def _anchors(self, questions: Questions) -> tuple[np.ndarray, np.ndarray]:
+    def _anchors(self, queries: EncodedQueries) -> tuple[np.ndarray, np.ndarray]:
         """For each other position, a row of the queries' entities there, and one of their maps."""
-        most, asked = self.schema.max_arity, self.schema.slot_position[questions.slot]
+        most, asked = self.schema.max_arity, self.schema.slot_position[queries.slot]
         other = np.arange(max(1, most - 1))[:, None]
         position = np.minimum(other + (other >= asked), most - 1)
-        anchors = np.take_along_axis(questions.arguments.T, position, axis=0)
-        return np.where(position == asked, ABSENT, anchors), questions.slot * most + position
+        anchors = np.take_along_axis(queries.arguments.T, position, axis=0)
+        return np.where(position == asked, ABSENT, anchors), queries.slot * most + position
 
     def _vectors(
-        self, questions: Questions, anchors: np.ndarray, maps: np.ndarray, entity: Tensor
+        self, queries: EncodedQueries, anchors: np.ndarray, maps: np.ndarray, entity: Tensor
     ) -> tuple[Tensor, Tensor]:
         """The queries' vectors, and the summed cubes of the moduli of what they are made of."""
         schema, scale = self.schema, self._rows(self.scale, maps)
         factors, bound = _times(entity, scale), self._tensor(anchors != ABSENT)
         cubes = ((_cubes(entity) + _cubes(scale)) * bound).sum()
-        shifted = schema.arity[schema.slot_relation[questions.slot]] != 2
+        shifted = schema.arity[schema.slot_relation[queries.slot]] != 2
         if bound.all() and not shifted.any():
             return factors[0], cubes
-        own = questions.slot * schema.max_arity + schema.slot_position[questions.slot]
+        own = queries.slot * schema.max_arity + schema.slot_position[queries.slot]
         shifts = self._rows(self.shift, np.vstack([own, maps])) * self._tensor(shifted[:, None])
         one = self._tensor(np.repeat(np.array([1, 0], "f4"), self.settings["rank"]))
         factors = torch.where(bound[..., None], factors + shifts[1:], one)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..facts import Facts, Lists, spread
+from ..store import Facts, Lists, expand_ranges
 
 _RARE = 0.1
 """Two slots are unrelated if they share at most this part of the entities that chance would give.
@@ -27,7 +27,7 @@ class Misfits(NamedTuple):
     exceptions: int  # the slot's facts whose entity is in the mask
 
 
-class Kinds:
+class EntityTypes:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
 
@@ -44,7 +44,9 @@ class Kinds:
         """
         graph, count = self._facts.graph, len(self._facts.entities)
         members, sizes = self.members(slot)
-        owner, groups = spread(graph.entity_groups[members], graph.entity_groups[members + 1])
+        owner, groups = expand_ranges(
+            graph.entity_groups[members], graph.entity_groups[members + 1]
+        )
         slots = graph.group_slot[groups]
         shared = np.bincount(slots, minlength=self._facts.schema.slots)
         expected = self._groups.sizes * len(members) / count

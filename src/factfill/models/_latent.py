@@ -5,22 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..facts import ABSENT, Facts, Questions, Schema
 from ..files import under
+from ..store import ABSENT, EncodedQueries, Facts, Schema
 
 if TYPE_CHECKING:
     from ..additive import Context, Solution
 
 
 def _by_slot(
-    schema: Schema, questions: Questions
+    schema: Schema, queries: EncodedQueries
 ) -> Iterator[tuple[int, bool, np.ndarray, np.ndarray]]:
     """Queries on pairs: (relation, whether tails are asked for, their indexes, their anchors)."""
-    for slot in np.unique(questions.slot).tolist():
+    for slot in np.unique(queries.slot).tolist():
         relation, position = int(schema.slot_relation[slot]), int(schema.slot_position[slot])
         if schema.arities[relation] == 2:
-            anchors = questions.arguments[:, 1 - position]
-            which = np.flatnonzero((questions.slot == slot) & (anchors != ABSENT))
+            anchors = queries.arguments[:, 1 - position]
+            which = np.flatnonzero((queries.slot == slot) & (anchors != ABSENT))
             yield relation, position == 1, which, anchors[which]
 
 
@@ -34,10 +34,10 @@ class Rescal:
     ) -> None:
         self.schema, self.settings, self.arrays = schema, dict(settings), dict(arrays)
 
-    def logits(self, graph: Facts, questions: Questions) -> np.ndarray:
+    def logits(self, graph: Facts, queries: EncodedQueries) -> np.ndarray:
         entity, core = self.arrays["entity"], self.arrays["core"]
-        vectors = np.zeros((len(questions.slot), entity.shape[1]), np.float32)
-        for relation, tails, which, anchors in _by_slot(self.schema, questions):
+        vectors = np.zeros((len(queries.slot), entity.shape[1]), np.float32)
+        for relation, tails, which, anchors in _by_slot(self.schema, queries):
             vectors[which] = entity[anchors] @ (core[relation] if tails else core[relation].T)
         return vectors @ entity.T
 
@@ -77,14 +77,14 @@ class Additive:
         chosen = [[relation, each.chosen] for relation, each in solutions.items()]
         return Additive(schema, {**settings, "chosen": chosen}, arrays)
 
-    def logits(self, graph: Facts, questions: Questions) -> np.ndarray:
+    def logits(self, graph: Facts, queries: EncodedQueries) -> np.ndarray:
         from ..additive import Context
 
         if self._context is None or self._context.facts is not graph:
             self._context = Context(graph)
         context = self._context
-        logit = np.zeros((len(questions.slot), context.size), np.float32)
-        for relation, tails, which, anchors in _by_slot(self.schema, questions):
+        logit = np.zeros((len(queries.slot), context.size), np.float32)
+        for relation, tails, which, anchors in _by_slot(self.schema, queries):
             if (solution := self._solutions.get(relation)) is None or not len(which):
                 continue
             order = slice(None, None, 1 if tails else -1)

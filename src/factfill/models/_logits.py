@@ -9,7 +9,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from ..facts import ABSENT, Lists, distinct, spread
+from ..store import ABSENT, Lists, distinct, expand_ranges
 from ._background import Background, SharedRow, log_totals
 
 MANY_EXCLUDED = 1024
@@ -284,7 +284,7 @@ class SparseLogits:
         ]
         for each, run in self._runs():
             counts = each.reaching(level[run])
-            query, place = spread(np.zeros_like(counts), counts)
+            query, place = expand_ranges(np.zeros_like(counts), counts)
             keys.append(
                 (query + run.start) << 32 | (each.best_first[place] if len(place) else place)
             )

@@ -10,12 +10,12 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import InputError
-from ..facts import offsets
-from ..kernels.relational import plan_size
+from ..kernels.spaloc.layer import plan_size
 from ..logic import Domain, Expansion, LayerSettings, Orbits, RelationalLayer, SparseRelation, dense
 from ..memory import check_fits
-from ..settings import Checked, within
+from ..settings import Settings, setting
 from ..stopping import check_time, is_timed
+from ..store import offsets
 
 MAX_BREADTH = 4
 _SECONDS_PER_NUMBER = 1e-8
@@ -23,18 +23,18 @@ _SECONDS_PER_NUMBER = 1e-8
 
 
 @dataclass(frozen=True)
-class MachineShape(Checked):
-    depth: int = within(5, 1, 16)
-    breadth: int = within(3, 1, MAX_BREADTH)  # the highest arity of an intermediate relation
-    width: int = within(15, 1, 256)
-    activation: Literal["tanh", "sigmoid"] = "tanh"
+class MachineShape(Settings):
+    depth: int = setting(5, "Layers.", 1, 16)
+    breadth: int = setting(3, "The highest arity inside the network.", 1, MAX_BREADTH)
+    width: int = setting(15, "Numbers in each hidden state.", 1, 256)
+    activation: Literal["tanh", "sigmoid"] = setting("tanh", "The activation of each layer.")
 
 
 @dataclass(frozen=True)
 class SpaLocShape(MachineShape):
-    expand: Expansion = "linked"
-    gates: Literal["fading", "multiplicative"] = "fading"
-    epsilon: float = within(0.05, 0, 0.5)
+    expand: Expansion = setting("linked", "Which tuples EXPAND adds.")
+    gates: Literal["fading", "multiplicative"] = setting("fading", "How gates act on rows.")
+    epsilon: float = setting(0.05, "Prune tuples whose gate is this low.", 0, 0.5)
 
 
 class Grounding(NamedTuple):

@@ -14,14 +14,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..facts import ABSENT, Claims, Lists, Questions, Schema
-from ..kernels.relational import number_rows
+from ..kernels import number_rows
+from ..store import ABSENT, Claims, EncodedQueries, Lists, Schema
 from ._constrained import ConstrainedRanker
 from ._constraints import Constraints
 from ._dense_logits import Logits
 from ._ranker import Ranker, answer
 
-TRAITS = 6
+QUERY_FEATURES = 6
 SOFTNESS = 4.0
 """The directions of a claim are joined by a soft minimum, so that any one of them can veto it."""
 _LEAST_SHARE = -80.0
@@ -30,7 +30,7 @@ _SLACK = 1.5
 
 
 @dataclass(frozen=True)
-class ClaimOdds:
+class ClaimCalibration:
     """The log-odds that a claim holds are `slope * logit + intercept`."""
 
     slope: float
@@ -44,13 +44,13 @@ class ClaimOdds:
         """The logit that has this probability, less a little for rounding."""
         return (log_odds(probability) - self.intercept) / self.slope
 
-    def shifted(self, shift: float) -> "ClaimOdds":
+    def shifted(self, shift: float) -> "ClaimCalibration":
         """The odds where exp(shift) times as many facts are missing."""
         return replace(self, intercept=self.intercept + shift)
 
 
 @dataclass(frozen=True)
-class QueryOdds:
+class QueryCalibration:
     """All but `own` have a slope on the log-softmax, and then one on each trait."""
 
     own: list[float]  # on the log-odds of the softmax: the answer is the one that was missed
@@ -60,20 +60,20 @@ class QueryOdds:
     unlearned: list[int] = field(default_factory=list)  # slots in which the baseline answers
 
     @staticmethod
-    def unfitted(missing_per_fact: float) -> "QueryOdds":
+    def unfitted(missing_per_fact: float) -> "QueryCalibration":
         """The softmax divides the number of answers that, by Good-Turing, a query lacks."""
         rate = math.log(missing_per_fact)
         claim = [1.0, 0.0, 0.0, 0.0, 1.0, 0.0, rate]
-        return QueryOdds([1.0, 0.0], [1.0, 0.0, 0.0, 0.0, 0.0, 1.0, rate], claim, claim)
+        return QueryCalibration([1.0, 0.0], [1.0, 0.0, 0.0, 0.0, 0.0, 1.0, rate], claim, claim)
 
-    def shifted(self, shift: float) -> "QueryOdds":
+    def shifted(self, shift: float) -> "QueryCalibration":
         """The odds where exp(shift) times as many facts are missing."""
         slopes = {"other": self.other, "claim": self.claim, "further": self.further}
         moved: dict[str, Any] = {name: [*x[:-1], x[-1] + shift] for name, x in slopes.items()}
         return replace(self, **moved)
 
 
-class Chances(NamedTuple):
+class AnswerProbabilities(NamedTuple):
     """Of some answers to queries."""
 
     score: np.ndarray  # the log-softmax
@@ -99,15 +99,17 @@ def log_odds(probability: float) -> float:
     return math.log(probability / max(1 - probability, 1e-16)) - 1e-6
 
 
-class Summary(NamedTuple):
+class QueryFeatures(NamedTuple):
     """Of each query's logits."""
 
     normaliser: np.ndarray
-    traits: np.ndarray  # [queries, TRAITS]
+    features: np.ndarray  # [queries, TRAITS]
     answers: np.ndarray  # how many it has
 
     @staticmethod
-    def of(ranker: Ranker, questions: Questions, logits: Logits, hidden: Any = 0) -> "Summary":
+    def of(
+        ranker: Ranker, queries: EncodedQueries, logits: Logits, hidden: Any = 0
+    ) -> "QueryFeatures":
         """`hidden` counts each query's answers that are facts, and have been hidden from it."""
         facts = ranker.facts
         normaliser = logits.log_normaliser()
@@ -115,15 +117,15 @@ class Summary(NamedTuple):
         normaliser = np.where(anyone, normaliser, 0)
         lift = np.maximum(normaliser - logits.usual - math.log(len(facts.entities)), 0)
         spread = np.where(anyone, 2 * normaliser - logits.log_normaliser(2), 0)
-        answers = facts.answers(questions).sizes - hidden
-        crowding = np.log(facts.crowding.rates(questions, answers, np.equal(hidden, 1)))
-        traits = np.log1p(lift), spread, np.log1p(answers), *crowding, np.ones(len(answers))
-        return Summary(normaliser, np.column_stack(traits), answers)
+        answers = facts.answers(queries).sizes - hidden
+        good_turing = np.log(facts.good_turing.rates(queries, answers, np.equal(hidden, 1)))
+        features = np.log1p(lift), spread, np.log1p(answers), *good_turing, np.ones(len(answers))
+        return QueryFeatures(normaliser, np.column_stack(features), answers)
 
     def inputs(self, query: np.ndarray, logit: np.ndarray) -> np.ndarray:
         """For answers to these queries: the log-softmax, and then the traits."""
         share = np.clip(logit - self.normaliser[query], _LEAST_SHARE, 0)
-        return np.column_stack([share, self.traits[query]])
+        return np.column_stack([share, self.features[query]])
 
 
 def share_odds(share: np.ndarray) -> np.ndarray:
@@ -135,52 +137,56 @@ class Directions(NamedTuple):
     """A row for each argument of each claim."""
 
     claim: np.ndarray
-    questions: Questions
-    inputs: np.ndarray  # from `Summary.inputs`
+    queries: EncodedQueries
+    inputs: np.ndarray  # from `QueryFeatures.inputs`
     answers: np.ndarray  # how many others the query has
 
 
 def directions(ranker: Ranker, claims: Claims, removed: Lists | None = None) -> Directions:
     """A claim that is among the facts is hidden from itself, and so are its `removed` facts."""
     facts = ranker.facts
-    claim, questions = claims.questions(facts.schema)
-    hidden, own = Lists.at_most_one(facts.find(claims)[claim]), questions.answers(facts.schema)
-    inputs, answers, freed = np.empty((len(claim), 1 + TRAITS)), np.empty(len(claim), int), None
+    claim, queries = claims.queries(facts.schema)
+    hidden, own = Lists.at_most_one(facts.find(claims)[claim]), queries.answers(facts.schema)
+    inputs, answers, freed = (
+        np.empty((len(claim), 1 + QUERY_FEATURES)),
+        np.empty(len(claim), int),
+        None,
+    )
     if removed is not None:  # a removed fact may be another answer to the same query
         query, fact = (hidden := hidden.joined(removed.take(claim))).pairs()
-        asked, other = questions.take(query), facts.claims(fact)
+        asked, other = queries.take(query), facts.claims(fact)
         entity = asked._replace(arguments=other.arguments).answers(facts.schema)
         same = np.column_stack(asked.answered(facts.schema, entity)) == np.column_stack(other)
         own_query = np.flatnonzero(same.all(axis=1))
         own_query = own_query[np.argsort(entity[own_query])]
         freed = Lists.grouped(len(claim), query[own_query], entity[own_query])
-    asked, first, sharers = _merged(facts.schema, questions, hidden.sizes > 0)
+    asked, first, sharers = _merged(facts.schema, queries, hidden.sizes > 0)
     hidden, freed = hidden.take(first), freed and freed.take(first)
     lost = (freed or hidden).sizes
     for batch, logits in answer(ranker, asked, hidden=hidden, freed=freed, label="Scoring"):
-        summary = Summary.of(ranker, asked.take(batch), logits, lost[batch])
+        summary = QueryFeatures.of(ranker, asked.take(batch), logits, lost[batch])
         query, each = sharers.take(batch).pairs()
         logit = logits.at(query, np.maximum(own[each], 0))
         inputs[each] = summary.inputs(query, np.where(own[each] == ABSENT, -np.inf, logit))
         answers[each] = summary.answers[query]
-    return Directions(claim, questions, inputs, answers)
+    return Directions(claim, queries, inputs, answers)
 
 
 def _merged(
-    schema: Schema, questions: Questions, apart: np.ndarray
-) -> tuple[Questions, np.ndarray, Lists]:
+    schema: Schema, queries: EncodedQueries, apart: np.ndarray
+) -> tuple[EncodedQueries, np.ndarray, Lists]:
     """The distinct queries, the first that each stands for, and all that it stands for.
 
     Those that are `apart` see a graph of their own, so they are not merged, and keep their answers.
     """
-    index, arguments = np.arange(len(apart)), questions.arguments.copy()
-    arguments[index[~apart], schema.slot_position[questions.slot[~apart]]] = ABSENT
+    index, arguments = np.arange(len(apart)), queries.arguments.copy()
+    arguments[index[~apart], schema.slot_position[queries.slot[~apart]]] = ABSENT
     rows, number = number_rows(
-        np.column_stack([questions.slot, np.where(apart, index, -1), arguments])
+        np.column_stack([queries.slot, np.where(apart, index, -1), arguments])
     )
     sharers = Lists.grouped(len(rows), number, index)
     first = sharers.values[sharers.start]
-    return Questions(questions.slot[first], arguments[first]), first, sharers
+    return EncodedQueries(queries.slot[first], arguments[first]), first, sharers
 
 
 def join_directions(odds: Tensor, claim: np.ndarray, claims: int) -> Tensor:
@@ -198,7 +204,7 @@ class Calibrated:
     """A ranker with its odds: those for the network alone, and then, with parts, the blend's."""
 
     ranker: Ranker
-    odds: list[QueryOdds]
+    odds: list[QueryCalibration]
     missing_per_fact: float  # how many facts the odds take to be missing, for each given one
     constraints: Constraints | None  # if the odds were fitted to logits that respect them
 
@@ -211,39 +217,39 @@ class Calibrated:
 
     def score(self, claims: Claims, removed: Lists | None = None) -> np.ndarray:
         """The log-odds that each claim holds, if the facts with its `removed` ids are left out."""
-        claim, questions, inputs, answers = directions(self.constrained, claims, removed)
-        odds = (inputs * self._slopes("claim", questions)).sum(axis=1)
+        claim, queries, inputs, answers = directions(self.constrained, claims, removed)
+        odds = (inputs * self._slopes("claim", queries)).sum(axis=1)
         score = join_directions(torch.tensor(odds), claim, len(claims.relation)).numpy()
-        most = self._room(questions, answers) * np.exp(inputs[:, 0])
+        most = self._room(queries, answers) * np.exp(inputs[:, 0])
         np.minimum.at(score, claim[most < 1], share_odds(np.log(most[most < 1]))[:, 0])
         return score
 
-    def least_logit(self, questions: Questions, logits: Logits, score: float) -> np.ndarray:
+    def least_logit(self, queries: EncodedQueries, logits: Logits, score: float) -> np.ndarray:
         """For each query, a logit below which an answer cannot make a claim of this score."""
-        schema, summary = self.ranker.facts.schema, Summary.of(self.ranker, questions, logits)
-        slopes = self._slopes("claim", questions)
-        needed = score - SOFTNESS * np.log(schema.arity[schema.slot_relation[questions.slot]])
+        schema, summary = self.ranker.facts.schema, QueryFeatures.of(self.ranker, queries, logits)
+        slopes = self._slopes("claim", queries)
+        needed = score - SOFTNESS * np.log(schema.arity[schema.slot_relation[queries.slot]])
         return (
-            summary.normaliser + (needed - (summary.traits * slopes[:, 1:]).sum(1)) / slopes[:, 0]
+            summary.normaliser + (needed - (summary.features * slopes[:, 1:]).sum(1)) / slopes[:, 0]
         )
 
     def answers(
-        self, questions: Questions, logits: Logits, query: np.ndarray, logit: np.ndarray
-    ) -> Chances:
-        summary = Summary.of(self.ranker, questions, logits)
+        self, queries: EncodedQueries, logits: Logits, query: np.ndarray, logit: np.ndarray
+    ) -> AnswerProbabilities:
+        summary = QueryFeatures.of(self.ranker, queries, logits)
         inputs = summary.inputs(query, logit)
         terms = {"own": share_odds(inputs[:, 0]), "other": inputs, "further": inputs}
         own, other, further = (
-            sigmoid((x * self._slopes(name, questions)[query]).sum(axis=1))
+            sigmoid((x * self._slopes(name, queries)[query]).sum(axis=1))
             for name, x in terms.items()
         )
-        room = self._room(questions, summary.answers)[query]
+        room = self._room(queries, summary.answers)[query]
         most = room * np.exp(inputs[:, 0])
         own = np.minimum(own, most)
         other = np.where(room == 1, 0, np.minimum(other, most))
-        return Chances(inputs[:, 0], own, other, np.minimum(further, most))
+        return AnswerProbabilities(inputs[:, 0], own, other, np.minimum(further, most))
 
-    def _room(self, questions: Questions, answers: np.ndarray) -> np.ndarray:
+    def _room(self, queries: EncodedQueries, answers: np.ndarray) -> np.ndarray:
         """The most answers that each query can lack, or infinity if nothing limits them.
 
         No answer is likelier than that number times its share of the softmax. A unary relation has
@@ -251,13 +257,13 @@ class Calibrated:
         """
         room, schema = np.full(len(answers), np.inf), self.ranker.facts.schema
         if self.constraints:
-            unary = schema.arity[schema.slot_relation[questions.slot]] == 1
+            unary = schema.arity[schema.slot_relation[queries.slot]] == 1
             room[unary] = _SLACK * (1 + self.missing_per_fact * answers[unary])
-            room[self.constraints.takes_one_more(questions.slot, answers)] = 1
+            room[self.constraints.takes_one_more(queries.slot, answers)] = 1
         return room
 
-    def _slopes(self, name: str, questions: Questions) -> np.ndarray:
-        base_rates = QueryOdds.unfitted(self.missing_per_fact)
-        which = np.where(self.ranker.tied(questions), len(self.odds) - 1, 0)
-        which[np.isin(questions.slot, self.odds[-1].unlearned)] = len(self.odds)
+    def _slopes(self, name: str, queries: EncodedQueries) -> np.ndarray:
+        base_rates = QueryCalibration.unfitted(self.missing_per_fact)
+        which = np.where(self.ranker.tied(queries), len(self.odds) - 1, 0)
+        which[np.isin(queries.slot, self.odds[-1].unlearned)] = len(self.odds)
         return np.array([getattr(each, name) for each in (*self.odds, base_rates)])[which]

@@ -7,11 +7,11 @@ from typing import Generic, Protocol, TypeVar, runtime_checkable
 import numpy as np
 import torch
 
-from ..facts import ABSENT, Facts, Lists, Questions
-from ..kernels import Batch, Scored
+from ..kernels.anchored import Batch, Scored
 from ..progress import progress
 from ..sampling import make_batch
 from ..stopping import check_time
+from ..store import ABSENT, EncodedQueries, Facts, Lists
 from ._anchored import AnchoredNetwork
 from ._background import Background, SharedRow
 from ._dense_logits import Logits
@@ -59,10 +59,10 @@ class Ranker(Protocol):
     def cells(self) -> int:
         """The logits that it holds for each query, beyond its budget."""
 
-    def logits(self, questions: Questions, hidden: Lists) -> Logits:
+    def logits(self, queries: EncodedQueries, hidden: Lists) -> Logits:
         """Logits for queries that are sorted by slot, each blind to its hidden facts."""
 
-    def tied(self, questions: Questions) -> np.ndarray:
+    def tied(self, queries: EncodedQueries) -> np.ndarray:
         """A mask of the queries to which parts that are tied to entities contribute."""
 
     def check_affordable(self, queries: int) -> None:
@@ -79,9 +79,9 @@ class NetworkRanker:
         self._backgrounds = SlotCache[Background](len(facts.entities))
         self._slot_tables: dict[torch.device, tuple[torch.Tensor, torch.Tensor]] = {}
 
-    def logits(self, questions: Questions, hidden: Lists) -> SparseLogits:
-        slots, which = np.unique(questions.slot, return_inverse=True)
-        scored = self._run(make_batch(self.facts.schema, questions, hidden=hidden))
+    def logits(self, queries: EncodedQueries, hidden: Lists) -> SparseLogits:
+        slots, which = np.unique(queries.slot, return_inverse=True)
+        scored = self._run(make_batch(self.facts.schema, queries, hidden=hidden))
         backgrounds = self._backgrounds.get(slots.tolist(), self._sweep)
         graph, shared = self.facts.graph, {}
         for query in np.flatnonzero(scored.shared != ABSENT).tolist():
@@ -94,8 +94,8 @@ class NetworkRanker:
             scored.pointers, scored.entity, scored.logit, backgrounds, which, shared
         )
 
-    def tied(self, questions: Questions) -> np.ndarray:
-        return np.zeros(len(questions.slot), bool)
+    def tied(self, queries: EncodedQueries) -> np.ndarray:
+        return np.zeros(len(queries.slot), bool)
 
     def check_affordable(self, queries: int) -> None:
         """Any number is, as each has a budget."""
@@ -113,32 +113,32 @@ class NetworkRanker:
         start = np.tile(firsts, len(slots))
         listed = Lists(start, np.minimum(start + _SWEEP, entities), np.arange(entities, dtype="i4"))
         unbound = np.full((len(start), schema.max_arity), ABSENT)
-        questions = Questions(np.repeat(slots, len(firsts)), unbound)
+        queries = EncodedQueries(np.repeat(slots, len(firsts)), unbound)
         # With no anchors, a query's rows are its candidates in the order they were listed.
-        scored = self._run(make_batch(schema, questions, candidates=listed))
+        scored = self._run(make_batch(schema, queries, candidates=listed))
         return (Background(row.copy()) for row in scored.logit.reshape(len(slots), entities))
 
 
 def answer(
     ranker: Ranker,
-    questions: Questions,
+    queries: EncodedQueries,
     *,
     hidden: Lists | None = None,
     known: Lists | None = None,
     freed: Lists | None = None,
     label: str = "Ranking",
 ) -> Iterator[tuple[np.ndarray, Logits]]:
-    """Yield (indexes into `questions`, their logits), in batches of bounded size.
+    """Yield (indexes into `queries`, their logits), in batches of bounded size.
 
     Answers that are among the facts or in `known` are out of the running, except a query's own
     and those that are `freed`.
     """
-    facts, count = ranker.facts, len(questions.slot)
+    facts, count = ranker.facts, len(queries.slot)
     ranker.check_affordable(count)
     hidden, known = hidden or Lists.shared(count), known or Lists.shared(count)
-    given, own = facts.answers(questions), questions.answers(facts.schema)
-    order = np.lexsort((given.start, questions.slot))  # so that a hub's queries come together
-    new_slot = np.diff(questions.slot[order], prepend=-1) > 0
+    given, own = facts.answers(queries), queries.answers(facts.schema)
+    order = np.lexsort((given.start, queries.slot))  # so that a hub's queries come together
+    new_slot = np.diff(queries.slot[order], prepend=-1) > 0
     cells, repeated = (
         (given.sizes + known.sizes)[order],
         np.diff(given.start[order], prepend=-1) == 0,
@@ -151,7 +151,7 @@ def answer(
             check_time()
             last = min(first + _BATCH_QUERIES, int(cells.searchsorted(cells[first] + _BATCH_CELLS)))
             batch = order[first:last]
-            logits = ranker.logits(questions.take(batch), hidden.take(batch))
+            logits = ranker.logits(queries.take(batch), hidden.take(batch))
             out = given.take(batch)
             if freed and freed.sizes[batch].any():
                 out = out.minus(freed.take(batch))

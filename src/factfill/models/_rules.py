@@ -12,13 +12,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..facts import ABSENT, Claims, Facts, Questions, Schema, offsets
-from ..kernels import Budget, Scored
-from ..kernels.relational import find_rows, number_rows
+from ..kernels import find_rows, number_rows
+from ..kernels.anchored import Budget, Scored
 from ..logic import Domain, SparseRelation
 from ..memory import check_fits
 from ..sampling import make_batch
 from ..stopping import check_time, is_timed
+from ..store import ABSENT, Claims, EncodedQueries, Facts, Schema, offsets
 from ._anchored import AnchoredNetwork, AnchoredShape
 from ._channels import Channels
 from ._machines import Grounding, build_machine, check_time_backward
@@ -65,13 +65,13 @@ class AnchoredRules(nn.Module):
         self.network = AnchoredNetwork(schema, AnchoredShape.pick(settings), logical=True)
         self.settings = {"depth": self.network.shape.depth, "width": self.network.shape.width}
 
-    def forward(self, facts: Facts, questions: Questions, shift: float = 0.0) -> Scored:
+    def forward(self, facts: Facts, queries: EncodedQueries, shift: float = 0.0) -> Scored:
         """Logits for the position after the last bound argument of each query.
 
         `shift` is added to the logits of all gates.
         """
         pieces = [
-            scored for _, scored in self._pieces(facts, questions, shift, torch.is_grad_enabled())
+            scored for _, scored in self._pieces(facts, queries, shift, torch.is_grad_enabled())
         ]
         if len(pieces) == 1:
             return pieces[0]
@@ -83,16 +83,16 @@ class AnchoredRules(nn.Module):
         return Scored(offsets(sizes), *fields)
 
     def _pieces(
-        self, facts: Facts, questions: Questions, shift: float = 0.0, gradients: bool = False
+        self, facts: Facts, queries: EncodedQueries, shift: float = 0.0, gradients: bool = False
     ) -> Iterator[tuple[slice, Scored]]:
         """Runs of queries, and their logits. The larger the budget, the shorter the run."""
         depth, width, start = self.settings["depth"], self.settings["width"], 0
-        while start < len(questions.slot):
+        while start < len(queries.slot):
             check_time()
             rows, links = self.budget[:2]
             span = slice(start, start + self._queries_per_call(facts))
             with torch.set_grad_enabled(gradients):
-                scored = self._scored(facts, questions.take(span), shift)
+                scored = self._scored(facts, queries.take(span), shift)
             if scored.complete.all() or (self.training and links >= _TRAINING_LINKS):
                 check_time_backward(scored.logit)
                 yield span, scored._replace(logit=FALSE + _RANGE * scored.logit)
@@ -115,20 +115,20 @@ class AnchoredRules(nn.Module):
         messages = min(links, len(facts.graph.link_entity) + 1) * self.settings["depth"]
         return int(np.clip(work // (messages * self.settings["width"]), 1, _BATCH))
 
-    def _scored(self, facts: Facts, questions: Questions, shift: float) -> Scored:
-        batch = make_batch(self.schema, questions)
-        unary = self.schema.slot_position[questions.slot] == 0
-        batch.anchors[unary, 0] = questions.arguments[unary, 0]
+    def _scored(self, facts: Facts, queries: EncodedQueries, shift: float) -> Scored:
+        batch = make_batch(self.schema, queries)
+        unary = self.schema.slot_position[queries.slot] == 0
+        batch.anchors[unary, 0] = queries.arguments[unary, 0]
         budget = self.budget._replace(openness=self.budget.openness + shift)
         scored = self.network(facts.graph, batch, budget)
         self._reached += len(scored.entity)
         return scored
 
-    def candidates(self, questions: Questions, scored: Scored) -> tuple[np.ndarray, np.ndarray]:
+    def candidates(self, queries: EncodedQueries, scored: Scored) -> tuple[np.ndarray, np.ndarray]:
         """The query of each logit, and a mask of those that answer it."""
-        query = np.repeat(np.arange(len(questions.slot)), np.diff(scored.pointers))
-        unary = self.schema.slot_position[questions.slot] == 0
-        return query, ~unary[query] | (scored.entity == questions.arguments[query, 0])
+        query = np.repeat(np.arange(len(queries.slot)), np.diff(scored.pointers))
+        unary = self.schema.slot_position[queries.slot] == 0
+        return query, ~unary[query] | (scored.entity == queries.arguments[query, 0])
 
     def derive(
         self,
@@ -190,13 +190,13 @@ class AnchoredRules(nn.Module):
             heads = number_rows(wanted[:, : max(position, 1)])[0]
             useful = find_rows(heads, prefixes[:, : max(position, 1)]) != ABSENT
             prefixes, above = prefixes[useful], above[useful]
-        asked = Questions(np.full(len(prefixes), slot), prefixes)
+        asked = EncodedQueries(np.full(len(prefixes), slot), prefixes)
         for span, scored in self._pieces(facts, asked):
-            questions = asked.take(span)
-            query, kept = self.candidates(questions, scored)
+            queries = asked.take(span)
+            query, kept = self.candidates(queries, scored)
             logit = np.minimum(scored.logit.cpu().numpy(), above[span][query])
             kept = np.flatnonzero(kept & (logit > (lowest if last else max(lowest, _PREFIX_LOGIT))))
-            tuples = questions.arguments[query[kept]]
+            tuples = queries.arguments[query[kept]]
             tuples[:, position] = scored.entity[kept]
             if last:
                 yield Claims(np.full(len(kept), target, np.int32), tuples), logit[kept]

@@ -8,17 +8,17 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import InputError
-from ..facts import ABSENT, Claims, Facts, Lists, Questions, Schema, spread
 from ..logic import SparseRelation, concatenate
 from ..progress import progress
 from ..sampling import Subgraphs, sample_paths
-from ..settings import Checked, within
+from ..settings import Settings, setting
+from ..store import ABSENT, Claims, EncodedQueries, Facts, Lists, Schema, expand_ranges
 from ._channels import Channels
 from ._constrained import ConstrainedRanker
 from ._constraints import Constraints
 from ._dense_logits import DenseLogits, Logits
 from ._machines import Grounding, build_machine
-from ._odds import Chances, ClaimOdds, sigmoid
+from ._odds import AnswerProbabilities, ClaimCalibration, sigmoid
 from ._ranker import Ranker
 
 MOST_CLAIMS = 20_000_000
@@ -28,9 +28,9 @@ _BATCH_NUMBERS = 1 << 23
 
 
 @dataclass(frozen=True)
-class PathSampling(Checked):
-    subgraph: int = within(10, 2, 1000)
-    tau: int = within(3, 1, 8)
+class PathSampling(Settings):
+    subgraph: int = setting(10, "Entities in each subgraph.", 2, 1000)
+    tau: int = setting(3, "The most facts in a path or walk.", 1, 8)
 
 
 class SubgraphScorer(nn.Module):
@@ -83,10 +83,10 @@ class SubgraphScorer(nn.Module):
 
     def _counts(self, facts: Facts, subgraphs: Subgraphs, hidden: Claims) -> Tensor:
         graph, origin = facts.graph, subgraphs.origin
-        member, group = spread(graph.entity_groups[origin], graph.entity_groups[origin + 1])
+        member, group = expand_ranges(graph.entity_groups[origin], graph.entity_groups[origin + 1])
         counts = np.zeros((len(origin), self.schema.slots), np.float32)
         counts[member, graph.group_slot[group]] = graph.group_size[group]
-        _, lost = hidden.questions(self.schema)
+        _, lost = hidden.queries(self.schema)
         counts[lost.answers(self.schema), lost.slot] -= 1
         values = torch.from_numpy(counts).log1p()
         return values / (1 + values.square().sum(1, keepdim=True)) ** 0.25
@@ -99,10 +99,10 @@ class SubgraphRanker:
         self,
         network: SubgraphScorer,
         facts: Facts,
-        odds: ClaimOdds | None = None,
+        odds: ClaimCalibration | None = None,
         constraints: Constraints | None = None,
     ) -> None:
-        self.network, self.facts, self.odds = network, facts, odds or ClaimOdds(1.0, 0.0)
+        self.network, self.facts, self.odds = network, facts, odds or ClaimCalibration(1.0, 0.0)
         self.cells = len(facts.entities)
         self.constrained: Ranker = ConstrainedRanker(self, constraints) if constraints else self
 
@@ -130,17 +130,17 @@ class SubgraphRanker:
                 bar.update(len(batch))
         return self.odds.slope * logit + self.odds.intercept
 
-    def least_logit(self, questions: Questions, logits: Logits, score: float) -> np.ndarray:
+    def least_logit(self, queries: EncodedQueries, logits: Logits, score: float) -> np.ndarray:
         return np.full(len(logits), score)
 
     def answers(
-        self, questions: Questions, logits: Logits, query: np.ndarray, logit: np.ndarray
-    ) -> Chances:
+        self, queries: EncodedQueries, logits: Logits, query: np.ndarray, logit: np.ndarray
+    ) -> AnswerProbabilities:
         share = np.minimum(logit - logits.log_normaliser()[query], 0)
-        return Chances(share, np.exp(share), sigmoid(logit), sigmoid(logit))
+        return AnswerProbabilities(share, np.exp(share), sigmoid(logit), sigmoid(logit))
 
-    def tied(self, questions: Questions) -> np.ndarray:
-        return np.zeros(len(questions.slot), bool)
+    def tied(self, queries: EncodedQueries) -> np.ndarray:
+        return np.zeros(len(queries.slot), bool)
 
     def check_affordable(self, queries: int) -> None:
         if (claims := queries * len(self.facts.entities)) > MOST_CLAIMS:
@@ -150,11 +150,11 @@ class SubgraphRanker:
                 "or fit an anchored model, which ranks all candidates in one pass."
             )
 
-    def logits(self, questions: Questions, hidden: Lists) -> DenseLogits:
+    def logits(self, queries: EncodedQueries, hidden: Lists) -> DenseLogits:
         """`hidden` is not needed, as every candidate is scored with itself hidden."""
-        schema, entities, count = self.facts.schema, len(self.facts.entities), len(questions.slot)
+        schema, entities, count = self.facts.schema, len(self.facts.entities), len(queries.slot)
         logit = np.zeros((count, entities), np.float32)
-        for row, slot, arguments in zip(logit, *questions, strict=True):
+        for row, slot, arguments in zip(logit, *queries, strict=True):
             relation, tuples = schema.slot_relation[slot], np.tile(arguments, (entities, 1))
             tuples[:, schema.slot_position[slot]] = np.arange(entities)
             if (tuples[0] != ABSENT).sum() == schema.arity[relation]:  # else nothing to go on

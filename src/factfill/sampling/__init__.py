@@ -1,22 +1,6 @@
 """What training sees of a graph: subgraphs, hidden facts and negatives."""
 
-from ._negatives import Negatives, corrupt
-from ._queries import Dropout, make_batch
-from ._samplers import Sampler, sample_entities, sample_paths
-from ._subgraphs import Subgraphs
-from ._sufficiency import Calibration, calibrated_labels, count_walks, information_sufficiency
+import lazy_loader
 
-__all__ = [
-    "Calibration",
-    "Dropout",
-    "Negatives",
-    "Sampler",
-    "Subgraphs",
-    "calibrated_labels",
-    "corrupt",
-    "count_walks",
-    "information_sufficiency",
-    "make_batch",
-    "sample_entities",
-    "sample_paths",
-]
+# The names are listed in __init__.pyi. Each is imported on first use, as some need PyTorch.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float32, Integer
 
-from ..facts import ABSENT, Claims, Facts
+from ..store import ABSENT, Claims, Facts
 
 _REDRAWS = 100
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..facts import ABSENT, Lists, Questions, Schema
-from ..kernels import Batch
+from ..kernels.anchored import Batch
+from ..store import ABSENT, EncodedQueries, Lists, Schema
 
 
 class Dropout(NamedTuple):
@@ -23,25 +23,25 @@ class Dropout(NamedTuple):
 
 def make_batch(
     schema: Schema,
-    questions: Questions,
+    queries: EncodedQueries,
     *,
     hidden: Lists | None = None,
     candidates: Lists | None = None,
     dropout: Dropout | None = None,
 ) -> Batch:
     """The kernels' input for these queries. `hidden` lists fact ids, `candidates` entities."""
-    count = len(questions.slot)
-    anchors = np.array(questions.arguments, np.int32, order="C")
-    anchors[np.arange(count), schema.slot_position[questions.slot]] = ABSENT
+    count = len(queries.slot)
+    anchors = np.array(queries.arguments, np.int32, order="C")
+    anchors[np.arange(count), schema.slot_position[queries.slot]] = ABSENT
     seed, shares = np.zeros(count, np.int64), np.zeros((2, count), np.float32)
     if dropout:
         run = np.arange(count) // dropout.run
         seed = dropout.rng.integers(1 << 31, size=count)[run]
         shares[:] = np.outer(dropout[:2], 2 * dropout.rng.random(count)[run])
     return Batch(
-        np.array(questions.slot, np.int32),
+        np.array(queries.slot, np.int32),
         anchors,
-        questions.answers(schema).astype(np.int32),
+        queries.answers(schema).astype(np.int32),
         candidates or Lists.shared(count),
         hidden or Lists.shared(count),
         seed,

@@ -6,14 +6,12 @@ beside a hub than beside an entity with `size` neighbours.
 
 import random
 from collections.abc import Callable
-from typing import Literal
 
 import numpy as np
 
-from ..facts import ABSENT, Claims, Facts, Lists
-from ..kernels import collect_paths
-
-Sampler = Literal["neighbour", "walk", "node"]
+from ..kernels.spaloc import collect_paths
+from ..store import ABSENT, Claims, Facts, Lists
+from .choices import Sampler
 
 _WALK_PATIENCE = 4
 """A walk starts afresh after this many times `size` steps without a new entity."""

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..facts import ABSENT, Claims, Facts, Lists, offsets, spread
-from ..kernels.relational import find_rows
+from ..kernels import find_rows
 from ..logic import Domain
+from ..store import ABSENT, Claims, Facts, Lists, expand_ranges, offsets
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Subgraphs:
         busy = neighbours.degree[self.origin] > self.sizes[world]
         calm, busy = np.flatnonzero(~busy), np.flatnonzero(busy)
         owner, neighbour = neighbours.lists.take(self.origin[calm]).pairs()
-        other, fellow = spread(bounds[world[busy]], bounds[world[busy] + 1])
+        other, fellow = expand_ranges(bounds[world[busy]], bounds[world[busy] + 1])
         member = np.concatenate([calm[owner], busy[other], calm])
         highest = np.concatenate([neighbour, self.origin[fellow], self.origin[calm]])
         ordered = self.origin[member] <= highest

@@ -6,14 +6,12 @@ at one, passes the others and ends at the last, and counts once for each way it 
 """
 
 from itertools import pairwise, permutations
-from typing import Literal
 
 import numpy as np
 
-from ..facts import ABSENT, Facts, Neighbours, spread
 from ..stopping import check_time
-
-Calibration = Literal["is", "smooth", "none"]
+from ..store import ABSENT, Facts, Neighbours, expand_ranges
+from .choices import Calibration
 
 SMOOTHING = 0.9
 _BLOCK = 1 << 20
@@ -55,7 +53,7 @@ def _walks_from(neighbours: Neighbours, rows: np.ndarray, tau: int) -> np.ndarra
         return np.zeros(len(rows))
     check_time()
     distinct, back = np.unique(rows.ravel(), return_inverse=True)
-    owner, at = spread(neighbours.lists.start[distinct], neighbours.lists.stop[distinct])
+    owner, at = expand_ranges(neighbours.lists.start[distinct], neighbours.lists.stop[distinct])
     onward = 1 + _walks_from(neighbours, neighbours.lists.values[at], tau - 1)
     return np.bincount(owner, neighbours.links[at] * onward, len(distinct))[back]
 
@@ -98,7 +96,9 @@ def _walks_between(
     blocks = np.cumsum(neighbours.degree[near]) // _BLOCK
     for block in np.split(np.arange(len(keys)), np.flatnonzero(np.diff(blocks)) + 1):
         check_time()
-        owner, at = spread(neighbours.lists.start[near[block]], neighbours.lists.stop[near[block]])
+        owner, at = expand_ranges(
+            neighbours.lists.start[near[block]], neighbours.lists.stop[near[block]]
+        )
         onward = _walks_between(
             neighbours, neighbours.lists.values[at], far[block][owner], steps - 1
         )

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from ..evaluation import HeldOut
-from ..facts import distinct
-from ..models import Logits, Ranker, shortlist
-from ._calibration import most_likely
+from ..models import Logits, Ranker, top_answers
+from ..store import distinct
+from ._calibration import fit_map
 
 _BEST, _RANDOM = 24, 16
 _SLOT_SPREAD = 0.35
@@ -20,7 +20,7 @@ _LEAST_GAIN = 0.005
 """In nats per query."""
 
 
-class Contest(NamedTuple):
+class BlendSample(NamedTuple):
     """Held-out answers, and a weighted sample of their rivals, with each part's logits."""
 
     slot: Tensor  # of each query
@@ -30,19 +30,21 @@ class Contest(NamedTuple):
     log_weight: Tensor
 
     @staticmethod
-    def hold(rankers: Sequence[Ranker], held_out: HeldOut, rng: np.random.Generator) -> "Contest":
+    def hold(
+        rankers: Sequence[Ranker], held_out: HeldOut, rng: np.random.Generator
+    ) -> "BlendSample":
         """The rivals are each part's favourites, and a uniform sample of the other entities."""
         entities, parts, first, slots = len(rankers[0].facts.entities), [], 0, []
         reciprocals = np.zeros(len(rankers))
         for batch, leading, answers in held_out.logits(rankers[-1]):
             some = held_out.take(batch)
-            given = rankers[0].facts.answers(some.questions)
-            others = (each.logits(some.questions, some.hidden) for each in rankers[:-1])
+            given = rankers[0].facts.answers(some.queries)
+            others = (each.logits(some.queries, some.hidden) for each in rankers[:-1])
             every: list[Logits] = [
                 x.without(given, answers).without(some.known, answers) for x in others
             ]
             every.append(leading)
-            lists = [shortlist(logits, _BEST) for logits in every]
+            lists = [top_answers(logits, _BEST) for logits in every]
             best = distinct(
                 np.concatenate([query * entities + entity for query, entity, _ in lists])
             )
@@ -59,10 +61,10 @@ class Contest(NamedTuple):
             kept = np.isfinite(rivals).all(axis=1) & (entity != answers[query])
             parts.append((rivals[kept], query[kept] + first, log_weight[kept]))
             first += len(batch)
-            slots.append(some.questions.slot)
+            slots.append(some.queries.slot)
         margins, *rest = (torch.tensor(np.concatenate(each)) for each in zip(*parts, strict=True))
         slot = torch.tensor(np.concatenate(slots)).long()
-        return Contest(slot, (reciprocals / first).tolist(), margins.double(), *rest)
+        return BlendSample(slot, (reciprocals / first).tolist(), margins.double(), *rest)
 
     def margins(self, weights: Tensor, columns: list[int]) -> Tensor:
         """`weights` are the same for all queries, or have a row for each slot."""
@@ -86,7 +88,7 @@ class Contest(NamedTuple):
         spread = self.rivals[:, columns].square().mean(0).sqrt().nan_to_num(0)
         unit = torch.where(spread > 0, 5 / spread, 1)  # so that one prior suits logits of any scale
         start = [1 / len(columns)] * len(columns)
-        found = most_likely(lambda w: self.losses(w * unit, columns).sum(), start, len(columns))
+        found = fit_map(lambda w: self.losses(w * unit, columns).sum(), start, len(columns))
         weights = torch.tensor(found, dtype=torch.float64) * unit
         return weights.tolist(), self.losses(weights, columns).numpy()
 
@@ -109,7 +111,7 @@ class Contest(NamedTuple):
         columns, common = list(weights), torch.tensor(list(weights.values()), dtype=torch.float64)
         plain = self.losses(common, columns)
         near = self.margins(common, columns) > plain[self.query] - _NEGLIGIBLE
-        close = Contest(
+        close = BlendSample(
             self.slot, self.alone, self.rivals[near], self.query[near], self.log_weight[near]
         )
         asked = self.slot.unique()
@@ -122,9 +124,7 @@ class Contest(NamedTuple):
 
         def fit(mask: Tensor) -> Tensor:
             start = [0.0] * (len(asked) * len(columns))
-            found = most_likely(
-                lambda w: close.losses(varied(w), columns)[mask].sum(), start, 0, 15
-            )
+            found = fit_map(lambda w: close.losses(varied(w), columns)[mask].sum(), start, 0, 15)
             return varied(torch.tensor(found, dtype=torch.float64))
 
         odd = torch.arange(len(self.slot)) % 2 > 0

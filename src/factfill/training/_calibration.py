@@ -10,26 +10,26 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid, softplus
 
 from ..evaluation import HeldOut
-from ..facts import ABSENT, Claims, Facts, Questions
 from ..models import (
-    ClaimOdds,
+    ClaimCalibration,
     Logits,
-    QueryOdds,
+    QueryCalibration,
+    QueryFeatures,
     Ranker,
     SubgraphRanker,
-    Summary,
     answer,
     directions,
     join_directions,
     share_odds,
-    shortlist,
+    top_answers,
 )
+from ..store import ABSENT, Claims, EncodedQueries, Facts
 
 CLAIMS_PER_PROBE = 2
 _SHORTLIST = 24
 _CLAIM_SLOPES = [1.0, 0.5, 0.0, 0.0, 0.5, 0.0, -1.0]
 _OTHER_SLOPES = [1.0, 0.5, 0.0, 0.0, 0.0, 1.0, -2.0]
-"""Where the slopes of `QueryOdds` start, and stay if there is little to go on."""
+"""Where the slopes of `QueryCalibration` start, and stay if there is little to go on."""
 _LEAST_SLOPE = 0.05
 
 
@@ -50,7 +50,7 @@ class Missing(NamedTuple):
         return float(np.log(1 - self.known_share))
 
 
-def most_likely(
+def fit_map(
     loss: Callable[[Tensor], Tensor], start: Sequence[float], positive: int = 1, steps: int = 80
 ) -> list[float]:
     """Minimise `loss` with a unit-variance prior around `start`. The first stay positive."""
@@ -66,7 +66,9 @@ def most_likely(
     return minimize(objective, start, jac=True, bounds=bounds, options=options).x.tolist()
 
 
-def _surprise(odds: Tensor, seen: np.ndarray, weight: np.ndarray, share: float = 1.0) -> Tensor:
+def negative_log_likelihood(
+    odds: Tensor, seen: np.ndarray, weight: np.ndarray, share: float = 1.0
+) -> Tensor:
     """Minus the log-likelihood, where only this `share` of the true claims is `seen` to be."""
     unseen = softplus(odds) - softplus(odds + float(np.log(max(1 - share, 1e-300))))
     return torch.tensor(weight, dtype=odds.dtype) @ torch.where(
@@ -76,10 +78,12 @@ def _surprise(odds: Tensor, seen: np.ndarray, weight: np.ndarray, share: float =
 
 def regress(
     logit: np.ndarray, true: np.ndarray, weight: np.ndarray, share: float = 1.0
-) -> ClaimOdds:
+) -> ClaimCalibration:
     values = torch.tensor(logit, dtype=torch.float64)
-    return ClaimOdds(
-        *most_likely(lambda w: _surprise(w[0] * values + w[1], true, weight, share), [1, 0])
+    return ClaimCalibration(
+        *fit_map(
+            lambda w: negative_log_likelihood(w[0] * values + w[1], true, weight, share), [1, 0]
+        )
     )
 
 
@@ -95,13 +99,13 @@ class Answered(NamedTuple):
 
     @staticmethod
     def by(ranker: Ranker, held_out: HeldOut) -> "Answered":
-        answers, parts = held_out.questions.answers(ranker.facts.schema), []
+        answers, parts = held_out.queries.answers(ranker.facts.schema), []
         rank, share = np.empty((2, len(held_out)))
-        for batch, logits in answer(ranker, held_out.questions, hidden=held_out.hidden):
+        for batch, logits in answer(ranker, held_out.queries, hidden=held_out.hidden):
             some, own = held_out.take(batch), answers[batch]
             rank[batch], share[batch] = rank_and_share(logits.without(some.known, own), own)
-            query, entity, logit = shortlist(logits, _SHORTLIST)
-            summary = Summary.of(ranker, some.questions, logits, some.hidden.sizes)
+            query, entity, logit = top_answers(logits, _SHORTLIST)
+            summary = QueryFeatures.of(ranker, some.queries, logits, some.hidden.sizes)
             parts.append((batch[query], entity, summary.inputs(query, logit)))
         return Answered(held_out, rank, share, *map(np.concatenate, zip(*parts, strict=True)))
 
@@ -118,19 +122,19 @@ def fit_query_odds(
     missing: Missing,
     probes: int,
     rng: np.random.Generator,
-) -> QueryOdds:
+) -> QueryCalibration:
     """`answered` and the first of the claims `true` sample the held-out facts.
 
     `targets` are the ids of the facts of the relations to predict.
     """
     own, other = _fit_answer_odds(ranker.facts, answered, missing)
-    questions, weight = _probe(ranker.facts, targets, probes, rng)
-    query, entity, count = _near_the_top(ranker, questions, rng)
+    queries, weight = _probe(ranker.facts, targets, probes, rng)
+    query, entity, count = _near_the_top(ranker, queries, rng)
     claims, seen, weight = _contrast(
         ranker.facts,
         true,
         len(answered.held_out) // 2 + 1,
-        questions.take(query),
+        queries.take(query),
         entity,
         weight[query] * count,
         missing,
@@ -141,13 +145,15 @@ def fit_query_odds(
 
     def joined(slopes: Tensor) -> Tensor:
         odds = join_directions(values @ slopes, claim, len(seen))
-        return _surprise(odds, seen, weight, missing.known_share)
+        return negative_log_likelihood(odds, seen, weight, missing.known_share)
 
     def alone(slopes: Tensor) -> Tensor:
-        return _surprise(of_answered @ slopes, seen[which], weight[which], missing.known_share)
+        return negative_log_likelihood(
+            of_answered @ slopes, seen[which], weight[which], missing.known_share
+        )
 
-    both, further = (most_likely(loss, _CLAIM_SLOPES) for loss in (joined, alone))
-    return QueryOdds(own, other, both, further).shifted(missing.shift)
+    both, further = (fit_map(loss, _CLAIM_SLOPES) for loss in (joined, alone))
+    return QueryCalibration(own, other, both, further).shifted(missing.shift)
 
 
 def fit_claim_odds(
@@ -157,13 +163,13 @@ def fit_claim_odds(
     count: int,
     missing: Missing,
     rng: np.random.Generator,
-) -> ClaimOdds:
+) -> ClaimCalibration:
     """From `count` true claims and three times as many others, since ranking is unaffordable."""
     facts, entities = ranker.facts, len(ranker.facts.entities)
-    questions, weight = _probe(facts, targets, 3 * count, rng)
+    queries, weight = _probe(facts, targets, 3 * count, rng)
     anyone = rng.integers(entities, size=len(weight))
     claims, seen, weight = _contrast(
-        facts, true, count, questions, anyone, weight * entities, missing
+        facts, true, count, queries, anyone, weight * entities, missing
     )
     return regress(ranker.score(claims), seen, weight, missing.known_share).shifted(missing.shift)
 
@@ -173,15 +179,17 @@ def _fit_answer_odds(
 ) -> tuple[list[float], list[float]]:
     """On each query's best answers. The first counts the most."""
     held_out, _, _, query, entity, inputs = answered
-    answers, once = held_out.questions.answers(facts.schema), 1 / held_out.expected_repeats(facts)
+    answers, once = held_out.queries.answers(facts.schema), 1 / held_out.expected_repeats(facts)
     first = np.maximum.accumulate(np.arange(len(query)) * (np.diff(query, prepend=-1) != 0))
     weight = once[query] / once.mean() / (np.arange(len(query)) - first + 1)
     own, held = entity == answers[query], held_out.known.contains(query, entity)
     shares, others = torch.tensor(share_odds(inputs[:, 0])), torch.tensor(inputs[~own])
     return (
-        most_likely(lambda w: _surprise(shares @ w, own, weight), [1, 0]),
-        most_likely(
-            lambda w: _surprise(others @ w, held[~own], weight[~own], missing.known_share),
+        fit_map(lambda w: negative_log_likelihood(shares @ w, own, weight), [1, 0]),
+        fit_map(
+            lambda w: negative_log_likelihood(
+                others @ w, held[~own], weight[~own], missing.known_share
+            ),
             _OTHER_SLOPES,
         ),
     )
@@ -189,7 +197,7 @@ def _fit_answer_odds(
 
 def _probe(
     facts: Facts, targets: np.ndarray, count: int, rng: np.random.Generator
-) -> tuple[Questions, np.ndarray]:
+) -> tuple[EncodedQueries, np.ndarray]:
     """Random queries, and how many tuples each of their candidates stands for.
 
     Uniform ones would nearly all be easy, so half take their anchors from real facts.
@@ -201,19 +209,19 @@ def _probe(
     redrawn = uniform[:, None] & (arguments != ABSENT)
     arguments[redrawn] = rng.integers(entities, size=redrawn.sum())
     arguments[np.arange(count), position] = ABSENT
-    questions = Questions(schema.first_slot[relation] + position, arguments)
+    queries = EncodedQueries(schema.first_slot[relation] + position, arguments)
     by_chance = np.bincount(facts.relation)[relation] * float(entities) ** (1.0 - arity)
     # A tuple can be drawn through each of its positions, which cancels the choice of one.
-    return questions, 2 * len(targets) / (facts.answers(questions).sizes + by_chance) / count
+    return queries, 2 * len(targets) / (facts.answers(queries).sizes + by_chance) / count
 
 
 def _near_the_top(
-    ranker: Ranker, questions: Questions, rng: np.random.Generator
+    ranker: Ranker, queries: EncodedQueries, rng: np.random.Generator
 ) -> tuple[np.ndarray, ...]:
     """A few answers, most of them likely: (query, entity, how many answers it stands for)."""
     entities, parts = len(ranker.facts.entities), []
-    for batch, logits in answer(ranker, questions):
-        query, entity, logit = shortlist(logits, _SHORTLIST)
+    for batch, logits in answer(ranker, queries):
+        query, entity, logit = top_answers(logits, _SHORTLIST)
         chance = np.clip(1.5 * np.exp(logit - logits.log_normaliser()[query]), 0.5 / _SHORTLIST, 1)
         drawn = rng.random(len(query)) < chance
         parts.append((batch[query[drawn]], entity[drawn], 1 / chance[drawn]))
@@ -228,7 +236,7 @@ def _contrast(
     facts: Facts,
     true: Claims,
     count: int,
-    questions: Questions,
+    queries: EncodedQueries,
     entity: np.ndarray,
     weight: np.ndarray,
     missing: Missing,
@@ -237,7 +245,7 @@ def _contrast(
 
     Returns them, a mask of the true ones, and weights that restore the real proportion.
     """
-    others = questions.answered(facts.schema, entity)
+    others = queries.answered(facts.schema, entity)
     held = Facts.from_claims(facts.schema, facts.entities, true)
     unlisted = (facts.find(others) == ABSENT) & (held.find(others) == ABSENT)
     true = true.take(slice(count))

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from ..evaluation import Assessment, assess_ranks
-from ..facts import Claims, Facts
-from ..models import ConstrainedRanker, QueryOdds, Ranker, baseline
+from ..models import ConstrainedRanker, QueryCalibration, Ranker, baseline
+from ..store import Claims, Facts
 from ._calibration import Answered, fit_query_odds, rank_and_share
-from ._holding import Holding
+from ._holding import ValidationSplit
 
 _FACTS_PER_VALUE = 10
 """A slot has few values if it has this many facts for each, and as many entities of other kinds."""
@@ -24,34 +24,34 @@ _WORST_SHARE = -20.0
 class Checker:
     """Works on the held-out facts of one fit."""
 
-    def __init__(self, holding: Holding, rng: np.random.Generator) -> None:
-        self._holding, self._rng = holding, rng
+    def __init__(self, split: ValidationSplit, rng: np.random.Generator) -> None:
+        self._split, self._rng = split, rng
 
-    def check(self, ranker: Ranker) -> tuple[QueryOdds, Assessment | None]:
+    def check(self, ranker: Ranker) -> tuple[QueryCalibration, Assessment | None]:
         """If no facts could be held out, there is no assessment, and the odds are base rates."""
-        holding, queries = self._holding, self._holding.queries
-        if not holding.apart:
-            return QueryOdds.unfitted(holding.missing_share / (1 - holding.missing_share)), None
-        constrained = ConstrainedRanker(ranker, holding.constraints)
+        split, queries = self._split, self._split.held_out
+        if not split.apart:
+            return QueryCalibration.unfitted(split.missing_share / (1 - split.missing_share)), None
+        constrained = ConstrainedRanker(ranker, split.constraints)
         answered, (usual_rank, usual_share) = Answered.by(constrained, queries), self._baseline
-        schema, (slot, arguments) = holding.graph.schema, queries.questions
-        telling = holding.telling(Claims(schema.slot_relation[slot], arguments))
+        schema, (slot, arguments) = split.graph.schema, queries.queries
+        telling = split.telling(Claims(schema.slot_relation[slot], arguments))
         cases = (each[telling] for each in (answered.rank, usual_rank, queries.facts(schema)))
         assessment = assess_ranks(*cases) if telling.any() else None
         gains = np.maximum(answered.share, _WORST_SHARE) - np.maximum(usual_share, _WORST_SHARE)
-        if unlearned := _unlearned(holding.graph, slot, gains):
-            constrained = ConstrainedRanker(ranker, holding.constraints, unlearned)
+        if unlearned := _unlearned(split.graph, slot, gains):
+            constrained = ConstrainedRanker(ranker, split.constraints, unlearned)
             answered = Answered.by(constrained, queries)
-        held = holding.targets, holding.true, holding.missing, holding.probes
+        held = split.targets, split.true, split.missing, split.probes
         odds = fit_query_odds(constrained, answered, *held, self._rng)
         return replace(odds, unlearned=unlearned), assessment
 
     @cached_property
     def _baseline(self) -> np.ndarray:
         """Its rank of each held-out answer, and its log-softmax."""
-        queries = self._holding.queries
+        queries = self._split.held_out
         found = np.empty((2, len(queries)))
-        for batch, logits, answers in queries.logits(baseline(self._holding.constraints)):
+        for batch, logits, answers in queries.logits(baseline(self._split.constraints)):
             found[:, batch] = rank_and_share(logits, answers)
         return found
 

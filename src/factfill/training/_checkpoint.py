@@ -19,9 +19,9 @@ import safetensors.torch
 from torch import Tensor
 
 from ..errors import InputError
-from ..facts import Facts, Labels
 from ..files import check_output, checksum, replacing, under
 from ..progress import log
+from ..store import Facts, Labels
 
 Value = TypeVar("Value")
 

@@ -10,7 +10,6 @@ from typing import Protocol
 import numpy as np
 
 from ..evaluation import HeldOut
-from ..facts import Facts, Fingerprint, name_hashes
 from ..models import (
     UNTRUSTED,
     AnchoredNetwork,
@@ -22,11 +21,12 @@ from ..models import (
     Ranker,
 )
 from ..progress import silence
-from ._blending import Contest
+from ..store import Facts, Fingerprint, name_hashes
+from ._blending import BlendSample
 from ._checking import Checker
-from ._holding import Holding
-from ._loop import Outcome
-from ._request import Fitted, Request
+from ._holding import ValidationSplit
+from ._loop import TrainingResult
+from ._request import FitRequest, Fitted
 
 CLOSING_SHARE = 1 / 7
 """The most of a time limit that goes to calibration."""
@@ -47,24 +47,27 @@ class PartFit(Protocol):
 
 
 def plan_closing(
-    request: Request, holding: Holding, network: AnchoredNetwork | None, fits: list[PartFit]
+    request: FitRequest,
+    split: ValidationSplit,
+    network: AnchoredNetwork | None,
+    fits: list[PartFit],
 ) -> tuple[float, float]:
     """The share of the held-out data that `close` can afford, and the seconds to keep for it."""
     if request.limits.deadline == math.inf:
         return 1.0, 0.0
-    graph, trial, queries = holding.graph, holding.queries.take(slice(32)), holding.queries
-    graph.answers(trial.questions)  # builds an index, which is not what is being timed
+    graph, trial, queries = split.graph, split.held_out.take(slice(32)), split.held_out
+    graph.answers(trial.queries)  # builds an index, which is not what is being timed
     rankers = _rankers(graph, network, fits)
     # The first pass computes backgrounds. The last has more queries of the same slots.
     passes = trial, trial, trial.take(np.tile(np.arange(len(trial)), 3))
     cold, warm, long = (seconds_for(partial(_rank, each, rankers)) for each in passes)
     per_query = max(long - warm, warm / 8) / (2 * len(trial))
     per_query += _REGRESSION_SECONDS
-    per_slot = max(0, cold - per_query * len(trial)) / len(set(trial.questions.slot))
+    per_slot = max(0, cold - per_query * len(trial)) / len(set(trial.queries.slot))
     rounds = bool(network) + bool(fits)
-    count = sum(holding.work)
-    cost = rounds * (per_query * count + 2 * per_slot * len(set(queries.questions.slot)))
-    refits = sum(each.refit_seconds for each in fits) * holding.missing.returned
+    count = sum(split.work)
+    cost = rounds * (per_query * count + 2 * per_slot * len(set(queries.queries.slot)))
+    refits = sum(each.refit_seconds for each in fits) * split.missing.returned
     left = max(0, request.limits.seconds_left - refits)
     reserve = min(cost, left * (CLOSING_SHARE if network else 1))
     return reserve / cost, reserve + refits + rounds * _FIT_SECONDS
@@ -83,40 +86,40 @@ def _rank(trial: HeldOut, rankers: list[Ranker]) -> None:
 
 
 def close(
-    request: Request,
-    holding: Holding,
+    request: FitRequest,
+    split: ValidationSplit,
     network: AnchoredNetwork | None,
     fits: list[PartFit],
-    outcome: Outcome,
+    outcome: TrainingResult,
 ) -> Fitted:
     """Weight the parts, calibrate, and give the held-out facts back to the parts that are kept."""
-    graph, rng = holding.graph, request.rng
+    graph, rng = split.graph, request.rng
     kinds = ["anchored"] * bool(network) + [each.part.kind for each in fits]
     rankers = _rankers(graph, network, fits)
-    checker, checked = Checker(holding, rng), []
+    checker, checked = Checker(split, rng), []
     with silence():
-        contest = Contest.hold(rankers, holding.queries, rng)
-        kept, figures = contest.select(), dict(zip(kinds, contest.alone, strict=True))
+        sample = BlendSample.hold(rankers, split.held_out, rng)
+        kept, figures = sample.select(), dict(zip(kinds, sample.alone, strict=True))
         fits = [each for each in fits if kinds.index(each.part.kind) in kept]
         free, blend, sharpness = None, None, 1.0
         if network:
-            sharpness = contest.fit([0])[0][0] if holding.apart else UNTRUSTED
+            sharpness = sample.fit([0])[0][0] if split.apart else UNTRUSTED
             network.sharpness.fill_(sharpness)
             checked.append(checker.check(free := NetworkRanker(network, graph)))
         if fits:
-            trust = 1 if holding.apart else UNTRUSTED
+            trust = 1 if split.apart else UNTRUSTED
             weights = {
                 kinds[column]: (trust * each / (1 if column else sharpness)).tolist()
-                for column, each in contest.by_slot(kept, graph.schema.slots).items()
+                for column, each in sample.by_slot(kept, graph.schema.slots).items()
             }
-            fingerprint = Fingerprint.of(request.facts if holding.missing.returned else graph)
+            fingerprint = Fingerprint.of(request.facts if split.missing.returned else graph)
             parts = [each.part for each in fits]
             blend = Blend(parts, weights, name_hashes(graph.entities), fingerprint)
             checked.append(checker.check(BlendRanker(blend, graph, free)))
     odds, assessment = [each for each, _ in checked], checked[-1][1]
-    if blend and holding.missing.returned and holding.apart and not request.limits.interrupted:
+    if blend and split.missing.returned and split.apart and not request.limits.interrupted:
         blend = replace(blend, parts=[each.refit() for each in fits])
-    return Fitted(network, odds, "MRR", outcome, blend, figures, assessment, holding.census)
+    return Fitted(network, odds, "MRR", outcome, blend, figures, assessment, split.census)
 
 
 def seconds_for(work: Callable[[], object]) -> float:

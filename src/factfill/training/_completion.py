@@ -12,23 +12,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import InputError
-from ..facts import Facts
-from ..models import (
-    MOST_BLENDED,
-    Analogies,
-    AnchoredNetwork,
-    Part,
-)
+from ..models import MOST_BLENDED, Analogies, AnchoredNetwork, Part
 from ..progress import counted, log
 from ..stopping import OutOfTime, timed
+from ..store import Facts
 from ._closing import PartFit, close, plan_closing
 from ._contrast import fit_scorer
 from ._factorising import FactorFit
-from ._holding import Holding
+from ._holding import ValidationSplit
 from ._latent import AdditiveFit, RescalFit, worth_blending
-from ._loop import MOST_EPOCHS, Outcome, Recipe, train
-from ._recovery import BATCH, Recovery, measure_isolation
-from ._request import Fitted, Request
+from ._loop import MOST_EPOCHS, Schedule, TrainingResult, train
+from ._recovery import BATCH, RankingTask, measure_isolation
+from ._request import FitRequest, Fitted
 from ._shape import choose_shape
 from ._team import ALONE
 
@@ -50,47 +45,47 @@ _MOST_DENSE_CELLS = 1 << 24
 """The most logits that calibrating a lone additive model or RESCAL computes per pass."""
 
 
-def fit_completion(request: Request, valid: Facts | None, missing_share: float) -> Fitted:
-    holding = Holding.of(request, valid, missing_share)
+def fit_completion(request: FitRequest, valid: Facts | None, missing_share: float) -> Fitted:
+    split = ValidationSplit.of(request, valid, missing_share)
     if request.kind in ("spaloc", "nlm"):
-        return fit_scorer(request, holding)
+        return fit_scorer(request, split)
     if request.kind in ("additive", "rescal"):
-        return _fit_alone(request, holding)
+        return _fit_alone(request, split)
 
-    graph, limits = holding.graph, request.limits
-    fits = _fit_parts(request, holding) if request.kind == "auto" and holding.apart else []
+    graph, limits = split.graph, request.limits
+    fits = _fit_parts(request, split) if request.kind == "auto" and split.apart else []
     if (network := request.start) is None:
-        shape = choose_shape(graph, holding.queries, request.settings)
+        shape = choose_shape(graph, split.held_out, request.settings)
         network = AnchoredNetwork(graph.schema, shape)
     network.to(request.device).eval().sharpness.fill_(1)
-    share, closing = limits.decide("closing", lambda: plan_closing(request, holding, network, fits))
-    holding = holding.thinned(share)
+    share, closing = limits.decide("closing", lambda: plan_closing(request, split, network, fits))
+    split = split.thinned(share)
     targets = request.targets(graph)
-    isolation = measure_isolation(graph, targets, holding.true)
-    task = Recovery(graph, targets, holding.queries, isolation, request.rng, limits.team)
+    isolation = measure_isolation(graph, targets, split.true)
+    task = RankingTask(graph, targets, split.held_out, isolation, request.rng, limits.processes)
     epoch = len(task) // BATCH + 1
-    recipe = Recipe(
+    schedule = Schedule(
         interval=int(np.clip(epoch // 2, 50, 1000)),
         most_steps=max(2000, MOST_EPOCHS * epoch),
         learning_rate=_CONTINUING_RATE if request.start else 0.007,
         patience=6,
     )
     with limits.narrowed(limits.deadline - closing, limits.steps) as own:
-        outcome = train(network, task, recipe, own, trained=bool(request.start))
-    limits.team = ALONE  # from here on each process works alone
+        outcome = train(network, task, schedule, own, trained=bool(request.start))
+    limits.processes = ALONE  # from here on each process works alone
     with suppress(OutOfTime), timed(lambda: 0 if limits.interrupted else math.inf):
-        return close(request, holding, network, fits, outcome)
+        return close(request, split, network, fits, outcome)
     # After Ctrl-C the user is waiting, so the closing work starts again on the fewest queries.
     network.sharpness.fill_(1)
-    return close(request, holding.thinned(0), network, fits, outcome)
+    return close(request, split.thinned(0), network, fits, outcome)
 
 
-def _fit_parts(request: Request, holding: Holding) -> list[PartFit]:
+def _fit_parts(request: FitRequest, split: ValidationSplit) -> list[PartFit]:
     """The parts that are tied to entities, as far as this graph and the time allow."""
-    graph, limits, fits = holding.graph, request.limits, list[PartFit]()
+    graph, limits, fits = split.graph, request.limits, list[PartFit]()
     if len(graph.entities) > MOST_BLENDED:
         return fits
-    fits.append(FactorFit(request, graph, holding.queries, limits.after(_FACTOR_SHARE)))
+    fits.append(FactorFit(request, graph, split.held_out, limits.after(_FACTOR_SHARE)))
     if (graph.schema.arity[request.relations] > 2).any():
         fits.append(_Counted(Analogies(graph.schema, {}, {})))
     seconds = _ADDITIVE_SHARE * (limits.deadline - limits.began)
@@ -100,27 +95,25 @@ def _fit_parts(request: Request, holding: Holding) -> list[PartFit]:
     return fits
 
 
-def _fit_alone(request: Request, holding: Holding) -> Fitted:
-    graph, limits, schema = holding.graph, request.limits, holding.graph.schema
+def _fit_alone(request: FitRequest, split: ValidationSplit) -> Fitted:
+    graph, limits, schema = split.graph, request.limits, split.graph.schema
     for relation in request.relations[schema.arity[request.relations] != 2][:1]:
         raise InputError(
             f"--model {request.kind} predicts only relations of two arguments, and "
             f"{schema.names[relation]!r} has {schema.arities[relation]}. Name the others with "
             "--target, or use --model auto."
         )
-    holding = holding.thinned(
-        min(1, _MOST_DENSE_CELLS / len(graph.entities) / len(holding.queries))
-    )
-    deadline = time.monotonic() + limits.seconds_left * (0.5 if holding.missing.returned else 0.8)
+    split = split.thinned(min(1, _MOST_DENSE_CELLS / len(graph.entities) / len(split.held_out)))
+    deadline = time.monotonic() + limits.seconds_left * (0.5 if split.missing.returned else 0.8)
     fit: AdditiveFit | RescalFit
     if request.kind == "additive":
         fit = AdditiveFit(request, graph, request.settings, deadline)
         if unfitted := len(request.relations) - len(fit.part.settings["chosen"]):
             log.warning(f"The {counted(unfitted, 'rarest relation')} could not be fitted in time.")
     else:
-        fit = RescalFit(request, graph, holding.queries, deadline)
-    outcome = Outcome(stop="interrupted" if limits.interrupted else "converged")
+        fit = RescalFit(request, graph, split.held_out, deadline)
+    outcome = TrainingResult(stop="interrupted" if limits.interrupted else "converged")
     if time.monotonic() > deadline:
         outcome.stop = "time"
-    holding = holding.thinned(plan_closing(request, holding, None, [fit])[0])
-    return close(request, holding, None, [fit], outcome)
+    split = split.thinned(plan_closing(request, split, None, [fit])[0])
+    return close(request, split, None, [fit], outcome)

@@ -11,26 +11,34 @@ from ..evaluation import (
     FEWEST_TO_TELL,
     Assessment,
     Figure,
-    Judged,
+    LabelledPredictions,
     Verdict,
     joint_verdict,
     mean_figure,
     verdict_of,
 )
-from ..facts import Facts, Labels
-from ..models import MAX_BREADTH, NLM, AnchoredRules, Channels, ClaimOdds, MachineRules, RuleNetwork
+from ..models import (
+    MAX_BREADTH,
+    NLM,
+    AnchoredRules,
+    Channels,
+    ClaimCalibration,
+    MachineRules,
+    RuleNetwork,
+)
 from ..progress import log, silence
 from ..stopping import OutOfTime
+from ..store import Facts, Labels
 from ._examples import Examples
-from ._extension import Extension
+from ._extension import RuleTask
 from ._label_odds import earned_odds, threshold_odds
-from ._loop import Outcome, Recipe, train
-from ._request import Fitted, Request
+from ._loop import Schedule, TrainingResult, train
+from ._request import FitRequest, Fitted
 from ._settings import Optimising
 from ._shape import label_distance
 from ._subgraphs import SubgraphTraining
 
-_RECIPE = Recipe(interval=100, most_steps=6000, shows_metric=False)
+_RECIPE = Schedule(interval=100, most_steps=6000, shows_metric=False)
 _MOST_SQUARED_DEGREE = 150
 _JUDGING_SHARE, _JUDGING_GRACE = 0.05, 0.8
 """Judging a network gets this share of its time, and these seconds past the limit or Ctrl-C."""
@@ -46,17 +54,17 @@ class _Trial(NamedTuple):
     """A trained network. Each list has an entry for each target."""
 
     network: RuleNetwork
-    outcome: Outcome
-    odds: list[ClaimOdds]
-    chosen: list[Judged]
-    tested: list[Judged]
+    outcome: TrainingResult
+    odds: list[ClaimCalibration]
+    chosen: list[LabelledPredictions]
+    tested: list[LabelledPredictions]
 
     @property
     def f1(self) -> Figure:
         return mean_figure(list(map(_f1, self.chosen, self.odds)))
 
 
-def fit_rules(request: Request, labels: Labels, valid: Labels | None) -> Fitted:
+def fit_rules(request: FitRequest, labels: Labels, valid: Labels | None) -> Fitted:
     """The labels are in the numbering of the request's facts.
 
     `auto` tries networks from the cheapest up, until one makes no error on the labels that choose.
@@ -76,12 +84,12 @@ def fit_rules(request: Request, labels: Labels, valid: Labels | None) -> Fitted:
         with limits.narrowed(time.monotonic() + share * limits.seconds_left, limits.steps):
             trials.append(_try(plan, examples, distance))
         over = limits.interrupted or limits.seconds_left <= 0
-        if limits.team.agree(over or trials[-1].f1.value == 1):
+        if limits.processes.agree(over or trials[-1].f1.value == 1):
             break
     return _assessed(max(trials, key=lambda each: each.f1.low), examples)
 
 
-def _try(request: Request, examples: Examples, distance: int) -> _Trial:
+def _try(request: FitRequest, examples: Examples, distance: int) -> _Trial:
     limits = request.limits
     end = time.monotonic() + (1 - _JUDGING_SHARE) * limits.seconds_left
     dense_task = None
@@ -123,15 +131,17 @@ def _assessed(trial: _Trial, examples: Examples) -> Fitted:
     return Fitted(trial.network, odds, "F1", trial.outcome, assessment=assessment)
 
 
-def _taken(judged: Judged, odds: ClaimOdds) -> np.ndarray:
+def _taken(judged: LabelledPredictions, odds: ClaimCalibration) -> np.ndarray:
     return odds.probability(judged.outcomes.logit.astype(np.float64)) >= 0.5
 
 
-def _f1(judged: Judged, odds: ClaimOdds) -> Figure:
+def _f1(judged: LabelledPredictions, odds: ClaimCalibration) -> Figure:
     return judged.confusion(_taken(judged, odds)).figures()["f1"]
 
 
-def _verdict(chosen: Judged, tested: Judged, odds: ClaimOdds) -> Verdict:
+def _verdict(
+    chosen: LabelledPredictions, tested: LabelledPredictions, odds: ClaimCalibration
+) -> Verdict:
     """The labels that chose the network favour it, so they can count only against it."""
     verdict, both = tested.verdict(_taken(tested, odds)), chosen.joined(tested)
     if (
@@ -143,7 +153,7 @@ def _verdict(chosen: Judged, tested: Judged, odds: ClaimOdds) -> Verdict:
     return verdict
 
 
-def _plans(request: Request, distance: int) -> list[Request]:
+def _plans(request: FitRequest, distance: int) -> list[FitRequest]:
     """An anchored network of the depth that the labels call for, a deeper one, and SpaLoc.
 
     SpaLoc comes first for a unary target, whose evidence an anchored network has to carry out and
@@ -168,19 +178,19 @@ def _suits_spaloc(facts: Facts) -> bool:
     return facts.schema.max_arity < MAX_BREADTH and squares <= _MOST_SQUARED_DEGREE
 
 
-def _fit_anchored(request: Request, examples: Examples) -> tuple[RuleNetwork, Outcome]:
+def _fit_anchored(request: FitRequest, examples: Examples) -> tuple[RuleNetwork, TrainingResult]:
     network = request.start or AnchoredRules(request.facts.schema, request.settings)
-    recipe = replace(_RECIPE, learning_rate=0.005, averaged=0.05, patience=10)
-    task, limits = Extension(examples, request.rng, request.limits.team), request.limits
+    schedule = replace(_RECIPE, learning_rate=0.005, averaged=0.05, patience=10)
+    task, limits = RuleTask(examples, request.rng, request.limits.processes), request.limits
     network.to(request.device)
     return network, train(
-        network, task, recipe, limits, trained=bool(request.start), cost=task.cost
+        network, task, schedule, limits, trained=bool(request.start), cost=task.cost
     )
 
 
 def _fit_machine(
-    request: Request, examples: Examples, distance: int
-) -> tuple[RuleNetwork, Outcome, SubgraphTraining | None]:
+    request: FitRequest, examples: Examples, distance: int
+) -> tuple[RuleNetwork, TrainingResult, SubgraphTraining | None]:
     """A dense network comes with its task, whose subgraphs may be all that it can be judged on."""
     facts, network = request.facts, request.start
     if network is None:
@@ -196,15 +206,17 @@ def _fit_machine(
     limits, chosen = request.limits, Optimising.pick(request.settings)
     try:
         with limits.enforced_if_alone():  # counting walks takes long beside a hub
-            task = SubgraphTraining(examples, request.settings, linked, request.rng, limits.team)
+            task = SubgraphTraining(
+                examples, request.settings, linked, request.rng, limits.processes
+            )
     except OutOfTime:
-        return network, Outcome(best=0.0, stop="time"), None
-    recipe = replace(
+        return network, TrainingResult(best=0.0, stop="time"), None
+    schedule = replace(
         _RECIPE,
         learning_rate=chosen.learning_rate,
         weight_decay=chosen.weight_decay,
         averaged=0.1,
         patience=6,
     )
-    outcome = train(network, task, recipe, limits, trained=bool(request.start))
+    outcome = train(network, task, schedule, limits, trained=bool(request.start))
     return network, outcome, None if linked else task

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..evaluation import Judged, Outcomes, Tally, entity_kinds
-from ..facts import Facts, Labels
+from ..evaluation import LabelCounts, LabelledPredictions, Predictions, entity_kinds
 from ..memory import TooLarge
 from ..models import LOWEST, RuleNetwork
 from ..stopping import OutOfTime
+from ..store import Facts, Labels
 
 _PARTS = 6
 """One of this many parts of the entities chooses among weights, and another tests the choice."""
@@ -25,7 +25,7 @@ class Part(NamedTuple):
 
     first: np.ndarray
     labels: Labels
-    tallies: list[Tally]  # of each target, for all entities
+    tallies: list[LabelCounts]  # of each target, for all entities
 
 
 @dataclass(frozen=True)
@@ -54,14 +54,14 @@ class Examples:
     ) -> "Examples":
         """`valid` is for testing. A target with too few labels both trains and chooses on all."""
         names, kinds = [facts.schema.names[target] for target in targets], entity_kinds(facts)
-        tallies = [Tally.of(labels, name, facts, kinds) for name in names]
+        tallies = [LabelCounts.of(labels, name, facts, kinds) for name in names]
         order = rng.permutation(len(facts.entities))
         part = _dealt(tallies, order)
         if valid is None:
             testing = Part(part == 1, labels, tallies)
         else:
             joined = labels.joined(valid)
-            own = [Tally.of(joined, name, facts, kinds) for name in names]
+            own = [LabelCounts.of(joined, name, facts, kinds) for name in names]
             testing = Part(_tested_by(valid, labels, order), joined, own)
         given = tallies if valid is None else [each.among(~testing.first) for each in tallies]
         scarce = list(filter(_is_scarce, given))
@@ -76,7 +76,9 @@ class Examples:
             facts, labels, targets, training, Part(choosing, labels, tallies), testing, order
         )
 
-    def judge(self, network: RuleNetwork, parts: Sequence[Part], most: int) -> list[list[Judged]]:
+    def judge(
+        self, network: RuleNetwork, parts: Sequence[Part], most: int
+    ) -> list[list[LabelledPredictions]]:
         """What `infer` would derive on the whole graph, for each part and each target.
 
         If time or memory runs out, or an anchored network has reached `most` entities over all its
@@ -84,24 +86,24 @@ class Examples:
         """
         labelled = sum(x.first * (t.positives + t.negatives > 0) for x in parts for t in x.tallies)
         first, done = self.order[np.asarray(labelled)[self.order] > 0], np.zeros_like(self.training)
-        found = [list[Outcomes]() for _ in parts]
+        found = [list[Predictions]() for _ in parts]
         runs = network.derive_runs(self.facts, self.targets, first, LOWEST, most, self._wanted)
         with suppress(OutOfTime, TooLarge):
             for run, batches in runs:
                 for claims, logit in batches:
                     for part, outcomes in zip(parts, found, strict=True):
                         own = part.first[claims.arguments[:, 0]]
-                        outcomes.append(Outcomes.of(part.labels, claims.take(own), logit[own]))
+                        outcomes.append(Predictions.of(part.labels, claims.take(own), logit[own]))
                 done[run] = True
         return [
             [
-                Judged(
+                LabelledPredictions(
                     each.take(done[each.first] & (each.relation == target)),
                     tally.among(done & part.first),
                 )
                 for target, tally in zip(self.targets, part.tallies, strict=True)
             ]
-            for part, each in zip(parts, map(Outcomes.joined, found), strict=True)
+            for part, each in zip(parts, map(Predictions.joined, found), strict=True)
         ]
 
     @cached_property
@@ -110,7 +112,7 @@ class Examples:
         return {target: listed[target] for target in self.labels.partial_ids if target in listed}
 
 
-def _dealt(tallies: list[Tally], order: np.ndarray) -> np.ndarray:
+def _dealt(tallies: list[LabelCounts], order: np.ndarray) -> np.ndarray:
     """A part for each entity. Entities with like labels are dealt out in turn, like cards."""
     strata = [(side > 0)[order] for each in tallies for side in (each.rivals, each.positives)]
     part = np.empty(len(order), int)
@@ -118,7 +120,7 @@ def _dealt(tallies: list[Tally], order: np.ndarray) -> np.ndarray:
     return part
 
 
-def _is_scarce(tally: Tally) -> bool:
+def _is_scarce(tally: LabelCounts) -> bool:
     fewest = min(tally.positives.sum(), tally.rivals.sum())
     return bool(fewest < _FEWEST_LABELS or np.count_nonzero(tally.positives) < _PARTS)
 

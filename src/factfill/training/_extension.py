@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from ..facts import ABSENT, Facts, Lookup, Questions, Schema, query_keys
-from ..kernels.relational import number_rows
+from ..kernels import number_rows
 from ..models import AnchoredRules
 from ..stopping import check_time
+from ..store import ABSENT, EncodedQueries, Facts, Lookup, Schema, query_keys
 from ._examples import Examples
-from ._team import Team
+from ._team import ProcessGroup
 
 _BATCH, _LEAST_BATCH = 48, 8
 _STEP_REACHES = 100_000
@@ -29,13 +29,15 @@ _COST_LINKS = 1 << 21
 """The budgets of the queries that measure a network's cost add up to at most this."""
 
 
-class Extension:
+class RuleTask:
     """A quarter of each batch has no true answer, and up to a third went wrong in the last one."""
 
     metric = "F1"
 
-    def __init__(self, examples: Examples, rng: np.random.Generator, team: Team) -> None:
-        self.examples, self.rng, self.team = examples, rng, team
+    def __init__(
+        self, examples: Examples, rng: np.random.Generator, processes: ProcessGroup
+    ) -> None:
+        self.examples, self.rng, self.processes = examples, rng, processes
         facts, labels, schema = examples.facts, examples.labels, examples.facts.schema
         true, self._true = _prefixes(labels.true, examples.training, every=True)
         complete = np.setdiff1d(examples.targets, labels.partial_ids).astype(int)
@@ -43,13 +45,13 @@ class Extension:
         arguments = np.full((len(first) * len(complete), schema.max_arity), ABSENT, "i4")
         arguments[:, 0] = np.tile(first, len(complete))
         slots = (schema.first_slot + (schema.arity > 1))[complete]
-        unanswered = Questions(np.repeat(slots, len(first)), arguments)
+        unanswered = EncodedQueries(np.repeat(slots, len(first)), arguments)
         others = [unanswered.take(self._true[_keys(schema, unanswered)].sizes == 0)]
         self._false = None
         if labels.false is not None:
             refuted, self._false = _prefixes(labels.false, examples.training, every=False)
             others.append(refuted)
-        self._questions = Questions(*map(np.concatenate, zip(true, *others, strict=True)))
+        self._questions = EncodedQueries(*map(np.concatenate, zip(true, *others, strict=True)))
         self._complete = np.isin(schema.slot_relation, complete)  # by slot
         self._answered, self._facts = len(true.slot), facts
         # On a large graph a sample validates. Some of it has true tuples, however rare they are.
@@ -61,36 +63,36 @@ class Extension:
         self.memory: dict[str, Any] = {"hard": [], "pressure": 0.0, "rescue": 0.0, "batch": _BATCH}
 
     def loss(self, network: AnchoredRules) -> Tensor:
-        batch = max(self.memory["batch"], self.team.size)
+        batch = max(self.memory["batch"], self.processes.size)
         hard = self.rng.permutation(np.array(self.memory["hard"], np.int64))[: batch // 3]
         count = len(self._questions.slot)
         others = self.rng.integers(self._answered % count, count, size=batch // 4)
         answered = self.rng.integers(self._answered, size=batch - len(hard) - len(others))
         chosen = np.concatenate([hard, answered, others])
-        own = chosen[self.team.share(len(chosen))]
-        questions = self._questions.take(own)
+        own = chosen[self.processes.share(len(chosen))]
+        queries = self._questions.take(own)
         # Shifting all gates at random makes the needed ones open wide, and the others shut tight.
         scored = network(
-            self._facts, questions, self.memory["rescue"] + self.rng.uniform(-_SHIFT, _SHIFT)
+            self._facts, queries, self.memory["rescue"] + self.rng.uniform(-_SHIFT, _SHIFT)
         )
-        query, counts = network.candidates(questions, scored)
-        keys = _keys(self._facts.schema, questions)
+        query, counts = network.candidates(queries, scored)
+        keys = _keys(self._facts.schema, queries)
 
         def listed(lookup: Lookup) -> np.ndarray:
             return lookup[keys].contains(query, scored.entity)
 
         true = listed(self._true)
         if self._false is not None:
-            counts &= true | listed(self._false) | self._complete[questions.slot[query]]
+            counts &= true | listed(self._false) | self._complete[queries.slot[query]]
         logit = scored.logit[torch.tensor(counts)]
         label = torch.tensor(true[counts]).to(logit)
         losses = binary_cross_entropy_with_logits(logit, label, reduction="none")
         lost = np.bincount(query, true, len(own)) < self._true[keys].sizes
         worst = np.zeros(len(own), np.float32)
         np.maximum.at(worst, query[counts], losses.detach().cpu().numpy())
-        lost, worst = self.team.joined(lost), self.team.joined(worst)
+        lost, worst = self.processes.joined(lost), self.processes.joined(worst)
         self.memory["hard"] = np.unique(chosen[lost | (worst > 0.3)]).tolist()
-        reach = max(1, self.team.joined(np.diff(scored.pointers)).mean())
+        reach = max(1, self.processes.joined(np.diff(scored.pointers)).mean())
         self.memory["batch"] = int(np.clip(_STEP_REACHES / reach, _LEAST_BATCH, _BATCH))
         wrong = (lost | (worst > 1.5))[len(hard) :].mean()
         weight = self._traffic_weight(wrong, bool(lost.any()))
@@ -120,26 +122,26 @@ class Extension:
         return float(np.mean([each.best_f1() for each in judged]))
 
 
-def _prefixes(labelled: Facts, first: np.ndarray, *, every: bool) -> tuple[Questions, Lookup]:
+def _prefixes(labelled: Facts, first: np.ndarray, *, every: bool) -> tuple[EncodedQueries, Lookup]:
     """The distinct queries that these tuples put, and the entities that answer them.
 
     A query asks for the last argument or, with `every`, for any after the first.
     """
     schema, claims = labelled.schema, labelled.claims()
-    _, questions = claims.take(first[claims.arguments[:, 0]]).questions(schema)
-    position = schema.slot_position[questions.slot]
-    last = position + 1 == schema.arity[schema.slot_relation[questions.slot]]
+    _, queries = claims.take(first[claims.arguments[:, 0]]).queries(schema)
+    position = schema.slot_position[queries.slot]
+    last = position + 1 == schema.arity[schema.slot_relation[queries.slot]]
     kept = last | (every & (position > 0))
-    questions, position = questions.take(kept), position[kept]
-    answers = questions.answers(schema)
-    questions.arguments[np.arange(schema.max_arity) >= np.maximum(position, 1)[:, None]] = ABSENT
-    keys = _keys(schema, questions)
+    queries, position = queries.take(kept), position[kept]
+    answers = queries.answers(schema)
+    queries.arguments[np.arange(schema.max_arity) >= np.maximum(position, 1)[:, None]] = ABSENT
+    keys = _keys(schema, queries)
     _, distinct, query = np.unique(keys, return_index=True, return_inverse=True)
     query, answers = number_rows(np.column_stack([query, answers]))[0].T
     ascending = np.argsort(answers, kind="stable")
-    return questions.take(distinct), Lookup(keys[distinct[query[ascending]]], answers[ascending])
+    return queries.take(distinct), Lookup(keys[distinct[query[ascending]]], answers[ascending])
 
 
-def _keys(schema: Schema, questions: Questions) -> np.ndarray:
+def _keys(schema: Schema, queries: EncodedQueries) -> np.ndarray:
     """Unlike `query_keys`, these tell apart the queries of a unary target."""
-    return query_keys(schema, *questions) + questions.arguments[:, 0].astype(np.uint64)
+    return query_keys(schema, *queries) + queries.arguments[:, 0].astype(np.uint64)

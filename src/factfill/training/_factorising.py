@@ -7,12 +7,12 @@ import numpy as np
 from torch import Tensor
 
 from ..evaluation import HeldOut, ranking_metrics
-from ..facts import Facts
 from ..kernels import kernel_threads
 from ..models import Factors, PartRanker
 from ..sampling import Negatives
-from ._loop import Outcome, Recipe, train
-from ._request import Request
+from ..store import Facts
+from ._loop import Schedule, TrainingResult, train
+from ._request import FitRequest
 
 _LOWEST_RANK, _USUAL_RANK, _HIGHEST_RANK = 16, 64, 128
 _FACTS_PER_RANK = 2048
@@ -36,10 +36,10 @@ class Factorising:
 
     metric = "MRR"
 
-    def __init__(self, facts: Facts, held_out: HeldOut | None, request: Request) -> None:
+    def __init__(self, facts: Facts, held_out: HeldOut | None, request: FitRequest) -> None:
         self.facts, self.held_out, self.rng = facts, held_out, request.rng
         self.batch = int(np.clip(len(facts.entities) // 8, 512, 2048))
-        self._share = request.limits.team.share(self.batch)
+        self._share = request.limits.processes.share(self.batch)
         self._negatives = Negatives(facts, _NEGATIVES)
         others = max(1, len(facts.arguments) / len(facts) - 1)  # products of many need less
         numbers = len(facts.entities) * choose_rank(facts) / len(facts)
@@ -48,8 +48,8 @@ class Factorising:
     def loss(self, factors: Factors) -> Tensor:
         claims = self.facts.claims(self.rng.integers(len(self.facts), size=self.batch))
         position = self.rng.integers(self.facts.schema.arity[claims.relation])
-        questions = claims.asking(self.facts.schema, position)
-        return factors.loss(questions, *self._negatives.draw(self.rng), self._penalty, self._share)
+        queries = claims.asking(self.facts.schema, position)
+        return factors.loss(queries, *self._negatives.draw(self.rng), self._penalty, self._share)
 
     def validate(self, factors: Factors) -> float:
         if self.held_out is None:
@@ -60,13 +60,15 @@ class Factorising:
 class FactorFit:
     """Factors that were fitted to a graph, and can go on to the facts that were held out of it."""
 
-    def __init__(self, request: Request, graph: Facts, held_out: HeldOut, deadline: float) -> None:
+    def __init__(
+        self, request: FitRequest, graph: Facts, held_out: HeldOut, deadline: float
+    ) -> None:
         began, self.request = time.monotonic(), request
         settings = {"entities": len(graph.entities), "rank": choose_rank(graph)}
         self.part = Factors(graph.schema, settings)
         task = Factorising(graph, held_out.take(slice(_MOST_VALIDATED)), request)
         epoch = len(graph.arguments) // task.batch + 1
-        self._recipe = Recipe(
+        self._recipe = Schedule(
             interval=max(100, epoch),
             most_steps=max(2000, _MOST_EPOCHS * epoch),
             learning_rate=0.02,
@@ -84,7 +86,7 @@ class FactorFit:
         self._train(task, self._further, self.request.limits.deadline)
         return self.part
 
-    def _train(self, task: Factorising, steps: int | None, deadline: float) -> Outcome:
+    def _train(self, task: Factorising, steps: int | None, deadline: float) -> TrainingResult:
         large = self.part.entity.numel() >= _FEWEST_THREADED
         with (
             self.request.limits.narrowed(deadline, steps) as limits,

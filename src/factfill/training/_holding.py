@@ -7,7 +7,9 @@ import numpy as np
 
 from ..errors import InputError
 from ..evaluation import FEWEST_TO_TELL, HeldOut
-from ..facts import (
+from ..models import Constraints, GraphStatistics
+from ..progress import counted, log
+from ..store import (
     ABSENT,
     Claims,
     Facts,
@@ -16,10 +18,8 @@ from ..facts import (
     find_mirrors,
     hold_out_with_mirrors,
 )
-from ..models import Census, Constraints
-from ..progress import counted, log
 from ._calibration import CLAIMS_PER_PROBE, Missing
-from ._request import Request
+from ._request import FitRequest
 
 _HELD_SHARE = 0.1
 MOST_HELD = 2000
@@ -34,21 +34,21 @@ _MOST_PRIORS = 1 << 25
 
 
 @dataclass(frozen=True)
-class Holding:
+class ValidationSplit:
     graph: Facts
     targets: np.ndarray  # the ids of its facts of the relations that are calibrated on
     true: Claims  # the held-out facts whose entities the graph has, shuffled
-    queries: HeldOut  # a sample of their queries
+    held_out: HeldOut  # a sample of their queries
     probes: int  # the number of other queries to calibrate on
     missing: Missing
     missing_share: float
     apart: bool  # whether the held-out facts are outside the graph
     constraints: Constraints  # of the graph
     mirrors: Mirrors  # the relations that are always listed both ways
-    census: Census  # of the facts that were given to learn from
+    census: GraphStatistics  # of the facts that were given to learn from
 
     @staticmethod
-    def of(request: Request, valid: Facts | None, missing_share: float) -> "Holding":
+    def of(request: FitRequest, valid: Facts | None, missing_share: float) -> "ValidationSplit":
         """`valid` has the request's schema. Without it, some of the facts are held out."""
         mirrors = [] if valid else constant_mirrors(request.facts)
         graph, test = (
@@ -61,13 +61,15 @@ class Holding:
             if not len(request.targets(graph)):
                 raise InputError("--valid holds all of the facts, so none are left to learn from.")
             log.warning(f"Not learned from: {counted(shared.sum(), 'fact')} also in --valid.")
-        census = Census.of(graph, len(test)) if valid else Census.of(request.facts)
+        census = (
+            GraphStatistics.of(graph, len(test)) if valid else GraphStatistics.of(request.facts)
+        )
         test = _affordable(test, request.rng)
         queries, targets = HeldOut.prepare(graph, test), request.targets(graph)
         if len(graph.entities) * graph.schema.slots > _MOST_PRIORS:
             targets = targets[np.isin(graph.relation[targets], np.unique(test.relation))]
         unknown = (len(targets) + len(test)) * missing_share / (1 - missing_share)
-        return Holding(
+        return ValidationSplit(
             graph,
             targets,
             test.claims(request.rng.permutation(len(test))),
@@ -92,16 +94,16 @@ class Holding:
     def work(self) -> tuple[int, int]:
         """The queries that it takes to finish a fit: for the held-out facts, and for the probes."""
         per_probe = 1 + CLAIMS_PER_PROBE * self.graph.schema.max_arity
-        return _PASSES * len(self.queries), per_probe * self.probes
+        return _PASSES * len(self.held_out), per_probe * self.probes
 
-    def thinned(self, share: float) -> "Holding":
+    def thinned(self, share: float) -> "ValidationSplit":
         """With this share of that work."""
         held, probing = self.work
         allowed = share * (held + probing)
         for_held = min(held, max(share * held, _QUERIES_FIRST * allowed))
-        kept = slice(max(32, round(len(self.queries) * for_held / held)))
+        kept = slice(max(32, round(len(self.held_out) * for_held / held)))
         probes = max(16, round(self.probes * (allowed - for_held) / probing))
-        return replace(self, queries=self.queries.take(kept), probes=probes)
+        return replace(self, held_out=self.held_out.take(kept), probes=probes)
 
 
 def _affordable(test: Facts, rng: np.random.Generator) -> Facts:
@@ -113,7 +115,7 @@ def _affordable(test: Facts, rng: np.random.Generator) -> Facts:
     return test.subset(np.isin(test.relation, kept))
 
 
-def _split(request: Request, mirrors: Mirrors) -> tuple[Facts, Facts]:
+def _split(request: FitRequest, mirrors: Mirrors) -> tuple[Facts, Facts]:
     facts, rng = request.facts, request.rng
     targets = request.targets(facts)
     wanted = max(_HELD_SHARE * len(targets), min(_WANTED_HELD, _MOST_HELD_SHARE * len(targets)))

@@ -5,9 +5,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from ..evaluation import Judged, Verdict
-from ..models import ClaimOdds
-from ._calibration import most_likely, regress
+from ..evaluation import LabelledPredictions, Verdict
+from ..models import ClaimCalibration
+from ._calibration import fit_map, regress
 
 _WEIGHT = 100.0
 """Of a label against the prior, which only has to settle where in a gap the threshold lies."""
@@ -23,16 +23,23 @@ _LEAST_SLOPE = 1e-3
 _TEMPERS = np.geomspace(0.02, 1, 50)
 
 
-def threshold_odds(chosen: Judged) -> ClaimOdds:
+def threshold_odds(chosen: LabelledPredictions) -> ClaimCalibration:
     """The line that decides which tuples hold, by logistic regression."""
     logit, true, count = _binned(chosen)
     line = regress(logit, true, _WEIGHT * count)
     unlisted = chosen.positives + chosen.tally.negatives.sum() - count.sum()
     rest = (chosen.positives - count[true].sum() + 0.5) / (unlisted + 1)
-    return ClaimOdds(line.slope, line.intercept, min(float(rest), 0.49))  # so is never derived
+    return ClaimCalibration(
+        line.slope, line.intercept, min(float(rest), 0.49)
+    )  # so is never derived
 
 
-def earned_odds(odds: ClaimOdds, chosen: Judged, tested: Judged, verdict: Verdict) -> ClaimOdds:
+def earned_odds(
+    odds: ClaimCalibration,
+    chosen: LabelledPredictions,
+    tested: LabelledPredictions,
+    verdict: Verdict,
+) -> ClaimCalibration:
     """Unless the test shows that nothing was learned, the same tuples still reach 0.5."""
     if verdict == "learned":
         return _tempered(odds, tested)
@@ -46,19 +53,19 @@ def earned_odds(odds: ClaimOdds, chosen: Judged, tested: Judged, verdict: Verdic
     ceiling = max(_MOST_UNPROVEN, np.log((both.positives + 1) / (both.tally.rivals.sum() + 1)))
     room = (ceiling - level) / (top - pivot) if top > pivot else np.inf
     slope = float(max(min(odds.slope, room), _LEAST_SLOPE))
-    return ClaimOdds(slope, level - slope * pivot, odds.rest)
+    return ClaimCalibration(slope, level - slope * pivot, odds.rest)
 
 
-def _tempered(odds: ClaimOdds, tested: Judged) -> ClaimOdds:
+def _tempered(odds: ClaimCalibration, tested: LabelledPredictions) -> ClaimCalibration:
     """Temperature scaling with Platt's targets: n right answers earn (n + 1) / (n + 2)."""
     logit, true, count = _binned(tested)
     target = np.where(true, 1 - 1 / (tested.positives + 2), 1 / (tested.tally.rivals.sum() + 2))
     scaled = np.outer(_TEMPERS, odds.slope * logit + odds.intercept)
     temper = float(_TEMPERS[np.argmin((np.logaddexp(0, scaled) - target * scaled) @ count)])
-    return ClaimOdds(temper * odds.slope, temper * odds.intercept, odds.rest)
+    return ClaimCalibration(temper * odds.slope, temper * odds.intercept, odds.rest)
 
 
-def _doubted(odds: ClaimOdds, tested: Judged, mean: float) -> ClaimOdds:
+def _doubted(odds: ClaimCalibration, tested: LabelledPredictions, mean: float) -> ClaimCalibration:
     """The base rate, moved only as far as the test shows the logits to mean something."""
     logit, true, count = _binned(tested)
     unit = _DOUBT / max(1.0, float(tested.outcomes.logit.std()))
@@ -69,11 +76,11 @@ def _doubted(odds: ClaimOdds, tested: Judged, mean: float) -> ClaimOdds:
         log_odds = line[0] * unit * values + line[1]
         return binary_cross_entropy_with_logits(log_odds, label, weight, reduction="sum")
 
-    slope, level = most_likely(loss, [0.0, base], positive=0)
-    return ClaimOdds(slope * unit, level - slope * unit * mean, odds.rest)
+    slope, level = fit_map(loss, [0.0, base], positive=0)
+    return ClaimCalibration(slope * unit, level - slope * unit * mean, odds.rest)
 
 
-def _binned(judged: Judged) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _binned(judged: LabelledPredictions) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The distinct outcomes, with logits rounded to a hundredth, and the count of each."""
     keys = 2 * np.rint(100 * judged.outcomes.logit).astype(np.int64) + judged.outcomes.true
     keys, count = np.unique(keys, return_counts=True)

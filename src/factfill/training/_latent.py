@@ -20,15 +20,16 @@ from ..additive import (
     Solution,
     Subspaces,
     fit_relation,
+    rescal_candidates,
     rescal_sweeps,
 )
 from ..evaluation import HeldOut, ranking_metrics
-from ..facts import Facts
 from ..memory import check_fits
 from ..models import Additive, PartRanker, Rescal
 from ..progress import progress, silence
 from ..stopping import OutOfTime, check_time
-from ._request import Request
+from ..store import Facts
+from ._request import FitRequest
 
 _FIT_SECONDS, _CELL_SECONDS = 0.03, 1e-5
 _MOST_BLENDED_SECONDS = 10
@@ -36,7 +37,7 @@ _PATH_STEPS = 1 << 24
 """Of counting paths between two looks at the clock: about a tenth of a second."""
 
 
-def worth_blending(request: Request, seconds: float = math.inf) -> bool:
+def worth_blending(request: FitRequest, seconds: float = math.inf) -> bool:
     """Whether the additive model is quick to fit. That is judged by a formula, and not timed."""
     facts = request.facts
     sizes = np.bincount(facts.relation, minlength=len(facts.schema.names))[_pairs(request)]
@@ -45,7 +46,7 @@ def worth_blending(request: Request, seconds: float = math.inf) -> bool:
     return 0 < cost <= min(seconds, _MOST_BLENDED_SECONDS) and not request.limits.steps
 
 
-def _pairs(request: Request) -> list[int]:
+def _pairs(request: FitRequest) -> list[int]:
     return [r for r in request.relations.tolist() if request.facts.schema.arities[r] == 2]
 
 
@@ -82,7 +83,7 @@ class AdditiveFit:
     """
 
     def __init__(
-        self, request: Request, graph: Facts, settings: dict[str, Any], deadline: float
+        self, request: FitRequest, graph: Facts, settings: dict[str, Any], deadline: float
     ) -> None:
         self.request, self._settings = request, AdditiveSettings.pick(settings)
         sizes = np.bincount(graph.relation, minlength=len(graph.schema.names))
@@ -139,9 +140,13 @@ class AdditiveFit:
 class RescalFit:
     """RESCAL, with the rank and the penalty that rank the held-out facts best."""
 
-    def __init__(self, request: Request, graph: Facts, held_out: HeldOut, deadline: float) -> None:
+    def __init__(
+        self, request: FitRequest, graph: Facts, held_out: HeldOut, deadline: float
+    ) -> None:
         self.request, checkpoint, tried, best = request, request.limits.checkpoint, 0, -1.0
-        choices = RescalSettings.pick(request.settings).candidates(len(graph.entities), request.rng)
+        choices = rescal_candidates(
+            RescalSettings.pick(request.settings), len(graph.entities), request.rng
+        )
         self._seed = int(request.rng.integers(1 << 31))
         if saved := checkpoint.get("rescal"):
             tried, best, self.refit_seconds, settings = saved[0]

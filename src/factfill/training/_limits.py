@@ -13,7 +13,7 @@ import numpy as np
 
 from ..stopping import timed
 from ._checkpoint import Checkpoint
-from ._team import ALONE, Team
+from ._team import ALONE, ProcessGroup
 
 Value = TypeVar("Value")
 
@@ -26,7 +26,7 @@ class Limits:
     steps: int | None = None
     interrupted: bool = False
     began: float = field(default_factory=time.monotonic)  # less what was done before a resume
-    team: Team = ALONE
+    processes: ProcessGroup = ALONE
     checkpoint: Checkpoint = field(default_factory=Checkpoint)
     rng: np.random.Generator | None = None  # the fit's own, whose state a checkpoint keeps
     stages: int = 0  # training loops so far
@@ -46,7 +46,7 @@ class Limits:
 
     def decide(self, name: str, decision: Callable[[], Value]) -> Value:
         """A choice that hangs on the clock, made once for all processes and all resumes."""
-        return self.checkpoint.recall(name, lambda: self.team.agree(decision()))
+        return self.checkpoint.recall(name, lambda: self.processes.agree(decision()))
 
     @contextmanager
     def narrowed(self, deadline: float, steps: int | None) -> Iterator["Limits"]:
@@ -71,7 +71,7 @@ class Limits:
 
     def enforced_if_alone(self, grace: float = 0.0) -> AbstractContextManager[None]:
         """For work that a team does in step, which one process cannot leave by its own clock."""
-        return self.enforced(grace) if self.team.size == 1 else nullcontext()
+        return self.enforced(grace) if self.processes.size == 1 else nullcontext()
 
     @contextmanager
     def catching_interrupt(self) -> Iterator[None]:

@@ -40,7 +40,7 @@ class Task(Protocol):
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Schedule:
     """How to optimise, and when to stop if no limit comes first."""
 
     interval: int  # steps between validations
@@ -55,7 +55,7 @@ class Recipe:
 
 
 @dataclass
-class Outcome:
+class TrainingResult:
     steps: int = 0
     best_step: int = 0
     best: float = -math.inf
@@ -74,32 +74,32 @@ class _Marks:
 def train(
     network: nn.Module,
     task: Task,
-    recipe: Recipe,
+    schedule: Schedule,
     limits: Limits,
     *,
     trained: bool = False,
     cost: Callable[[Any], float] = lambda _: 0.0,
-) -> Outcome:
+) -> TrainingResult:
     """Optimise `network`, and leave in it the average of its weights that validated best.
 
     If it is `trained` already, its present weights compete too. Of weights that validate
     equally well, those of the lowest `cost` win, and then the latest.
     """
-    began, run = time.monotonic(), _Run(network, task, recipe, limits, cost)
+    began, run = time.monotonic(), _Run(network, task, schedule, limits, cost)
     resumed, outcome = run.resume(), run.outcome
     if limits.interrupted:  # in an earlier stage, so this one is not worth resuming
         limits.checkpoint.close()
     if trained and not resumed:
         run.validate()
-    with progress(recipe.label, 1) as bar:
+    with progress(schedule.label, 1) as bar:
         while not run.marks.finished:
-            if outcome.steps and outcome.steps % recipe.interval == 0:
+            if outcome.steps and outcome.steps % schedule.interval == 0:
                 run.validate()
-            if outcome.curve and recipe.shows_metric:
+            if outcome.curve and schedule.shows_metric:
                 bar.set_postfix_str(f"validation {task.metric} {outcome.best:.3f}", refresh=False)
             spent = (time.monotonic() - began) / (limits.deadline - began or 1e-9)
             bar.update(min(1, max(spent, outcome.steps / run.planned_steps())) - bar.n)
-            if outcome.steps and (stop := limits.team.agree(run.reason_to_stop())):
+            if outcome.steps and (stop := limits.processes.agree(run.reason_to_stop())):
                 run.finish(stop)
             elif not run.step():
                 run.finish("interrupted" if limits.interrupted else "time")
@@ -117,25 +117,25 @@ class _Run:
         self,
         network: nn.Module,
         task: Task,
-        recipe: Recipe,
+        schedule: Schedule,
         limits: Limits,
         cost: Callable[[Any], float],
     ) -> None:
-        self.network, self.task, self.recipe, self.limits, self.cost = (
+        self.network, self.task, self.schedule, self.limits, self.cost = (
             network,
             task,
-            recipe,
+            schedule,
             limits,
             cost,
         )
-        self.outcome, self.marks = Outcome(), _Marks()
+        self.outcome, self.marks = TrainingResult(), _Marks()
         self.averaged, self.best = (
             copy.deepcopy(network).eval(),
             copy.deepcopy(network.state_dict()),
         )
         self.weights: list[Tensor] = list(network.train().parameters())
         self.means: list[Tensor] = list(self.averaged.parameters())
-        self.optimiser = AdamW(self.weights, recipe.learning_rate, recipe.weight_decay)
+        self.optimiser = AdamW(self.weights, schedule.learning_rate, schedule.weight_decay)
         limits.stages += 1
         self.stage = f"stage {limits.stages}"
 
@@ -149,11 +149,11 @@ class _Run:
         except OutOfTime:
             self._restore_draws(*before)
             return False
-        self.limits.team.add_gradients(self.weights)
+        self.limits.processes.add_gradients(self.weights)
         if torch.isfinite(nn.utils.clip_grad_norm_(self.weights, 1.0, foreach=True)):
             self.optimiser.step()
         self.outcome.steps += 1
-        share = min(1, 1 / (self.recipe.averaged * self.outcome.steps))
+        share = min(1, 1 / (self.schedule.averaged * self.outcome.steps))
         with torch.no_grad():
             torch._foreach_lerp_(self.means, self.weights, share)
         return True
@@ -167,11 +167,11 @@ class _Run:
         with silence(), suppress(OutOfTime), self.limits.enforced(_VALIDATION_GRACE):
             result = self.task.validate(self.averaged), self.cost(self.averaged)
         marks.validation_seconds = time.monotonic() - started
-        if (result := self.limits.team.agree(result)) is None:
+        if (result := self.limits.processes.agree(result)) is None:
             return
         value, own = result
         outcome.curve.append((outcome.steps, value))
-        if value > outcome.best + self.recipe.gain:
+        if value > outcome.best + self.schedule.gain:
             marks.last_gain = outcome.steps
         if (value, -own) >= (outcome.best, -marks.least_cost):
             outcome.best, outcome.best_step, marks.least_cost = value, outcome.steps, own
@@ -191,9 +191,9 @@ class _Run:
 
     def planned_steps(self) -> int:
         """The step at which training will end, unless the metric rises again."""
-        recipe, last_gain = self.recipe, self.marks.last_gain
-        patience = max(recipe.patience * recipe.interval, last_gain // 2)
-        return self.limits.steps or min(last_gain + patience, recipe.most_steps)
+        schedule, last_gain = self.schedule, self.marks.last_gain
+        patience = max(schedule.patience * schedule.interval, last_gain // 2)
+        return self.limits.steps or min(last_gain + patience, schedule.most_steps)
 
     def reason_to_stop(self) -> Stop | None:
         if self.limits.interrupted:
@@ -220,7 +220,7 @@ class _Run:
         for name, tensor in saved[1].items():
             group, _, key = name.partition("/")
             groups[group][key] = tensor.clone()
-        self.outcome, self.marks = Outcome(**values["outcome"]), _Marks(**values["marks"])
+        self.outcome, self.marks = TrainingResult(**values["outcome"]), _Marks(**values["marks"])
         self.outcome.curve = [(step, value) for step, value in self.outcome.curve]
         self.best = groups["best"]
         self._restore_draws(values, groups["random"]["torch"])

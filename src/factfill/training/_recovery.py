@@ -6,11 +6,11 @@ import numpy as np
 from torch import Tensor
 
 from ..evaluation import HeldOut, ranking_metrics
-from ..facts import Claims, Facts, Lists
-from ..kernels import Contrast
+from ..kernels.anchored import Contrast
 from ..models import AnchoredNetwork, NetworkRanker
 from ..sampling import Dropout, Negatives, make_batch
-from ._team import ALONE, Team
+from ..store import Claims, Facts, Lists
+from ._team import ALONE, ProcessGroup
 
 BATCH = 128
 _NEGATIVES = 256
@@ -18,7 +18,7 @@ _RUN = 64
 _FACT_DROPOUT = _PROFILE_DROPOUT = 0.1
 
 
-class Recovery:
+class RankingTask:
     """The task of ranking a hidden fact's argument first.
 
     `targets` are the ids of the facts to practise on. For a share `isolation` of the queries,
@@ -34,16 +34,16 @@ class Recovery:
         held_out: HeldOut,
         isolation: float,
         rng: np.random.Generator,
-        team: Team = ALONE,
+        processes: ProcessGroup = ALONE,
     ) -> None:
         self.facts, self.held_out, self.isolation, self.rng = facts, held_out, isolation, rng
-        claim, questions = facts.claims(targets).questions(facts.schema)
+        claim, queries = facts.claims(targets).queries(facts.schema)
         # With its only fact hidden, an answer would be the one entity with no facts: a giveaway.
-        fair = facts.degree[questions.answers(facts.schema)] > 1
+        fair = facts.degree[queries.answers(facts.schema)] > 1
         fair |= not fair.any()
-        self._fact, self._questions = targets[claim[fair]], questions.take(fair)
+        self._fact, self._questions = targets[claim[fair]], queries.take(fair)
         self._negatives = Negatives(facts, _NEGATIVES)
-        self._share = team.share(BATCH)
+        self._share = processes.share(BATCH)
         # Each epoch has one order, which follows from its number. So a resumed fit finds its place.
         self.memory = {"seed": int(rng.integers(1 << 62)), "served": 0}
         self._order = lru_cache(1)(
@@ -59,16 +59,16 @@ class Recovery:
             [self._order(e)[place[epoch == e]] for e in np.unique(epoch).tolist()]
         )
         self.memory["served"] += BATCH
-        questions = self._questions.take(chosen)
+        queries = self._questions.take(chosen)
         negatives, log_weight = self._negatives.draw(self.rng)
         batch = make_batch(
             self.facts.schema,
-            questions,
+            queries,
             hidden=self._hide(self._fact[chosen]),
             candidates=Lists.shared(BATCH, negatives),
             dropout=Dropout(_FACT_DROPOUT, _PROFILE_DROPOUT, self.rng, _RUN),
         )
-        contrast = Contrast(self.facts.answers(questions), log_weight)
+        contrast = Contrast(self.facts.answers(queries), log_weight)
         return network.loss(self.facts.graph, batch, contrast, self._share)
 
     def validate(self, network: AnchoredNetwork) -> float:

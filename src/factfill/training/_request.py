@@ -7,14 +7,14 @@ import numpy as np
 import torch
 
 from ..evaluation import Assessment
-from ..facts import Facts
-from ..models import Blend, Census, ClaimOdds, Network, QueryOdds
+from ..models import Blend, ClaimCalibration, GraphStatistics, Network, QueryCalibration
+from ..store import Facts
 from ._limits import Limits
-from ._loop import Outcome
+from ._loop import TrainingResult
 
 
 @dataclass(frozen=True)
-class Request:
+class FitRequest:
     """`facts` and `start` share one schema."""
 
     kind: str
@@ -33,10 +33,10 @@ class Request:
 
 class Fitted(NamedTuple):
     network: Network | None
-    odds: list[ClaimOdds] | list[QueryOdds]  # see `Model.odds`
+    odds: list[ClaimCalibration] | list[QueryCalibration]  # see `Model.odds`
     metric: str
-    outcome: Outcome
+    outcome: TrainingResult
     blend: Blend | None = None
     alone: dict[str, float] | None = None  # the metric of each part that was tried
     assessment: Assessment | None = None  # on the validation data; None if none could be held out
-    census: Census | None = None  # of the training graph; None with labels
+    census: GraphStatistics | None = None  # of the training graph; None with labels

@@ -10,40 +10,41 @@ from ..additive import AdditiveSettings, RescalSettings
 from ..errors import InputError
 from ..logic import SparsityLoss, sparsity_loss
 from ..models import AnchoredShape, Grounding, MachineShape, PathSampling, SpaLocShape
+from ..options import option
 from ..sampling import Calibration, Sampler
-from ..settings import Checked, flag, within
-from ._team import Team
+from ..settings import Settings, setting
+from ._team import ProcessGroup
 
 
 @dataclass(frozen=True)
-class Optimising(Checked):
-    batch: int = within(8, 1, 4096)
-    learning_rate: float = within(0.007, 1e-6, 1)
-    weight_decay: float = within(0.2, 0, 10)
+class Optimising(Settings):
+    batch: int = setting(8, "Subgraphs in each step.", 1, 4096)
+    learning_rate: float = setting(0.007, "AdamW's learning rate.", 1e-6, 1)
+    weight_decay: float = setting(0.2, "AdamW's weight decay.", 0, 10)
 
 
 @dataclass(frozen=True)
-class SubgraphSampling(Checked):
-    sampler: Sampler = "neighbour"
-    subgraph: int = within(20, 2, 1000)
-    tau: int = within(None, 1, 8)
-    calibration: Calibration = "is"
-    is_power: float = within(0.3, 0, 10)
+class SubgraphSampling(Settings):
+    sampler: Sampler = setting("neighbour", "How subgraphs are drawn.")
+    subgraph: int = setting(20, "Entities in each subgraph.", 2, 1000)
+    tau: int = setting(None, "The most facts in a path or walk.", 1, 8)
+    calibration: Calibration = setting("is", "How labels are calibrated.")
+    is_power: float = setting(0.3, "Raise information sufficiency to this power.", 0, 10)
 
 
 @dataclass(frozen=True)
-class Sparsity(Checked):
-    sparsity: SparsityLoss = "hoyer"
-    sparsity_weight: float = within(0.1, 0, 100)
+class Sparsity(Settings):
+    sparsity: SparsityLoss = setting("hoyer", "The loss on gates.")
+    sparsity_weight: float = setting(0.1, "The weight of the loss on gates.", 0, 100)
 
-    def loss(self, groundings: list[Grounding], team: Team) -> Tensor | float:
+    def loss(self, groundings: list[Grounding], processes: ProcessGroup) -> Tensor | float:
         if not groundings:
             return 0.0
         gates, tuples = (
             [each.gates for each in groundings],
             sum(each.computed for each in groundings),
         )
-        return self.sparsity_weight * sparsity_loss(gates, tuples, self.sparsity, team.total)
+        return self.sparsity_weight * sparsity_loss(gates, tuples, self.sparsity, processes.total)
 
 
 _PAPER = {
@@ -65,7 +66,7 @@ _GRAPHS = {"depth": 4, "width": 31, "batch": 128, "sparsity_weight": 0.01, "weig
 
 def resolve_settings(kind: str, labelled: bool, given: Mapping[str, Any]) -> dict[str, Any]:
     """Check the user's settings, refusing any that the model would ignore, and add its presets."""
-    groups: list[type[Checked]] = [AnchoredShape]
+    groups: list[type[Settings]] = [AnchoredShape]
     machine = kind in ("spaloc", "nlm")
     if machine:
         groups = [Optimising, SubgraphSampling if labelled else PathSampling]
@@ -79,8 +80,8 @@ def resolve_settings(kind: str, labelled: bool, given: Mapping[str, Any]) -> dic
         honoured -= {"rows", "links"}
     for name in given.keys() - honoured - ({"paper"} if machine else set()):
         raise InputError(
-            f"{flag(name)} does not apply to --model {kind} {'with' if labelled else 'without'} "
-            f"--labels, which takes {', '.join(map(flag, sorted(honoured)))}."
+            f"{option(name)} does not apply to --model {kind} {'with' if labelled else 'without'} "
+            f"--labels, which takes {', '.join(map(option, sorted(honoured)))}."
         )
     preset: Mapping[str, Any] = _GRAPHS if machine and not labelled else {}
     if given.get("paper"):

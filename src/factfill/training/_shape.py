@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..evaluation import HeldOut
-from ..facts import ABSENT, Facts, Graph, Questions, distinct, spread
 from ..models import AnchoredShape
 from ..stopping import OutOfTime, check_time
+from ..store import ABSENT, EncodedQueries, Facts, Graph, distinct, expand_ranges
 
 _SHALLOWEST, _DEEPEST = 4, 6
 _SAMPLE = 200
@@ -20,12 +20,12 @@ _MOST_SCALE = 4
 def choose_shape(facts: Facts, held_out: HeldOut, given: Mapping[str, Any]) -> AnchoredShape:
     """The settings that are `given` stand."""
     usual, sample = AnchoredShape(), held_out.take(slice(_SAMPLE))
-    scale = _choose_scale(facts, sample.questions.take(slice(_SAMPLE // 4)), usual.links)
+    scale = _choose_scale(facts, sample.queries.take(slice(_SAMPLE // 4)), usual.links)
     chosen = {"rows": scale * usual.rows, "links": scale * usual.links, **given}
     return AnchoredShape(**chosen | {"depth": given.get("depth") or _choose_depth(facts, sample)})
 
 
-def _choose_scale(facts: Facts, questions: Questions, links: int) -> int:
+def _choose_scale(facts: Facts, queries: EncodedQueries, links: int) -> int:
     """How many times `links` fits into the entities within two facts of a typical query's anchors.
 
     Groups that even the largest budget would not follow do not count.
@@ -34,15 +34,15 @@ def _choose_scale(facts: Facts, questions: Questions, links: int) -> int:
         return 1
     graph, counts = facts.graph, []
     for asked, arguments in zip(
-        facts.schema.slot_position[questions.slot], questions.arguments, strict=True
+        facts.schema.slot_position[queries.slot], queries.arguments, strict=True
     ):
         near = np.setdiff1d(np.delete(arguments, asked), ABSENT)
         for _ in range(2):
-            group = spread(graph.entity_groups[near], graph.entity_groups[near + 1])[1]
+            group = expand_ranges(graph.entity_groups[near], graph.entity_groups[near + 1])[1]
             start, stop = graph.group_links[group], graph.group_links[group + 1]
             sizes = (stop - start) * (stop - start <= _MOST_SCALE * links // 2)
             sizes *= np.cumsum(sizes) <= 4 * _FRONTIER
-            near = distinct(graph.link_entity[spread(start, start + sizes)[1]])
+            near = distinct(graph.link_entity[expand_ranges(start, start + sizes)[1]])
         counts.append(len(near))
     return int(np.clip(np.median(counts) // links, 1, _MOST_SCALE))
 
@@ -52,11 +52,11 @@ def _choose_depth(facts: Facts, sample: HeldOut) -> int:
 
     Wide facts get the deepest: relating two of them takes steps out to their arguments and back.
     """
-    if np.median(facts.graph.slot_arity[sample.questions.slot]) > 2:
+    if np.median(facts.graph.slot_arity[sample.queries.slot]) > 2:
         return _DEEPEST
-    position = facts.schema.slot_position[sample.questions.slot]
+    position = facts.schema.slot_position[sample.queries.slot]
     distances = []
-    for i, (asked, arguments) in enumerate(zip(position, sample.questions.arguments, strict=True)):
+    for i, (asked, arguments) in enumerate(zip(position, sample.queries.arguments, strict=True)):
         anchors = np.delete(arguments, asked)
         if arguments[asked] != ABSENT and (anchors != ABSENT).any():
             ends = anchors[anchors != ABSENT], arguments[[asked]]
@@ -90,7 +90,7 @@ def _distance(graph: Graph, near: np.ndarray, far: np.ndarray, hidden: np.ndarra
         start, stop = (graph.group_links[graph.entity_groups[near + end]] for end in (0, 1))
         if (stop - start).sum() > _FRONTIER:
             break
-        _, link = spread(start, stop)
+        _, link = expand_ranges(start, stop)
         seen = link[~np.isin(graph.link_fact[link], hidden)]
         near = distinct(np.append(near, graph.link_entity[seen]))
     return None

@@ -8,8 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from ..evaluation import Judged, Outcomes
-from ..facts import ABSENT, Facts, Labels
+from ..evaluation import LabelledPredictions, Predictions
 from ..logic import Domain
 from ..models import LOWEST, MachineRules
 from ..sampling import (
@@ -20,9 +19,10 @@ from ..sampling import (
     information_sufficiency,
     sample_entities,
 )
+from ..store import ABSENT, Facts, Labels
 from ._examples import Examples
 from ._settings import Optimising, Sparsity, SubgraphSampling
-from ._team import ALONE, Team
+from ._team import ALONE, ProcessGroup
 
 _LINKED_VALIDATION = 1, 2000
 _DENSE_VALIDATION = 12, 40
@@ -52,9 +52,9 @@ class SubgraphTraining:
         settings: dict[str, Any],
         linked: bool,
         rng: np.random.Generator,
-        team: Team = ALONE,
+        processes: ProcessGroup = ALONE,
     ) -> None:
-        self.examples, self.rng, self.team = examples, rng, team
+        self.examples, self.rng, self.processes = examples, rng, processes
         self.sampling, self.sparsity = SubgraphSampling.pick(settings), Sparsity.pick(settings)
         self.batch = Optimising.pick(settings).batch
         self.tau = self.sampling.tau or self._reaching_tau()
@@ -94,7 +94,7 @@ class SubgraphTraining:
     def loss(self, network: MachineRules) -> Tensor:
         sampling = self.sampling
         sample = self.sample(
-            sampling.sampler, self.batch, sampling.subgraph, self.team.share(self.batch)
+            sampling.sampler, self.batch, sampling.subgraph, self.processes.share(self.batch)
         )
         logits, groundings = network(sample.facts, sample.domain)
         like, world = next(network.parameters()), sample.domain.world
@@ -125,7 +125,7 @@ class SubgraphTraining:
                 found.values, labels[arity], weight, reduction="sum"
             )
         entities = self.batch * int(sample.domain.sizes[0])
-        return total / entities + self.sparsity.loss(groundings, self.team)
+        return total / entities + self.sparsity.loss(groundings, self.processes)
 
     def _complete(self, network: MachineRules, arity: int) -> np.ndarray:
         """A mask of this arity's output channels in which every unlisted tuple is false."""
@@ -137,7 +137,7 @@ class SubgraphTraining:
         """F1 at the best threshold."""
         return float(np.mean([each.best_f1() for each in self.judge(network)]))
 
-    def judge(self, network: MachineRules) -> list[Judged]:
+    def judge(self, network: MachineRules) -> list[LabelledPredictions]:
         """Each target in the validation subgraphs. A true tuple counts only with all its walks."""
         sample, examples = self._validation, self.examples
         first, whole = examples.choosing.first[sample.origin], sample.sufficiency > 1 - 1e-9
@@ -147,13 +147,13 @@ class SubgraphTraining:
             sample.facts, examples.targets, np.flatnonzero(first), LOWEST, domain=sample.domain
         ):
             sure = doubtful.find(claims) == ABSENT
-            parts.append(Outcomes.of(labels, claims.take(sure), logit[sure]))
-        outcomes, held = Outcomes.joined(parts), true.claims()
+            parts.append(Predictions.of(labels, claims.take(sure), logit[sure]))
+        outcomes, held = Predictions.joined(parts), true.claims()
         judged = []
         for target, tally in zip(examples.targets, examples.choosing.tallies, strict=True):
             starts = sample.origin[held.arguments[held.relation == target, 0]]
             tally = tally._replace(positives=np.bincount(starts, minlength=len(tally.positives)))
             own = outcomes.take(outcomes.relation == target)
             own = own._replace(first=sample.origin[own.first])
-            judged.append(Judged(own, tally.among(examples.choosing.first)))
+            judged.append(LabelledPredictions(own, tally.among(examples.choosing.first)))
         return judged

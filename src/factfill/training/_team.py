@@ -20,17 +20,17 @@ Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
-class Team:
+class ProcessGroup:
     rank: int = 0
     size: int = 1
 
     @staticmethod
-    def launched() -> "Team":
+    def launched() -> "ProcessGroup":
         if distributed.is_available() and distributed.is_initialized():
-            return Team(distributed.get_rank(), distributed.get_world_size())
+            return ProcessGroup(distributed.get_rank(), distributed.get_world_size())
         if "TORCHELASTIC_RUN_ID" not in os.environ:
-            return Team()
-        return Team(int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]))
+            return ProcessGroup()
+        return ProcessGroup(int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]))
 
     @contextmanager
     def connected(self, device: torch.device) -> Iterator[None]:
@@ -85,4 +85,4 @@ class Team:
         return box[0]
 
 
-ALONE = Team()
+ALONE = ProcessGroup()

@@ -6,15 +6,15 @@ import torch
 
 from ..additive import Context
 from ..evaluation import HeldOut, entity_kinds
-from ..facts import Facts, Schema
-from ..kernels.relational import find_rows, number_rows
+from ..kernels import find_rows, number_rows
 from ..models import AnchoredNetwork, AnchoredShape, Channels, NetworkRanker, SubgraphScorer
 from ..progress import silence
+from ..store import Facts, Schema
 from ._latent import worth_blending
-from ._request import Request
+from ._request import FitRequest
 
 
-def warm_up(request: Request, labelled: bool) -> None:
+def warm_up(request: FitRequest, labelled: bool) -> None:
     """Import what the request needs, and run its kernels on a graph of one fact."""
     ids = np.arange(2, dtype=np.int32)
     pair = Facts(Schema(("r",), (2,)), pl.Series(["a", "b"]), ids[:1], ids)

@@ -1,0 +1,40 @@
+"""Clauses and facts as text that clingo reads, whatever the names contain."""
+
+import re
+from collections.abc import Sequence
+
+from ..store import Schema
+from ._clauses import ANY, DIFFERENT, Atom, Clause
+
+_WRAPPER = "fact"
+_PLAIN = re.compile(rf"(?!(?:not|{_WRAPPER})$)[a-z][A-Za-z0-9_]*", re.ASCII)
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
+
+
+def _quoted(name: str) -> str:
+    return f'"{name.translate(_ESCAPES)}"'
+
+
+def _call(relation: str, terms: Sequence[str]) -> str:
+    """A relation whose name is no identifier becomes the first argument of `fact`."""
+    if _PLAIN.fullmatch(relation):
+        return f"{relation}({', '.join(terms)})"
+    return f"{_WRAPPER}({', '.join([_quoted(relation), *terms])})"
+
+
+def fact_text(relation: str, arguments: Sequence[str]) -> str:
+    return _call(relation, list(map(_quoted, arguments))) + "."
+
+
+def clause_text(schema: Schema, clause: Clause) -> str:
+    outer = len(set(clause.head.variables))
+    names = list("XYZ"[:outer]) if outer <= 3 else [f"X{i + 1}" for i in range(outer)]
+    names += [chr(ord("A") + i) if i < 20 else f"V{i}" for i in range(clause.variables - outer)]
+
+    def text(atom: Atom) -> str:
+        terms = ["_" if variable == ANY else names[variable] for variable in atom.variables]
+        if atom.relation == DIFFERENT:
+            return " != ".join(terms)
+        return "not " * atom.negated + _call(schema.names[atom.relation], terms)
+
+    return f"{text(clause.head)} :- {', '.join(map(text, clause.body + clause.tests))}."

@@ -1,0 +1,201 @@
+"""From a table of cells to relations, arguments and labels."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
+
+import polars as pl
+
+from ..errors import InputError
+from ..progress import counted, log
+from ..store import MAX_ARITY
+from ._columns import Columns, choose_columns, direction_column
+from ._first_row import TOP_ROWS, ambiguous, check_names, is_count, is_header, top_row
+from ._header import is_default, is_index, recognise
+from ._rows import ROW_TYPES, TOO_MANY, ReadOptions, check_limits, place, refuse
+from ._sample import Sample
+from ._tables import NO_NAME, Table
+from ._truth import Truth, chosen_column, find_truth, labels
+
+_CELLS = pl.exclude("source", "line")
+
+
+def arrange(table: Table, options: ReadOptions) -> pl.DataFrame:
+    """The table's rows, with `relation`, `arguments`, and `label` (null where unmarked).
+
+    The first chunk settles the reading before the next is read, so a wrong file is refused at once.
+    """
+    chunks: Iterator[pl.DataFrame] = filter(len, map(_without_blanks, table.chunks))
+    first = pl.DataFrame()
+    while len(first) <= TOP_ROWS and (chunk := next(chunks, None)) is not None:
+        first = gather([first, chunk]) if len(first) else chunk
+    if not len(first):
+        return pl.DataFrame(schema=ROW_TYPES)
+    if table.names is not None:
+        check_names(sample := Sample(table.source, first, table.names), options)
+    elif is_count(first):
+        sample = _below_count(table.source, first, options)
+    else:
+        sample, chunks = _below_header(table.source, first, chunks, options)
+    if not len(sample):
+        return pl.DataFrame(schema=ROW_TYPES)
+    columns = choose_columns(sample, options)
+    rest = (Sample(table.source, chunk, sample.names) for chunk in chunks)
+    # A reading that rests on neither an option nor the usual layouts is worth a note in any case.
+    unusual = sample.names and not options.columns and not recognise(sample.names).complete
+    note = bool(unusual) or columns.relation is None
+    return take(chain([sample], rest), columns, table.relation, options, note=note)
+
+
+def take(
+    samples: Iterable[Sample], columns: Columns, relation: str, options: ReadOptions, *, note: bool
+) -> pl.DataFrame:
+    """The rows of one table's chunks, with a note on what is left out."""
+    parts, truths, spare, improbable = [], list[Truth](), set[int](), 0
+    for sample in samples:
+        rows = _facts_of(sample, columns, relation)
+        spare |= set(sample.filled) - columns.taken
+        if not truths and (unjudged := sorted(spare - {*map(sample.called, options.ignore)})):
+            truths = find_truth(sample, unjudged, options)
+        rows = rows.with_columns(label=labels(sample, truths))
+        if (direction := direction_column(sample)) is not None:
+            rows = _both_ways(rows, sample.column(direction).str.to_lowercase() != "directed")
+            spare.discard(direction)
+        if options.as_facts and any(truth.estimate for truth in truths):
+            improbable += int((~rows["label"]).sum())
+            rows = rows.filter("label")
+        parts.append(rows)
+    spare -= {i for truth in truths for i in (truth.column, truth.known)}
+    if note or spare or (truths and not sample.names):
+        _say_what_was_taken(sample, columns, relation, truths, spare, options)
+    if improbable:
+        log.warning(
+            f"{sample.where}: left out {counted(improbable, 'row')} with a "
+            f"probability below 0.5. --ignore {sample.spell(truths[0].column)} takes them as facts."
+        )
+    return pl.concat(parts)
+
+
+def gather(chunks: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """All chunks as one, without blank rows."""
+    filled = list(map(_without_blanks, chunks))
+    return pl.concat(filled, how="diagonal").fill_null("") if filled else pl.DataFrame()
+
+
+def without_row(chunk: pl.DataFrame, row: list[str]) -> pl.DataFrame:
+    """Files that were joined repeat their header."""
+    return chunk.filter(pl.any_horizontal(_cell(chunk, i) != cell for i, cell in enumerate(row)))
+
+
+def _below_count(source: str, first: pl.DataFrame, options: ReadOptions) -> Sample:
+    sample = Sample(source, first[1:], [])
+    log.info(f"{place(*first.row(0)[:2])}: took it for a count of the rows.")
+    if not (options.columns or options.layout) and all(map(sample.has_integers, range(3))):
+        raise InputError(
+            f"{sample.where}: OpenKE writes such a count above `head tail relation`. If this file "
+            "is in that order, pass --columns 1,3,2. If it is not, pass --layout triples."
+        )
+    return sample
+
+
+def _below_header(
+    source: str, first: pl.DataFrame, chunks: Iterator[pl.DataFrame], options: ReadOptions
+) -> tuple[Sample, Iterator[pl.DataFrame]]:
+    at, top = top_row(first)
+    body = Sample(source, without_row(first[at + 1 :], top), top)
+    if (verdict := is_header(body, options)) is None and (later := list(chunks)):
+        first = gather([first, *later])  # the rest of the file may settle it
+        body = Sample(source, without_row(first[at + 1 :], top), top)
+        verdict = is_header(body, options)
+    if verdict is None:
+        if len(body) and not is_default(top):
+            choose_columns(body, options)  # if --header alone would not do, this says what does
+        raise ambiguous(first, at, top)
+    if options.header not in (None, verdict):
+        kind = "a header" if verdict else "a fact"
+        log.warning(f"{place(*first.row(at)[:2])}: this is plainly {kind}, and was read as one.")
+    if not verdict:
+        return Sample(source, first, []), chunks
+    # R leaves the column of row names out of the header.
+    shifted = body.filled[-1:] == [len(top)] and body.column(0).to_list()[:3] == ["1", "2", "3"]
+    sample = Sample(source, body.cells, [""] * shifted + top)
+    return sample, filter(len, (without_row(chunk, top) for chunk in chunks))
+
+
+def _without_blanks(chunk: pl.DataFrame) -> pl.DataFrame:
+    if not len(chunk) or (chunk["0"] != "").all():
+        return chunk
+    return chunk.filter(pl.any_horizontal(_CELLS != ""))
+
+
+def _cell(chunk: pl.DataFrame, i: int) -> pl.Expr:
+    return pl.col(str(i)) if i < chunk.width - 2 else pl.repeat("", pl.len())
+
+
+def _both_ways(rows: pl.DataFrame, undirected: pl.Series) -> pl.DataFrame:
+    mirrors = rows.filter(undirected).with_columns(pl.col("arguments").list.reverse())
+    return pl.concat([rows, mirrors]).sort("line", maintain_order=True)
+
+
+def _facts_of(sample: Sample, columns: Columns, name: str) -> pl.DataFrame:
+    chunk = sample.cells
+    most = len(sample.names) or columns.width
+    beyond = pl.any_horizontal(False, *(_cell(chunk, i) != "" for i in sample.filled if i >= most))
+    those = "the header" if sample.names else "those before it"
+    refuse(
+        chunk,
+        beyond,
+        f"the row has more cells than {those}. Quote a name that holds the separator.",
+    )
+
+    relation = pl.lit(name) if columns.relation is None else _cell(chunk, columns.relation)
+    first, *others = columns.arguments
+    others = [i for i in others if i < chunk.width - 2] if columns.ragged else others
+    cells = [_cell(chunk, i) for i in (first, *others)]
+    refuse(chunk, pl.any_horizontal(False, *(cell != "" for cell in cells[MAX_ARITY:])), TOO_MANY)
+    cells = cells[:MAX_ARITY]
+    missing = [relation == "", *(cell == "" for cell in (cells[:1] if columns.ragged else cells))]
+    kinds = columns.kinds or [""] * len(cells)
+    arguments = pl.concat_arr(
+        x + cell if x else cell for x, cell in zip(kinds, cells, strict=False)
+    ).arr.to_list()
+    if columns.ragged:
+        missing += [(cell == "") & (later != "") for cell, later in pairwise(cells)]
+        arguments = arguments.list.head(pl.sum_horizontal(cell != "" for cell in cells))
+    hint = " A row is `head relation tail`, unless a header or --layout says otherwise."
+    refuse(
+        chunk,
+        pl.any_horizontal(missing),
+        f"a cell is missing.{hint * (most == 3 and not sample.names)}",
+    )
+    refuse(
+        chunk,
+        pl.any_horizontal(cell == NO_NAME for cell in (relation, *cells)),
+        "a cell holds no name, but an error, a formula that was never calculated, or a value such "
+        "as a list. Put text in it; a spreadsheet calculates its formulas when it saves the file.",
+    )
+    check_limits(chunk, [relation, *cells])
+    return chunk.select("source", "line", relation=relation, arguments=arguments)
+
+
+def _say_what_was_taken(
+    sample: Sample,
+    columns: Columns,
+    relation: str,
+    truths: list[Truth],
+    spare: set[int],
+    options: ReadOptions,
+) -> None:
+    arguments = sample.titles(i for i in columns.arguments if i in sample.filled)
+    verb = f"{relation!r}" if columns.relation is None else f"in {sample.title(columns.relation)}"
+    note = f"{sample.where}: took {arguments} as arguments of the relation {verb}"
+    if truths:
+        note += f", and {sample.titles(truth.column for truth in truths)} as its truth"
+    if spare:
+        note += f". Left out: {sample.titles(sorted(spare))}"
+    # Neither a row number nor the score beside a probability is worth a warning.
+    trivial = {i for i in spare if sample.names and is_index(sample.name(i))}
+    trivial |= {i for i in spare if truths and sample.name(i) == "score"}
+    unasked = truths and not sample.names and chosen_column(sample, options) is None
+    if unasked:
+        note += f". If that is no label, pass --ignore {truths[0].column + 1}"
+    (log.warning if spare - trivial or unasked else log.info)(f"{note}.")

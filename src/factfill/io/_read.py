@@ -1,0 +1,220 @@
+"""Reading facts from files, folders, data frames and tuples."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any, get_args
+
+import polars as pl
+
+from ..errors import InputError
+from ..progress import counted, log
+from ..store import Fact, Facts, Labels
+from ._delimited import whole_lines
+from ._folder import SPLITS, files_in, read_folder, tables_among
+from ._formats import ENDINGS, parse
+from ._input import ARCHIVES, File, members
+from ._json import of_records
+from ._layout import arrange, gather
+from ._prolog import name_by_arity
+from ._rows import Layout, ReadOptions, check_arities, numbered, of_facts, place, refuse
+from ._tables import EDGE, Table, as_text, of_frame, of_rows
+from ._text import read_lines
+
+Source = Any
+"""A path, `Facts`, a pandas or Polars frame, PyKEEN's triples, tuples, or a list of those."""
+
+
+def read(
+    *sources: Source,
+    layout: Layout | None = None,
+    columns: Sequence[str | int] | None = None,
+    header: bool | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    truth: str | int | None = None,
+    ignore: Sequence[str | int] = (),
+    drop_false: bool = False,
+    comments: bool | None = None,
+) -> Facts:
+    """Read one set of facts from files, folders, frames, PyKEEN's triples, or tuples.
+
+    A row is `head relation tail`, unless a header or `layout="relation-first"` says that it is
+    `relation e1 e2 ...`. `columns` picks and orders columns, by name or by number from 1. `truth`
+    is the column that says which rows are true, and `ignore` are columns that do not. A false row
+    is an error, unless `drop_false`. `comments` is whether a line that starts with `#` is one.
+    """
+    if layout not in (None, *get_args(Layout)):
+        raise InputError(f"layout is {layout!r}; it must be 'triples' or 'relation-first'.")
+    inputs = [x for source in sources for x in (source if _are_sources(source) else [source])]
+    options = ReadOptions(
+        layout,
+        None if columns is None else tuple(map(str, columns)),
+        header,
+        encoding,
+        sheet,
+        truth=None if truth is None else str(truth),
+        ignore=tuple(map(str, [ignore] if isinstance(ignore, str | int) else ignore)),
+        drop_false=drop_false,
+        comments=comments,
+        shared=len(inputs) > 1,
+    )
+    return read_facts(inputs, options)
+
+
+def read_facts(source: Source, options: ReadOptions | None = None) -> Facts:
+    if isinstance(source, Facts):
+        return source
+    return Facts.from_rows(read_true_rows(source, options))
+
+
+def read_labels(source: Source, options: ReadOptions | None = None) -> Labels:
+    if isinstance(source, Facts):
+        return Labels(source, None)
+    rows = read_rows(source, options)
+    negative = ~pl.col("label").fill_null(True)
+    true, false = rows.filter(~negative), rows.filter(negative)
+    if not len(true):
+        raise InputError(f"{rows['source'][0]}: no tuple is labelled true.")
+    if not len(false):
+        return Labels(Facts.from_rows(true), None)
+    both = false.join(true, on=["relation", "arguments"], how="semi", maintain_order="left")
+    refuse(both, pl.lit(True), "this tuple is labelled both true and false.")
+    partial = frozenset(false["relation"].unique())
+    return Labels(Facts.from_rows(true), Facts.from_rows(false), partial)
+
+
+def read_true_rows(source: Source, options: ReadOptions | None) -> pl.DataFrame:
+    options = replace(options or ReadOptions(), as_facts=True)
+    rows, false = read_rows(source, options), ~pl.col("label").fill_null(True)
+    if not options.drop_false:
+        problem = (
+            "the row is labelled false, so it is not a fact. --drop-false leaves such rows out."
+        )
+        refuse(rows, false, problem)
+    elif count := rows.select(false.sum()).item():
+        if count == len(rows):
+            raise InputError(f"{place(rows['source'][0], None)}: every row is labelled false.")
+        log.warning(f"Left out {counted(count, 'row')} labelled false.")
+        return rows.filter(~false)
+    return rows
+
+
+def read_rows(source: Source, options: ReadOptions | None = None) -> pl.DataFrame:
+    """Rows in input order: `source`, `line`, `relation`, `arguments`, `label`."""
+    options = options or ReadOptions()
+    parts = list(_read(source, options))
+    if not any(map(len, parts)):
+        first = source[0] if isinstance(source, list) and source else source
+        if isinstance(first, str | os.PathLike):
+            raise InputError(f"{place(str(File(Path(first))), 1)}: there are no facts in it.")
+        raise InputError("There are no facts: the input is empty.")
+    rows = pl.concat(parts, how="diagonal")
+    if "atom" in rows.columns:
+        rows = name_by_arity(rows, options.relations)
+    check_arities(rows)
+    return rows
+
+
+def read_names(source: str | os.PathLike[str] | Iterable[str], encoding: str | None) -> list[str]:
+    """Names from a file that has one on each line, or from an iterable."""
+    if not isinstance(source, str | os.PathLike):
+        return list(map(as_text, source))
+    if not len(lines := gather(whole_lines(read_lines(File(Path(source)), encoding)))):
+        raise InputError(f"{place(str(source), 1)}: there are no names in it.")
+    return lines["0"].to_list()
+
+
+def _read(source: Source, options: ReadOptions) -> Iterator[pl.DataFrame]:
+    if isinstance(source, str | os.PathLike):
+        yield from _read_path(Path(source), options)
+    elif isinstance(source, Facts):
+        yield numbered("<facts>", source.to_frame()).with_columns(label=pl.lit(None, pl.Boolean))
+    elif hasattr(source, "mapped_triples"):  # PyKEEN's
+        if not hasattr(source, "triples"):
+            raise InputError("These PyKEEN triples have no labels. Pass a TriplesFactory.")
+        frame = pl.DataFrame(source.triples, ["head", "relation", "tail"], orient="row")
+        yield arrange(of_frame("<triples>", frame), ReadOptions())
+    elif _is_frame(source):
+        frame = source.collect() if isinstance(source, pl.LazyFrame) else source
+        yield arrange(of_frame("<frame>", frame), options)
+    elif not isinstance(source, Iterable):
+        raise InputError(f"Cannot read facts from {type(source).__name__} objects.")
+    elif (items := list(source)) and isinstance(items[0], dict):
+        yield arrange(of_records("<records>", enumerate(items, 1)), options)
+    elif items and _is_row(items[0]):
+        yield from _read_tuples(items, options)
+    else:
+        for item in items:
+            yield from _read(item, options)
+
+
+def _read_tuples(rows: list[Any], options: ReadOptions) -> Iterator[pl.DataFrame]:
+    """Those that `Facts` gave have the relation first, whatever the options say of the others."""
+    relations = {row[0] for row in rows if isinstance(row, Fact)}
+    options = replace(options, relations={*options.relations, *relations})
+    for own, run in groupby(enumerate(rows, 1), lambda item: isinstance(item[1], Fact)):
+        if own:
+            yield of_facts("<tuples>", [(i, row[0], list(row[1:]), None) for i, row in run])
+        else:
+            cells = {i: _row_cells(row, i) for i, row in run}
+            chunk = of_rows("<tuples>", list(cells.values()), list(cells))
+            yield arrange(Table("<tuples>", [chunk]), options)
+
+
+def _read_path(path: Path, options: ReadOptions) -> Iterator[pl.DataFrame]:
+    def read_all(files: list[File]) -> Iterator[pl.DataFrame]:
+        return read_folder(path, files, lambda file: parse(file, options), options)
+
+    if path.is_dir():
+        yield from read_all(tables_among(path, files_in(path), ENDINGS))
+    elif File(path).ending in ARCHIVES:
+        with members(File(path)) as files:
+            files = files if len(files) == 1 else tables_among(path, files, ENDINGS)
+            yield from _read_file(files[0], options) if len(files) == 1 else read_all(files)
+    else:
+        yield from _read_file(File(path), options)
+
+
+def _read_file(file: File, options: ReadOptions) -> Iterator[pl.DataFrame]:
+    # The edges in train.txt and in test.txt are of one relation.
+    name = EDGE if file.stem == "-" or SPLITS.fullmatch(file.stem) else file.stem
+    for table in parse(file, options):
+        if isinstance(table, pl.DataFrame):
+            yield table
+        else:
+            yield arrange(
+                table._replace(relation=name) if table.relation == EDGE else table, options
+            )
+
+
+def _is_frame(item: Any) -> bool:
+    return hasattr(type(item), "columns")
+
+
+def _are_sources(source: Any) -> bool:
+    """Whether this argument of `read` lists paths or frames, and not the cells of one fact."""
+
+    def is_source(item: Any) -> bool:
+        if not isinstance(item, str):
+            return isinstance(item, os.PathLike | Facts) or _is_frame(item)
+        return os.path.exists(item) or File(Path(item)).ending in ENDINGS  # noqa: PTH110
+
+    return isinstance(source, list | tuple) and bool(source) and all(map(is_source, source))
+
+
+def _is_row(item: Any) -> bool:
+    """Whether `item` is one row of cells, as opposed to a source of rows."""
+    if isinstance(item, str | Facts | dict) or _is_frame(item) or not hasattr(item, "__len__"):
+        return False
+    if all(isinstance(x, os.PathLike) or hasattr(x, "mapped_triples") for x in item):
+        return False
+    return all(isinstance(x, str | bytes) or not isinstance(x, Iterable) for x in item)
+
+
+def _row_cells(row: Any, number: int) -> list[str]:
+    if not _is_row(row):
+        raise InputError(f"<tuples>, row {number}: expected a tuple of names, not {row!r:.80}.")
+    return [as_text(cell) for cell in row]

@@ -1,0 +1,3 @@
+"""The additive model's kernel."""
+
+from ._two_hops import count_two_hops

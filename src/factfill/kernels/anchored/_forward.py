@@ -1,0 +1,354 @@
+"""The anchored network's forward pass for one query, plan and arithmetic fused."""
+
+from typing import Any
+
+import numpy as np
+
+from ...store import MAX_ARITY, Graph
+from .._compile import inline
+from ._profiles import describe
+from ._simd import add, load, maximum, store, total, zero
+from ._steps import (
+    ONE,
+    ZERO,
+    Query,
+    damping,
+    fade,
+    find_cut,
+    followed,
+    layer_links,
+    locate,
+    multiply,
+    occurrences,
+    presence,
+    probe,
+    relation_row,
+    relu,
+    role,
+    sigmoid,
+    squash,
+    visible,
+)
+from ._tape import Tape
+from .contract import (
+    ARRIVAL,
+    BIAS,
+    GATE_PROFILE,
+    GATE_STATE,
+    KEY,
+    KEY_QUERY,
+    KEY_SIZE,
+    PRIOR_BIAS,
+    PRIOR_READOUT,
+    PRIOR_SCALE,
+    PROFILE_SCALE,
+    READOUT,
+    RELATION_ROWS,
+    SCALE,
+    SHARED_GAIN,
+    SHIFT,
+    SIZE_PENALTY,
+    STATE_SCALE,
+    Batch,
+    Budget,
+    Tables,
+)
+
+_SEARCH_COST = 4
+"""Searching a group for a row takes as long as looking this many of its members up."""
+
+
+@inline
+def forward(
+    graph: Graph, tables: Tables, batch: Batch, b: int, query: Query, budget: Budget, tape: Tape
+) -> None:
+    """Fill `tape.rows` with the entities that query `b` reaches or lists, and their logits."""
+    counts = tape.counts[0]
+    for i in range(counts.rows):
+        tape.row_table[tape.rows[i].cell].key = -1
+    counts.rows = counts.senders = counts.bundles = counts.links = counts.joints = 0
+    counts.cuts, counts.traffic = 0, ZERO
+    own = b % len(tables.context)
+
+    for position in range(batch.anchors.shape[1]):
+        if batch.anchors[b, position] >= 0:
+            i = row_of(tape, batch.anchors[b, position])
+            add(tape.received, i, load(tables.start[own], position))
+            tape.rows[i].mass += ONE
+
+    depth, described = len(tables.relation), np.int64(0)
+    for index in range(depth):
+        layer, context = tape.layers[index], tables.context[own, index]
+        layer.senders, layer.bundles, layer.joints = counts.senders, counts.bundles, counts.joints
+        described = describe(graph, tables.profile, query, tape, described)
+        _choose_senders(context, query, budget, layer, tape)
+        _update(tables.mix[index], context, tape, layer.senders)
+        relation, links = tables.relation[index], layer_links(budget, index)
+        for shared in range(2 if index == depth - 1 and not query.logical else 1):
+            cut = _choose_bundles(graph, relation, context, query, links, shared > 0, layer, tape)
+            if shared:
+                layer.shared_cut = cut
+            else:
+                layer.bundle_cut, layer.shared = cut, counts.bundles
+        _send(graph, relation, query, index, tape)
+
+    head = tape.layers[depth]
+    head.senders, head.bundles, head.joints = counts.senders, counts.bundles, counts.joints
+    counts.reached = counts.rows
+    if batch.answer[b] >= 0:
+        row_of(tape, batch.answer[b])
+    for at in range(batch.candidates.start[b], batch.candidates.stop[b]):
+        row_of(tape, batch.candidates.values[at])
+    describe(graph, tables.profile, query, tape, described)
+    _read_out(tables.mix[depth], tables.context[own, depth], query, tape)
+    _share(graph, tables.relation[depth - 1], query, tape.layers[depth - 1].shared, tape)
+
+
+@inline
+def row_of(tape: Tape, entity: int) -> int:
+    """The entity's row, which is made if it has none."""
+    cell = probe(tape.row_table, entity)
+    entry = tape.row_table[cell]
+    if entry.key < 0:
+        i = tape.counts[0].rows
+        tape.counts[0].rows = i + 1
+        entry.key, entry.at = entity, i
+        row = tape.rows[i]
+        row.entity, row.cell, row.mass = entity, cell, ZERO
+        store(tape.received, i, zero(tape.received))
+    return entry.at
+
+
+@inline
+def _choose_senders(
+    context: np.ndarray, query: Query, budget: Budget, layer: Any, tape: Tape
+) -> None:
+    """Keep the rows with the highest gates, and the one at the cut, which takes its gradient."""
+    counts = tape.counts[0]
+    for i in range(counts.rows):
+        state = squash(load(tape.received, i)) * load(context, GATE_STATE)
+        tape.gates[i] = total(state + load(tape.profile, i) * load(context, GATE_PROFILE))
+    for i in range(counts.rows):
+        tape.gates[i] = presence(tape.rows[i].mass) * sigmoid(tape.gates[i] + query.openness)
+        tape.costs[i] = ONE
+    cut = layer.sender_cut = find_cut(tape.gates, tape.costs, counts.rows, budget.rows, query.floor)
+    seeking = cut > query.floor
+    counts.cuts += seeking
+    for i in range(counts.rows):
+        gate = tape.gates[i]
+        if gate > cut or (seeking and gate == cut):
+            seeking &= gate > cut
+            sender = tape.senders[counts.senders]
+            sender.row, sender.mass = i, tape.rows[i].mass
+            sender.gate, sender.weight = gate, fade(gate, cut)
+            sender.sigmoid = gate / presence(sender.mass)
+            counts.senders += 1
+            counts.traffic += sender.weight
+
+
+@inline
+def _update(mix: np.ndarray, context: np.ndarray, tape: Tape, first: int) -> None:
+    """The hidden states of the senders from `first` on. Other rows never need one."""
+    last = np.int64(tape.counts[0].senders)
+    for s in range(first, last):
+        store(tape.state, s, squash(load(tape.received, tape.senders[s].row)))
+    multiply(tape.state, mix, tape.mixed, np.int64(first), last)
+    for s in range(first, last):
+        mixed = load(tape.mixed, s) * load(context, STATE_SCALE) + load(context, BIAS)
+        profile = load(tape.profile, tape.senders[s].row) * load(context, PROFILE_SCALE)
+        store(tape.hidden, s, relu(mixed + profile))
+
+
+@inline
+def _choose_bundles(
+    graph: Graph,
+    relation: np.ndarray,
+    context: np.ndarray,
+    query: Query,
+    links: int,
+    shared: bool,
+    layer: Any,
+    tape: Tape,
+) -> np.float32:
+    """Gate each group of each sender, and keep as many as `links` pays for. Returns the cut.
+
+    With `shared`, the groups of pairs that are too large for that compete for a single place.
+    """
+    counts, offers = tape.counts[0], np.int64(0)
+    first = counts.bundles
+    for s in range(layer.senders, counts.senders):
+        if tape.senders[s].weight <= ZERO:
+            continue
+        entity = tape.rows[tape.senders[s].row].entity
+        asking = load(tape.hidden, s) + load(context, KEY_QUERY)
+        for group in range(graph.entity_groups[entity], graph.entity_groups[entity + 1]):
+            if shared and graph.group_size[group] <= links // 2:
+                continue
+            slot = graph.group_slot[group]
+            size, log_size = visible(graph, query, group)
+            cost = size * (graph.slot_arity[slot] - 1)
+            small = query.logical or cost <= links // 2
+            if (not small and cost == size) if shared else (small and cost > 0):
+                key = relation_row(relation, slot, role(graph, query, slot), KEY)
+                logit = total((asking + load(context, KEY_SIZE) * log_size) * key)
+                bundle = tape.bundles[first + offers]
+                bundle.sender, bundle.group, bundle.log_size = s, group, log_size
+                tape.gates[offers] = logit if shared else logit - SIZE_PENALTY * log_size
+                tape.costs[offers] = links if shared else cost
+                offers += 1
+    for i in range(offers):
+        bundle = tape.bundles[first + i]
+        bundle.sigmoid = sigmoid(tape.gates[i] + query.openness)
+        tape.gates[i] = bundle.sigmoid * tape.senders[bundle.sender].weight
+    cut = find_cut(tape.gates, tape.costs, offers, links, query.floor)
+    seeking = cut > query.floor
+    counts.cuts += seeking
+    for i in range(offers):
+        gate = tape.gates[i]
+        if gate > cut or (seeking and gate == cut):
+            seeking &= gate > cut
+            offer, bundle = tape.bundles[first + i], tape.bundles[counts.bundles]
+            bundle.sender, bundle.group = offer.sender, offer.group
+            bundle.log_size, bundle.sigmoid = offer.log_size, offer.sigmoid
+            bundle.gate, bundle.weight = gate, fade(gate, cut)
+            counts.bundles += 1
+    return cut
+
+
+@inline
+def message_of(relation: np.ndarray, slot: int, slot_role: int, hidden: Any) -> Any:
+    scale = relation_row(relation, slot, slot_role, SCALE)
+    return relu(hidden * scale + relation_row(relation, slot, slot_role, SHIFT))
+
+
+@inline
+def _send(graph: Graph, relation: np.ndarray, query: Query, index: int, tape: Tape) -> None:
+    """Compute each bundle's message once, and add it to the far end of each of its links."""
+    counts, layer = tape.counts[0], tape.layers[index]
+    for at in range(layer.bundles, layer.shared):
+        bundle = tape.bundles[at]
+        group, weight = bundle.group, bundle.weight
+        slot, sent = graph.group_slot[group], counts.links
+        bundle.first = bundle.last = sent
+        if weight <= ZERO:
+            continue
+        hidden = load(tape.hidden, bundle.sender)
+        message = message_of(relation, slot, role(graph, query, slot), hidden) * weight
+        wide, hiding = graph.slot_arity[slot] > 2, occurrences(query.lost, group) > 0
+        for link in range(graph.group_links[group], graph.group_links[group + 1]):
+            fact = graph.link_fact[link]
+            if not followed(query, fact, hiding):
+                continue
+            target = row_of(tape, graph.link_entity[link])
+            row = tape.rows[target]
+            if query.tracing:
+                traced = tape.traced[sent]
+                traced.layer, traced.target, traced.fact = index, row.entity, fact
+                traced.source = tape.rows[tape.senders[bundle.sender].row].entity
+            if query.logical:
+                tape.raised_mass[sent] = weight - row.mass
+                row.mass = max(row.mass, weight)
+            else:
+                row.mass += weight
+            if wide:
+                target = _joint_of(tape, fact, graph.link_slot[link], target)
+                add(tape.joint_pairs, target, load(tape.joint_sum, target) * message)
+                add(tape.joint_sum, target, message)
+            else:
+                _deliver(query, tape.received, target, message, tape.raised, sent)
+            tape.targets[sent] = target
+            sent += 1
+        bundle.last = counts.links = sent
+        counts.traffic += weight * np.float32(sent - bundle.first)
+
+    for j in range(layer.joints, counts.joints):
+        joint = tape.joints[j]
+        tape.joint_table[joint.cell].key = -1
+        combined = load(tape.joint_sum, j) + load(tape.joint_pairs, j)
+        arrival = load(relation, joint.slot * RELATION_ROWS + ARRIVAL)
+        _deliver(
+            query, tape.received, joint.row, combined * arrival * arrival, tape.joint_raised, j
+        )
+
+
+@inline
+def _deliver(
+    query: Query, received: np.ndarray, row: int, message: Any, raised: np.ndarray, at: int
+) -> None:
+    if query.logical:
+        store(raised, at, message - load(received, row))
+        store(received, row, maximum(message, load(received, row)))
+    else:
+        add(received, row, message)
+
+
+@inline
+def _joint_of(tape: Tape, fact: int, slot: int, row: int) -> int:
+    key = np.int64(fact) * MAX_ARITY + slot % MAX_ARITY  # one relation's slots are consecutive
+    cell = probe(tape.joint_table, key)
+    entry = tape.joint_table[cell]
+    if entry.key < 0:
+        j = tape.counts[0].joints
+        tape.counts[0].joints = j + 1
+        entry.key, entry.at = key, j
+        joint = tape.joints[j]
+        joint.row, joint.slot, joint.cell = row, slot, cell
+        store(tape.joint_sum, j, zero(tape.joint_sum))
+        store(tape.joint_pairs, j, zero(tape.joint_sum))
+    return entry.at
+
+
+@inline
+def prior_hidden(context: np.ndarray, profile: Any) -> Any:
+    return relu(profile * load(context, PRIOR_SCALE) + load(context, PRIOR_BIAS))
+
+
+@inline
+def _read_out(mix: np.ndarray, context: np.ndarray, query: Query, tape: Tape) -> None:
+    """Every row's logit is its prior, plus a term for the paths that reached it."""
+    counts = tape.counts[0]
+    first = counts.senders
+    for i in range(counts.rows):
+        hidden = prior_hidden(context, load(tape.profile, i))
+        tape.rows[i].logit = total(hidden * load(context, PRIOR_READOUT))
+    for i in range(counts.reached):
+        tape.senders[first + i].row = i
+    counts.senders += counts.reached
+    _update(mix, context, tape, first)
+    for i in range(counts.reached):
+        term = total(load(tape.hidden, first + i) * load(context, READOUT))
+        tape.rows[i].logit += presence(tape.rows[i].mass) * term * damping(query, term)
+
+
+@inline
+def _share(graph: Graph, relation: np.ndarray, query: Query, first: int, tape: Tape) -> None:
+    """The far ends of the shared group are one row, which adds the same to each one's logit."""
+    counts = tape.counts[0]
+    counts.shared, counts.bonus = -1, ZERO
+    for at in range(first, counts.bundles):
+        bundle = tape.bundles[at]
+        if bundle.weight <= ZERO:
+            continue
+        group = counts.shared = bundle.group
+        slot, low, stop = (
+            graph.group_slot[group],
+            graph.group_links[group],
+            graph.group_links[group + 1],
+        )
+        message = message_of(
+            relation, slot, role(graph, query, slot), load(tape.hidden, bundle.sender)
+        )
+        arrival = load(relation, graph.link_slot[low] * RELATION_ROWS + ARRIVAL)
+        counts.bonus = SHARED_GAIN * bundle.weight * total(message * arrival * arrival)
+        hiding = occurrences(query.lost, group) > 0
+        few = stop - low < _SEARCH_COST * counts.rows
+        for i in range(counts.rows):
+            row = tape.rows[i]
+            link = -1 if few else locate(graph.link_entity, low, stop, row.entity)
+            row.shares = link >= 0 and followed(query, graph.link_fact[link], hiding)
+        for link in range(low, stop if few else low):
+            entry = tape.row_table[probe(tape.row_table, graph.link_entity[link])]
+            if entry.key >= 0:
+                tape.rows[entry.at].shares = followed(query, graph.link_fact[link], hiding)
+        for i in range(counts.rows):
+            tape.rows[i].logit += counts.bonus if tape.rows[i].shares else ZERO

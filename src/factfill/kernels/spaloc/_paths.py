@@ -1,0 +1,104 @@
+"""Collecting the entities on short paths between the arguments of a claim."""
+
+import numpy as np
+
+from ...store import Lists
+from .._compile import inline, kernel
+from ..anchored._steps import hash_chance, locate, occurrences
+
+FAN_OUT = 64
+"""The most neighbours of one entity that a search tries."""
+PROBES = 4096
+"""The most paths of one length that a search tries between two arguments."""
+
+
+@kernel
+def collect_paths(
+    neighbours: Lists,
+    members: np.ndarray,
+    sizes: np.ndarray,
+    longest: int,
+    seed: int,
+    stack: np.ndarray,
+) -> None:
+    """Extend each row of `members`, which starts with a claim's `sizes[i]` distinct arguments.
+
+    Shorter paths come first, and a path is added whole or not at all. No path passes through an
+    argument, so the claim's own links, if it is a fact, play no part. `stack` is scratch.
+    """
+    for i in range(len(members)):
+        arguments = members[i, : sizes[i]]
+        for length in range(2, longest + 1):
+            for a in range(len(arguments)):
+                for b in range(a):
+                    near, far = arguments[a], arguments[b]
+                    if _others(neighbours, arguments, near) > _others(neighbours, arguments, far):
+                        near, far = far, near
+                    stack[0, 0] = near
+                    sizes[i] = _search(
+                        neighbours, arguments, far, length, seed, stack, members[i], sizes[i]
+                    )
+
+
+@inline
+def _others(neighbours: Lists, arguments: np.ndarray, entity: int) -> int:
+    """The number of the entity's neighbours, apart from the arguments."""
+    start, stop = neighbours.start[entity], neighbours.stop[entity]
+    count = stop - start
+    for each in arguments:
+        count -= locate(neighbours.values, start, stop, each) >= 0
+    return count
+
+
+@inline
+def _neighbour(neighbours: Lists, arguments: np.ndarray, entity: int, rank: int) -> int:
+    """The entity's neighbour of this rank, not counting the arguments."""
+    start, stop = neighbours.start[entity], neighbours.stop[entity]
+    at, before = start + rank, -1
+    while at != before:
+        before, at = at, start + rank
+        for each in arguments:
+            at += each <= neighbours.values[before] and 0 <= locate(  # noqa: SIM300
+                neighbours.values, start, stop, each
+            )
+    return neighbours.values[at]
+
+
+@inline
+def _search(
+    neighbours: Lists,
+    arguments: np.ndarray,
+    goal: int,
+    length: int,
+    seed: int,
+    stack: np.ndarray,
+    members: np.ndarray,
+    size: int,
+) -> int:
+    """Depth-first search from `stack[0, 0]`. The last link of a path is found by bisection."""
+    path, tried, choices = stack[0], stack[1], stack[2]
+    depth, probes = 0, 0
+    tried[0], choices[0] = 0, _others(neighbours, arguments, path[0])
+    while depth >= 0 and probes < PROBES and size < len(members):
+        if tried[depth] >= min(choices[depth], FAN_OUT):
+            depth -= 1
+            continue
+        rank = (hash_chance(path[depth], seed) + tried[depth]) % choices[depth]
+        step = _neighbour(neighbours, arguments, path[depth], rank)
+        tried[depth] += 1
+        probes += 1
+        if occurrences(path[: depth + 1], step):
+            continue
+        path[depth + 1] = step
+        if depth + 2 < length:
+            depth += 1
+            tried[depth], choices[depth] = 0, _others(neighbours, arguments, step)
+        elif locate(neighbours.values, neighbours.start[goal], neighbours.stop[goal], step) >= 0:
+            grown = size
+            for entity in path[1:length]:
+                if not occurrences(members[:size], entity):
+                    if grown < len(members):
+                        members[grown] = entity
+                    grown += 1
+            size = grown if grown <= len(members) else size
+    return size

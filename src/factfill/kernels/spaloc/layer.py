@@ -1,0 +1,182 @@
+"""The kernels of sparse relations as differentiable functions, each with its reference twin.
+
+Float32 tensors on the CPU take the fused Numba path. On a GPU, Triton computes a layer's rows.
+Anything else takes the PyTorch path.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...store import Lists
+from .._compile import in_parallel
+from .._rows import NONE
+from ..anchored.contract import FADE, Array
+from ..devices import suits_numba, triton_for
+from ..threads import thread_count
+from . import _fused as fused, _plan
+from ._fused import Gating, Sources
+from ._plan import Plan
+from ._plan_reference import plan_reference
+
+_PER_THREAD = 1 << 17
+"""Fewer numbers than this are not worth waking a thread for."""
+
+
+def plan_size(own: Tensor, higher: Tensor, lower: Tensor, additions: Lists, columns: range) -> int:
+    """An upper bound on the number of sets that `plan` makes."""
+    members = lower[:, columns.start : columns.stop].flatten()
+    added = torch.tensor(additions.sizes, device=lower.device).index_select(0, members).sum()
+    return len(own) + len(higher) * own.shape[1] + int(added)
+
+
+def plan(
+    own: Tensor, higher: Tensor, lower: Tensor, additions: Lists, columns: range, size: int
+) -> Plan:
+    """Unite the sets of one arity with REDUCE of the `higher` and EXPAND of the `lower` ones.
+
+    The plan is built on the device of these int32 tensors. `size` is its `plan_size`.
+    """
+    if own.device.type != "cpu":
+        return plan_reference(own, higher, lower, additions, columns)
+    sets, reduced, *links = _plan.plan(
+        _array(own), _array(higher), _array(lower), additions, columns, size
+    )
+    return Plan(torch.from_numpy(sets), reduced, *map(torch.from_numpy, links))
+
+
+def max_by(values: Tensor, to: Array, count: int) -> Tensor:
+    """Row j of the result is the maximum of zero and all `values[i]` with `to[i] == j`."""
+    return (_MaxBy.apply if suits_numba(values) else max_by_reference)(values, to, count)
+
+
+def max_by_reference(values: Tensor, to: Array, count: int) -> Tensor:
+    index = torch.as_tensor(to, device=values.device).long()[:, None].expand_as(values)
+    lowest = values.new_full((count, values.shape[1]), -1)
+    return lowest.scatter_reduce(0, index, values, "amax").relu()
+
+
+def combine(
+    sources: Sources, parents: Array, lanes: int, gating: Gating, span: slice
+) -> tuple[Tensor, Tensor]:
+    """The rows [sets, orderings, lanes] of the sets in `span`, and each set's highest gate.
+
+    Gradients need the span to cover all sets.
+    """
+    if suits_numba(sources.bias):
+        return _Combine.apply(parents, lanes, gating, span, *sources)
+    _, own, reduced, lower, strength = sources
+    parent = torch.as_tensor(parents[span], device=own.device).long()
+    presence = own.new_ones(len(parent))
+    if gating.fading:
+        *direct, below = strength.split([len(own), len(reduced), len(lower)])
+        supports = [_padded(each[span], len(parent)) for each in direct]
+        supports += [_read(below, index - 1) for index in parent.T]
+        presence = (float(FADE) * torch.stack(supports).amax(0)).clamp(max=1)
+    layer_rows = gpu.layer_rows if (gpu := triton_for(own)) else plain_rows
+    rows = layer_rows(
+        sources.bias, own[span], reduced[span], lower, presence, parent, lanes, gating
+    )
+    return rows, rows[..., -1].amax(1)
+
+
+def plain_rows(
+    bias: Tensor,
+    own: Tensor,
+    reduced: Tensor,
+    lower: Tensor,
+    presence: Tensor,
+    parents: Tensor,
+    lanes: int,
+    gating: Gating,
+) -> Tensor:
+    """`presence` is how far each set's strongest source lets its gates open."""
+    total = bias + _padded(own, len(parents)) + _padded(reduced, len(parents))
+    for member, index in enumerate(parents.T):
+        total = total + _read(lower[:, member], index.abs() - 1)
+    total = total.view(len(parents), len(bias) // lanes, lanes)
+    gate = total[..., -1:].sigmoid() * presence[:, None, None]
+    if gating.fading:
+        gate = torch.minimum(gate, float(FADE) * (gate - float(gating.floor))).relu()
+    else:
+        gate = gate * (gate > float(gating.floor))
+    active = total[..., :-1].tanh() if gating.tanh else total[..., :-1].sigmoid()
+    return torch.cat([active * gate, gate], dim=2)
+
+
+def _padded(table: Tensor, count: int) -> Tensor:
+    return torch.cat([table, table.new_zeros(count - len(table), *table.shape[1:])])
+
+
+def _read(table: Tensor, index: Tensor) -> Tensor:
+    """Rows of the table, and zeros for a negative index."""
+    return _padded(table, len(table) + 1)[index.clamp(min=-1)]
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    return tensor.detach().contiguous().numpy()
+
+
+def _threads(numbers: int) -> int:
+    return min(thread_count(), numbers // _PER_THREAD + 1)
+
+
+class _MaxBy(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, to: Array, count: int) -> Tensor:
+        out = np.zeros((count, values.shape[1]), np.float32)
+        ctx.winner, ctx.shape = np.full(out.shape, NONE, np.int32), values.shape
+        fused.scatter_max(_array(values), np.asarray(to), out, ctx.winner)
+        return torch.from_numpy(out)
+
+    @staticmethod
+    def backward(ctx: Any, *d_outputs: Any) -> tuple[Tensor | None, ...]:
+        d_values = torch.zeros(ctx.shape, dtype=torch.float32)
+        fused.scatter_max_backward(_array(d_outputs[0]), ctx.winner, d_values.numpy())
+        return d_values, None, None
+
+
+class _Combine(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, parents: Array, lanes: int, gating: Gating, span: slice, *tensors: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        sources = Sources(*map(_array, tensors))
+        count, block = len(parents[span]), len(sources.bias)
+        steepness = np.full(block, 2 if gating.tanh else 1, np.float32)  # tanh(z) = 2 s(2z) - 1
+        steepness[lanes - 1 :: lanes] = 1
+        squashed, out = (
+            np.empty((count, block), "f4"),
+            np.empty((count, block // lanes, lanes), "f4"),
+        )
+        ctx.saved, strength = (
+            (sources, np.asarray(parents), steepness, gating, squashed, out),
+            np.empty(count, "f4"),
+        )
+        in_parallel(
+            lambda first, last: fused.combine(first, last, span.start, *ctx.saved, strength),
+            count,
+            _threads(out.size),
+        )
+        return torch.from_numpy(out), torch.from_numpy(strength)
+
+    @staticmethod
+    def backward(ctx: Any, *d_outputs: Any) -> tuple[Tensor | None, ...]:
+        sources, out = ctx.saved[0], ctx.saved[-1]
+        d_outputs = tuple(map(_array, d_outputs))
+        own, reduced = np.zeros_like(sources.own), np.zeros_like(sources.reduced)
+
+        def work(first: int, last: int) -> Sources:
+            """Threads share only the gradients in which each set has a row to itself."""
+            bias, lower, strength = (np.zeros_like(sources[i]) for i in (0, 3, 4))
+            d = Sources(bias, own, reduced, lower, strength)
+            fused.combine_backward(first, last, *ctx.saved, *d_outputs, d, np.empty_like(bias))
+            return d
+
+        total, *others = in_parallel(work, len(out), _threads(out.size))
+        for other in others:
+            for i in (0, 3, 4):
+                np.add(total[i], other[i], out=total[i])
+        return None, None, None, None, *map(torch.from_numpy, total)

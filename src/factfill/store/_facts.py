@@ -1,0 +1,301 @@
+"""The immutable fact store."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ..errors import InputError
+from ._good_turing import GoodTuring
+from ._index import Graph, Lookup, build_graph, find_groups, hash64, query_keys
+from ._neighbours import Neighbours
+from ._numbering import ABSENT, distinct_rows, encode_names, vocabulary_of
+from ._ranges import Lists, expand_ranges, offsets
+from ._schema import Schema
+
+_FRAME_ROWS = 1 << 18
+
+
+class EncodedQueries(NamedTuple):
+    """Queries by number. Each asks for one slot, given the other arguments.
+
+    `arguments` has one padded row per query. At the asked position it holds the right answer,
+    where one is known.
+    """
+
+    slot: np.ndarray
+    arguments: np.ndarray
+
+    def take(self, which: np.ndarray | slice) -> "EncodedQueries":
+        return EncodedQueries(self.slot[which], self.arguments[which])
+
+    def answers(self, schema: Schema) -> np.ndarray:
+        return self.arguments[np.arange(len(self.slot)), schema.slot_position[self.slot]]
+
+    def answered(self, schema: Schema, entity: np.ndarray) -> "Claims":
+        """The claim that each query makes with its entity as the answer."""
+        arguments = self.arguments.copy()
+        arguments[np.arange(len(self.slot)), schema.slot_position[self.slot]] = entity
+        return Claims(schema.slot_relation[self.slot], arguments)
+
+
+class Claims(NamedTuple):
+    """Tuples by number, true or not: a relation and a padded row of arguments each."""
+
+    relation: np.ndarray
+    arguments: np.ndarray
+
+    def take(self, which: np.ndarray | slice | list[int]) -> "Claims":
+        return Claims(self.relation[which], self.arguments[which])
+
+    @staticmethod
+    def joined(parts: Iterable["Claims"]) -> "Claims":
+        return Claims(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def complete(self, schema: Schema) -> np.ndarray:
+        """A mask of the claims that have no ABSENT argument."""
+        return (self.arguments != ABSENT).sum(axis=1) == schema.arity[self.relation]
+
+    def asking(self, schema: Schema, position: np.ndarray) -> EncodedQueries:
+        """One query for each claim, about its argument at that position."""
+        return EncodedQueries(schema.first_slot[self.relation] + position, self.arguments)
+
+    def queries(self, schema: Schema) -> tuple[np.ndarray, EncodedQueries]:
+        """One query for each argument of each claim, and the claim that each comes from."""
+        first = schema.first_slot[self.relation]
+        claim, slot = expand_ranges(first, first + schema.arity[self.relation])
+        return claim, EncodedQueries(slot.astype(np.int32), self.arguments[claim])
+
+
+class Fact(tuple[str, ...]):
+    """`(relation, *arguments)`. Its type tells `read` that it is not `(head, relation, tail)`."""
+
+    __slots__ = ()
+
+
+class Facts:
+    """A set of facts of any arity, as made by `factfill.read`.
+
+    Entities are numbered in the order of their names, and the facts of a relation are sorted, so
+    the order of the input rows leaves no trace. Iterating yields `(relation, *arguments)`.
+    """
+
+    def __init__(
+        self, schema: Schema, entities: pl.Series, relation: np.ndarray, arguments: np.ndarray
+    ) -> None:
+        """Wrap distinct facts. `arguments` lists the incidences, fact after fact."""
+        self.schema = schema
+        self.entities = entities
+        self.relation = relation
+        self.arguments = arguments
+        self.pointers = offsets(schema.arity[relation])
+        self._aligned: dict[Schema, Facts] = {}
+
+    @staticmethod
+    def from_rows(rows: pl.DataFrame) -> "Facts":
+        """Number the columns `relation` (text) and `arguments` (list of text)."""
+        relations = rows["relation"].unique().sort()
+        relation = encode_names(rows["relation"], relations)
+        arities = np.zeros(len(relations), int)
+        arities[relation] = rows["arguments"].list.len().to_numpy()
+        schema = Schema(tuple(relations), tuple(arities.tolist()))
+        entities, entity = vocabulary_of(rows["arguments"].explode().alias("entity"))
+
+        pointers = offsets(schema.arity[relation])
+        relation_parts, entity_parts = [], []
+        for width in sorted(set(schema.arities)):
+            which = np.flatnonzero(schema.arity[relation] == width)
+            starts = pointers[which]
+            table = distinct_rows([relation[which], *(entity[starts + i] for i in range(width))])
+            relation_parts.append(table[:, 0])
+            entity_parts.append(table[:, 1:].ravel())
+        return Facts(schema, entities, np.concatenate(relation_parts), np.concatenate(entity_parts))
+
+    @staticmethod
+    def from_claims(schema: Schema, entities: pl.Series, claims: Claims) -> "Facts":
+        """Take distinct claims as facts, in the order they come in."""
+        return Facts(
+            schema, entities, claims.relation, claims.arguments[claims.arguments != ABSENT]
+        )
+
+    def __len__(self) -> int:
+        return len(self.relation)
+
+    def __iter__(self) -> Iterator[tuple[str, ...]]:
+        return (Fact((relation, *names)) for relation, names in self.to_frame().iter_rows())
+
+    def __repr__(self) -> str:
+        return (
+            f"<Facts: {len(self):,} facts, {len(self.entities):,} entities, "
+            f"{len(self.schema.names):,} relations>"
+        )
+
+    def to_frame(self) -> pl.DataFrame:
+        """The facts by name, in the columns `relation` and `arguments`."""
+        return self.name(self.claims())
+
+    def frames(self) -> Iterator[pl.DataFrame]:
+        """As `to_frame`, in pieces of bounded size."""
+        for first in range(0, max(1, len(self)), _FRAME_ROWS):
+            yield self.name(self.claims(np.arange(first, min(first + _FRAME_ROWS, len(self)))))
+
+    def name(self, claims: Claims) -> pl.DataFrame:
+        """Claims by name, in the columns `relation` and `arguments`."""
+        ids = pl.DataFrame(claims.arguments, orient="row").select(pl.all().replace(ABSENT, None))
+        arguments = pl.concat_list(pl.lit(self.entities.gather(column)) for column in ids)
+        relation = pl.Series(self.schema.names, dtype=pl.String).gather(claims.relation)
+        return pl.select(relation=relation, arguments=arguments.list.drop_nulls())
+
+    def claims(self, which: np.ndarray | None = None) -> Claims:
+        """The facts with these ids (by default all), as padded rows."""
+        if min(self.schema.arities, default=0) == self.schema.max_arity:
+            rows = self.arguments.reshape(-1, self.schema.max_arity)
+            return (
+                Claims(self.relation.copy(), rows.copy())
+                if which is None
+                else Claims(self.relation[which], rows[which])
+            )
+        which = np.arange(len(self)) if which is None else which
+        row, incidence = expand_ranges(self.pointers[which], self.pointers[which + 1])
+        arguments = np.full((len(which), self.schema.max_arity), ABSENT, np.int32)
+        arguments[row, incidence - self.pointers[which][row]] = self.arguments[incidence]
+        return Claims(self.relation[which], arguments)
+
+    def encode(self, rows: pl.DataFrame) -> Claims:
+        """Number rows in this graph's terms. Unknown relations and entities become ABSENT."""
+        relation = encode_names(rows["relation"], pl.Series(self.schema.names))
+        names = rows["arguments"].list
+        width = self.schema.max_arity
+        flat = pl.concat([names.get(i, null_on_oob=True) for i in range(width)])
+        return Claims(relation, encode_names(flat, self.entities).reshape(width, -1).T.copy())
+
+    def subset(self, keep: np.ndarray) -> "Facts":
+        """The facts where the mask `keep` is true, over the same entities and relations."""
+        arguments = self.arguments[np.repeat(keep, np.diff(self.pointers))]
+        return Facts(self.schema, self.entities, self.relation[keep], arguments)
+
+    def without(self, ids: Iterable[int]) -> "Facts":
+        keep = np.ones(len(self), bool)
+        keep[list(ids)] = False
+        return self.subset(keep)
+
+    def trimmed(self) -> "Facts":
+        """These facts without the entities and relations that they do not mention."""
+        used, names = self.degree > 0, self.schema.names
+        kept = self.aligned(self.schema.only([names[r] for r in np.unique(self.relation).tolist()]))
+        ids = np.cumsum(used, dtype=np.int32) - 1
+        return Facts(kept.schema, self.entities.filter(used), kept.relation, ids[kept.arguments])
+
+    def only(self, relations: Iterable[str]) -> "Facts":
+        """The facts of the relations with these names."""
+        ids = [self.schema.ids[name] for name in relations if name in self.schema.ids]
+        return self.subset(np.isin(self.relation, ids))
+
+    def aligned(self, schema: Schema) -> "Facts":
+        """These facts in another schema's numbering, without the relations that it lacks."""
+        if schema == self.schema:
+            return self
+        if schema not in self._aligned:
+            ids = np.array([schema.ids.get(name, ABSENT) for name in self.schema.names], np.int32)
+            for name, arity, theirs in zip(
+                self.schema.names, self.schema.arities, ids, strict=True
+            ):
+                if theirs != ABSENT and schema.arities[theirs] != arity:
+                    raise InputError(
+                        f"The relation {name!r} has {arity} arguments here, "
+                        f"but {schema.arities[theirs]} in the facts that the model learns from."
+                    )
+            kept = self.subset(ids[self.relation] != ABSENT)
+            self._aligned[schema] = Facts(schema, self.entities, ids[kept.relation], kept.arguments)
+        return self._aligned[schema]
+
+    def renumbering(self, graph: "Facts") -> np.ndarray:
+        """Maps these entities to those of the graph by name, and ABSENT (index -1) to itself."""
+        same = self.entities is graph.entities
+        ids = np.arange(len(self.entities)) if same else encode_names(self.entities, graph.entities)
+        return np.append(ids, ABSENT).astype(np.int32)
+
+    def within(self, graph: "Facts") -> "Facts":
+        """The facts whose relations and entities the graph has, in its numbering."""
+        relation, arguments = self.aligned(graph.schema).claims()
+        claims = Claims(relation, self.renumbering(graph)[arguments])
+        return Facts.from_claims(
+            graph.schema, graph.entities, claims.take(claims.complete(graph.schema))
+        )
+
+    @cached_property
+    def degree(self) -> np.ndarray:
+        """The number of incidences of each entity."""
+        return np.bincount(self.arguments, minlength=len(self.entities))
+
+    @property
+    def slots(self) -> np.ndarray:
+        """The slot of each incidence."""
+        shift = (self.schema.first_slot[self.relation] - self.pointers[:-1]).astype(np.int32)
+        return np.repeat(shift, np.diff(self.pointers)) + np.arange(
+            len(self.arguments), dtype=np.int32
+        )
+
+    @cached_property
+    def graph(self) -> Graph:
+        return build_graph(
+            self.schema, len(self.entities), self.pointers, self.arguments, self.slots
+        )
+
+    @cached_property
+    def neighbours(self) -> Neighbours:
+        return Neighbours(self.graph, self.arguments)
+
+    @cached_property
+    def good_turing(self) -> GoodTuring:
+        return GoodTuring(self)
+
+    def answers(self, queries: EncodedQueries) -> Lists:
+        """For each query, the entities that complete it to one of these facts, ascending."""
+        if set(self.schema.arities) != {2}:
+            return self._answers[query_keys(self.schema, *queries)]
+        # Among pairs alone, they are the far ends of one group's links.
+        graph, position = self.graph, self.schema.slot_position[queries.slot]
+        anchor = queries.arguments[np.arange(len(position)), 1 - position]
+        group = find_groups(graph, anchor, queries.slot + 1 - 2 * position)
+        stop = graph.group_links[group + 1]
+        return Lists(
+            np.where(group == ABSENT, stop, graph.group_links[group]), stop, graph.link_entity
+        )
+
+    def queries_of(self, slot: int) -> tuple[np.ndarray, np.ndarray]:
+        """For each fact of the slot's relation: a number for its query there, and its answer."""
+        schema = self.schema
+        rows = self.claims(np.flatnonzero(self.relation == schema.slot_relation[slot])).arguments
+        keys = query_keys(schema, np.full(len(rows), slot), rows)
+        return np.unique(keys, return_inverse=True)[1], rows[:, schema.slot_position[slot]]
+
+    def between(self, claims: Claims) -> Lists:
+        """For each claim, the ids of all facts over the same entities, in any order or relation."""
+        return self._between[_entity_set_keys(claims)]
+
+    def find(self, claims: Claims) -> np.ndarray:
+        """The id of each claim among these facts, or ABSENT."""
+        claim, fact = self.between(claims).pairs()
+        other = self.claims(fact)
+        same = (other.relation == claims.relation[claim]) & (
+            other.arguments == claims.arguments[claim]
+        ).all(axis=1)
+        found = np.full(len(claims.relation), ABSENT, np.int32)
+        found[claim[same]] = fact[same]
+        return found
+
+    @cached_property
+    def _answers(self) -> Lookup:
+        _, queries = self.claims().queries(self.schema)
+        return Lookup(query_keys(self.schema, *queries), self.arguments)
+
+    @cached_property
+    def _between(self) -> Lookup:
+        return Lookup(_entity_set_keys(self.claims()), np.arange(len(self)))
+
+
+def _entity_set_keys(claims: Claims) -> np.ndarray:
+    return hash64(claims.arguments - ABSENT).sum(axis=1, dtype=np.uint64)

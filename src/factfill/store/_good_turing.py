@@ -1,0 +1,51 @@
+"""How many more answers a query is likely to have, given how many it has."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from ._facts import EncodedQueries, Facts
+
+_PRIOR_QUERIES = 2
+
+
+class GoodTuring:
+    """The Good-Turing estimate, for each slot of one graph.
+
+    If a share s of the facts is missing at random, a query with k answers lacks about
+    `s / (1 - s) * (k + 1) * n[k + 1] / n[k]` more, where n[k] queries of its slot have k. So
+    whoever has a father lacks no other.
+    """
+
+    def __init__(self, facts: "Facts") -> None:
+        self._facts = facts
+        self._queries: dict[int, np.ndarray] = {}
+
+    def rates(
+        self, queries: "EncodedQueries", answers: np.ndarray, hidden: np.ndarray | int = 0
+    ) -> np.ndarray:
+        """`(k + 1) * n[k + 1] / n[k]`, smoothed towards k + 1, for two values of k.
+
+        The first row has it for each query's `answers`, and the second for one more. `hidden` is 1
+        for a query that has one more in the graph, and is counted without it.
+        """
+        k = answers + np.arange(3)[:, None]
+        counts = np.outer([1, -1, 0], hidden * np.ones(len(answers))) + _PRIOR_QUERIES
+        for slot in np.unique(queries.slot).tolist():
+            own = queries.slot == slot
+            counts[:, own] += self._of_slot(slot)[k[:, own]]
+        return k[1:] * counts[1:] / counts[:-1]
+
+    def _of_slot(self, slot: int) -> np.ndarray:
+        if slot not in self._queries:
+            facts, schema = self._facts, self._facts.schema
+            relation = schema.slot_relation[slot]
+            sizes = np.bincount(facts.queries_of(slot)[0])
+            queries = np.append(np.bincount(sizes, minlength=1), [0, 0]).astype(float)
+            # Of the countless empty queries of a wide relation, only those near a fact are asked.
+            queries[0] = max(
+                len(facts.entities) - len(sizes), len(sizes) * (schema.arity[relation] > 2)
+            )
+            self._queries[slot] = queries
+        return self._queries[slot]

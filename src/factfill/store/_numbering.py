@@ -1,0 +1,87 @@
+"""From names to numbers, and sorting rows of numbers. Both go through NumPy's fast integer sort."""
+
+import numpy as np
+import polars as pl
+
+ABSENT = -1
+"""Stands for an entity that is not in the graph, and pads rows of arguments."""
+
+_CHECKED_AT_ONCE = 1 << 20
+
+
+def stable_sort(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """These integers, which are not negative, in ascending order; and where each one stood."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 64:
+        by_key = pl.DataFrame({"key": keys}).select(pl.arg_sort_by("key", maintain_order=True))
+        order = by_key.to_series().to_numpy().astype(np.int64)
+        return keys[order], order
+    packed = keys.astype(np.uint64)
+    packed <<= np.uint64(bits)
+    packed |= np.arange(len(keys), dtype=np.uint32)
+    packed.sort()
+    order = (packed & np.uint64((1 << bits) - 1)).view(np.int64)
+    packed >>= np.uint64(bits)
+    return packed.view(np.int64).astype(keys.dtype, copy=False), order
+
+
+def run_starts(keys: np.ndarray) -> np.ndarray:
+    """A mask of the sorted keys that differ from the one before."""
+    return np.concatenate([np.ones(min(1, len(keys)), bool), keys[1:] != keys[:-1]])
+
+
+def distinct(keys: np.ndarray) -> np.ndarray:
+    """Ascending. On many different keys `np.unique`, which hashes, is dozens of times slower."""
+    keys = np.sort(keys)
+    return keys[run_starts(keys)]
+
+
+def vocabulary_of(names: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """The distinct names, sorted, and the index of each name among them."""
+    hashes, order = stable_sort(names.hash().to_numpy() >> np.uint64(len(names).bit_length()))
+    first, ids = run_starts(hashes), np.empty(len(names), np.int32)
+    del hashes
+    ids[order] = np.cumsum(first, dtype=np.int32) - 1
+    kept = names.gather(order[first])
+    del order, first
+    # The few names that share a hash with another are numbered apart.
+    spans = (slice(i, i + _CHECKED_AT_ONCE) for i in range(0, len(names) + 1, _CHECKED_AT_ONCE))
+    clashes = np.flatnonzero(np.concatenate([names[s] != kept.gather(ids[s]) for s in spans]))
+    others = names.gather(clashes).unique()
+    ids[clashes] = len(kept) + encode_names(names.gather(clashes), others)
+    kept = pl.concat([kept, others], rechunk=True)
+    order = kept.arg_sort().to_numpy()
+    place = np.empty(len(order), np.int32)
+    place[order] = np.arange(len(order))
+    # Adding an empty text copies the names, so that the input's buffers can be freed.
+    return (kept.gather(order) + "").set_sorted(), place[ids]
+
+
+def encode_names(names: pl.Series, vocabulary: pl.Series) -> np.ndarray:
+    """The index of each name in `vocabulary`, or ABSENT."""
+    if len(names) * 16 < len(vocabulary) and vocabulary.flags["SORTED_ASC"]:
+        # A few names are found by bisection, so that a query never hashes the whole graph.
+        at = vocabulary.search_sorted(names.fill_null("")).clip(upper_bound=len(vocabulary) - 1)
+        found = (vocabulary.gather(at) == names).fill_null(False).to_numpy()
+        return np.where(found, at.cast(pl.Int32).to_numpy(), ABSENT).astype(np.int32)
+    ids = pl.int_range(len(vocabulary), dtype=pl.Int32, eager=True)
+    numbered = names.replace_strict(vocabulary, ids, default=ABSENT, return_dtype=pl.Int32)
+    return numbered.to_numpy(writable=True)
+
+
+def distinct_rows(columns: list[np.ndarray]) -> np.ndarray:
+    """The distinct rows of these columns of numbers, sorted."""
+    bits = [int(column.max(initial=0)).bit_length() for column in columns]
+    if sum(bits) > 63:
+        return pl.DataFrame(columns).unique().sort(pl.all()).to_numpy()
+    packed = np.zeros(len(columns[0]), np.int64)
+    for column, width in zip(columns, bits, strict=True):
+        packed <<= width
+        packed |= column
+    packed.sort()
+    packed = packed[run_starts(packed)]
+    rows = np.empty((len(packed), len(columns)), np.int32)
+    for i in reversed(range(len(columns))):
+        rows[:, i] = packed & ((1 << bits[i]) - 1)
+        packed >>= bits[i]
+    return rows
