@@ -12,9 +12,7 @@ import pytest
 from support import command
 
 from factfill import InputError, ReadOptions, read
-from factfill.io import expecting, read_rows
-from factfill.io._read import read_labels
-from factfill.memory import _text
+from factfill.io import _text, expecting, read_labels, read_rows
 
 PEOPLE = ["ida", "jon", "kim", "lou", "max", "ned", "ola", "pia"]
 KNOWS = [(x, "knows", y) for x, y in zip(PEOPLE, PEOPLE[1:] + PEOPLE[:1], strict=True)]

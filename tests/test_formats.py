@@ -19,8 +19,7 @@ from support import command, facts_of
 from test_reading import AWKWARD, names
 
 from factfill import InputError, read
-from factfill.io import format_query
-from factfill.io._read import read_labels
+from factfill.io import format_query, read_labels
 
 ROWS = [
     ["ann", "likes", "bob"],

@@ -10,8 +10,7 @@ from hypothesis import given, strategies as st
 from support import facts_of
 
 from factfill import InputError, read
-from factfill.io import delimited, flatten, format_query, parse_query
-from factfill.memory import _text
+from factfill.io import _text, delimited, flatten, format_query, parse_query
 
 CLEAN = {("likes", "ann", "bob"), ("likes", "bob", "Ann Lee"), ("knows", "007", "NA")}
 TEXT = "ann|likes|bob\nbob|likes|Ann Lee\n007|knows|NA\n"
