@@ -294,7 +294,7 @@ def test_labels_of_an_edge_list_and_of_a_folder():
 
 
 def test_false_rows_far_down_a_file_are_noticed(monkeypatch):
-    monkeypatch.setattr(_text, "_CHUNK", 100)
+    monkeypatch.setattr(_text, "_CHUNK_SIZE", 100)
     for column, true, false in (("", "1", "-1"), ("negated", "", "1")):
         name = labelled(column, true, false)
         assert set(read(name, columns=[1, 2, 3], drop_false=True)) == facts(TRIPLES)

@@ -106,7 +106,7 @@ def test_unreadable_files_are_explained(saved, tmp_path):
 
 
 def test_line_numbers_run_on_across_chunks(saved, monkeypatch):
-    monkeypatch.setattr(_text, "_CHUNK", 50)
+    monkeypatch.setattr(_text, "_CHUNK_SIZE", 50)
     assert set(read(saved(TSV * 40))) == CLEAN
     with pytest.raises(InputError, match="line 161:"):
         read(saved((TSV + "\n") * 40 + "ann\n"))

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import polars as pl
 
 from ..progress import counted, log
-from ._header import recognise
+from ._header_words import header_roles
 from ._rows import place, refuse
 
 COMMENT = r"^ *(?:#+|%+|//+|--)(?: |$)|^[ |:+]*---[- |:+]*$"
 """A comment beyond doubt, whose mark stands apart from its text; or the rule below a header."""
-_REMARK = r'([^\s#]) +# [^"\t]*$'
-_TOP = 1000  # lines of comments, at most, above a header
+_TRAILING_COMMENT = r'([^\s#]) +# [^"\t]*$'
+_MAX_LEADING_COMMENTS = 1000  # lines of comments, at most, above a header
 
 
 @dataclass
@@ -26,23 +26,23 @@ class Comments:
         if self.wanted is False:
             return lines
         if lines["text"].str.contains("# ", literal=True).any():
-            lines = self._without_remarks(lines)
+            lines = self._strip_trailing(lines)
         if not lines["text"].str.contains(r"^ *(?:[-#%|:+]|//)").any():
             return lines
-        lines, text = self._with_header(lines), pl.col("text")
+        lines, text = self._uncomment_header(lines), pl.col("text")
         doubtful = lines.filter(text.str.contains("^ *#"))
         doubtful = doubtful.filter(~text.str.contains(COMMENT))
-        found = pl.concat([lines.filter(text.str.contains(COMMENT)), self._struck(doubtful, lines)])
+        found = pl.concat([lines.filter(text.str.contains(COMMENT)), self._comments_among(doubtful, lines)])
         if not len(found):
             return lines
         first = place(*found.sort("line").row(0)[:2])
         log.warning(f"{first}: left out {counted(len(found), 'comment line')}.")
         return lines.filter(~pl.col("line").is_in(found["line"].implode()))
 
-    def _without_remarks(self, lines: pl.DataFrame) -> pl.DataFrame:
+    def _strip_trailing(self, lines: pl.DataFrame) -> pl.DataFrame:
         """`ann knows bob # check this` has a remark, but `Flat # 5` is a name."""
         text = pl.col("text")
-        bare = text.str.replace(_REMARK, "${1}")
+        bare = text.str.replace(_TRAILING_COMMENT, "${1}")
         if self.wanted:
             return lines.with_columns(bare)
         names = lines.select(self._split(text).explode()).to_series().implode()
@@ -60,18 +60,18 @@ class Comments:
     def _cells(self, line: str) -> list[str]:
         return line.split(None if self.separator == " " else self.separator)
 
-    def _with_header(self, lines: pl.DataFrame) -> pl.DataFrame:
+    def _uncomment_header(self, lines: pl.DataFrame) -> pl.DataFrame:
         """The last comment above the rows is their header if it reads as one: `# from to type`."""
-        at = (~lines["text"][:_TOP].str.contains("^ *#")).arg_max() or 0
+        at = (~lines["text"][:_MAX_LEADING_COMMENTS].str.contains("^ *#")).arg_max() or 0
         if lines["line"][0] > 1 or not at:
             return lines
         header = lines["text"][at - 1].lstrip("# ")
         names, row = self._cells(header), self._cells(lines["text"][at])
-        if len(names) != len(row) or not recognise(names).pairs or recognise(row).pairs:
+        if len(names) != len(row) or not header_roles(names).pairs or header_roles(row).pairs:
             return lines
         return lines.with_columns(lines["text"].clone().scatter(at - 1, header))
 
-    def _struck(self, doubtful: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
+    def _comments_among(self, doubtful: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
         """The comments among lines such as `#cy knows ann`, which may be a fact about `#cy`."""
         if self.wanted or not len(doubtful):
             return doubtful

@@ -16,21 +16,21 @@ import polars as pl
 from ..errors import InputError
 from ._comments import COMMENT, Comments
 from ._rows import place, refuse
-from ._tables import MOST_COLUMNS, TOO_WIDE
+from ._tables import MAX_COLUMNS, TOO_MANY_CELLS
 from ._text import BOM, MAX_LINE, SPACES
 from ._write import FORMULA
 
 _QUOTED = r'"(?:[^"]|"")*"'
 _QUOTED_OR_VALUE = r'^"|^(?:[-+\d.e]*|-?inf|NaN|true|false)$'
 _SEPARATORS = "\t,;|"
-_NAMED_FOR = {".tsv": "\t", ".csv": ","}
-_DECLARED = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
-_OWN_HEADER = re.compile(r"head[\t,]relation[\t,]tail|relation[\t,]arg1")
+_SEPARATOR_BY_ENDING = {".tsv": "\t", ".csv": ","}
+_EXCEL_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+_FACTFILL_HEADER = re.compile(r"head[\t,]relation[\t,]tail|relation[\t,]arg1")
 _BRACKETED = re.compile(
     r"\s*\[?(?:\([^()\t]*,[^()\t]*\)|\[[^][\t]*,[^][\t]*\])\]?[,.;]?\s*|\s*[][]\s*"
 )
 _UNCLOSED = "a quote is not closed."
-_SAMPLE = 200  # lines: enough to outvote a title and a few odd rows
+_DIALECT_LINES = 200  # lines: enough to outvote a title and a few odd rows
 
 
 class Dialect(NamedTuple):
@@ -44,15 +44,15 @@ def split_cells(
     chunks: Iterator[pl.DataFrame], ending: str, comments: bool | None
 ) -> Iterator[pl.DataFrame]:
     """Chunks of lines as chunks of a table. `ending` is that of the file's name."""
-    return _ahead(_table(_ahead(chunks), ending, comments))
+    return _prefetch(_split_table(_prefetch(chunks), ending, comments))
 
 
 def whole_lines(chunks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     """As `split_cells`, with each line as one cell."""
-    return _cells(chunks, Dialect("\n"), Comments("\n", False))
+    return _split_chunks(chunks, Dialect("\n"), Comments("\n", False))
 
 
-def _ahead(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def _prefetch(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     """The same frames, each made in another thread while the one before is in use."""
     with ThreadPoolExecutor(1) as pool:
         frame = next(frames, None)
@@ -62,21 +62,21 @@ def _ahead(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
             frame = following.result()
 
 
-def _table(
+def _split_table(
     chunks: Iterator[pl.DataFrame], ending: str, comments: bool | None
 ) -> Iterator[pl.DataFrame]:
     for lines in chunks:
         filled = lines.filter(pl.col("text").str.strip_chars(SPACES) != "")
         if not len(filled):
             continue
-        if declared := _DECLARED.fullmatch(filled["text"][0]):  # as written for Excel
+        if declared := _EXCEL_SEPARATOR_LINE.fullmatch(filled["text"][0]):  # as written for Excel
             lines = lines.filter(pl.col("line") > filled["line"][0])
         rows = filled["text"].filter(~filled["text"].str.contains(COMMENT))
-        sample = (rows if len(rows) else filled["text"])[:_SAMPLE].to_list()
+        sample = (rows if len(rows) else filled["text"])[:_DIALECT_LINES].to_list()
         if all(map(_BRACKETED.fullmatch, sample)):
             refuse(filled[:1], pl.lit(True), "every row is in brackets. Remove them.")
         dialect = _find_dialect(sample, ending, declared[1] if declared else None)
-        yield from _cells(chain([lines], chunks), dialect, Comments(dialect.separator, comments))
+        yield from _split_chunks(chain([lines], chunks), dialect, Comments(dialect.separator, comments))
 
 
 def _find_dialect(sample: list[str], ending: str, separator: str | None) -> Dialect:
@@ -89,17 +89,17 @@ def _find_dialect(sample: list[str], ending: str, separator: str | None) -> Dial
         regular = max((lines for count, lines in counts.items() if count >= 2), default=0)
         return 2 * counts[0] <= len(bare), regular, len(bare) - counts[0]
 
-    if own := _OWN_HEADER.match(sample[0]):
-        separator = "\t" if "\t" in own[0] else ","
+    if our_header := _FACTFILL_HEADER.match(sample[0]):
+        separator = "\t" if "\t" in our_header[0] else ","
     elif ending == ".sif":  # Cytoscape's rule
         separator = "\t" if any("\t" in line for line in bare) else " "
     elif separator is None:
         best = "\t" if evidence("\t")[0] else max(_SEPARATORS, key=evidence)
         # A file that is named for a separator is not split at spaces: it has cells missing.
-        separator = best if evidence(best)[0] else _NAMED_FOR.get(ending, " ")
-    widths = Counter(line.count(separator) + 1 for line in (bare[:1] if own else bare))
-    closing = "" if own else _closing_mark(bare, separator)
-    return Dialect(separator, widths.most_common(1)[0][0], closing, bool(own))
+        separator = best if evidence(best)[0] else _SEPARATOR_BY_ENDING.get(ending, " ")
+    widths = Counter(line.count(separator) + 1 for line in (bare[:1] if our_header else bare))
+    closing = "" if our_header else _closing_mark(bare, separator)
+    return Dialect(separator, widths.most_common(1)[0][0], closing, bool(our_header))
 
 
 def _closing_mark(lines: list[str], separator: str) -> str:
@@ -116,7 +116,7 @@ def _closing_mark(lines: list[str], separator: str) -> str:
     return mark if apart or words or not firsts.isdisjoint(map(str.strip, lasts)) else ""
 
 
-def _cells(
+def _split_chunks(
     chunks: Iterator[pl.DataFrame], dialect: Dialect, comments: Comments
 ) -> Iterator[pl.DataFrame]:
     waiting = None
@@ -124,14 +124,14 @@ def _cells(
         lines = lines if waiting is None else pl.concat([waiting, lines])
         quoted = lines["text"].str.contains('"', literal=True).any()
         if quoted:
-            lines, waiting = _join_lines(lines, dialect)
-        if (joints := lines["text"].str.starts_with(BOM)).any():
-            lines = lines.with_columns(pl.col("text").str.slice(joints.cast(pl.Int64)))
-        yield _split(comments.remove(lines), dialect, quoted)
+            lines, waiting = _join_quoted_lines(lines, dialect)
+        if (has_bom := lines["text"].str.starts_with(BOM)).any():
+            lines = lines.with_columns(pl.col("text").str.slice(has_bom.cast(pl.Int64)))
+        yield _split_rows(comments.remove(lines), dialect, quoted)
     if waiting is not None and dialect.separator != "\t":
         refuse(waiting[:1], pl.lit(True), _UNCLOSED)
     if waiting is not None:
-        yield _split(comments.remove(waiting), dialect, True)
+        yield _split_rows(comments.remove(waiting), dialect, True)
 
 
 def _patterns(separator: str) -> tuple[str, str]:
@@ -139,7 +139,7 @@ def _patterns(separator: str) -> tuple[str, str]:
     return f"\\x{ord(separator):02x}", f"[{SPACES.replace(separator, '')}]*"
 
 
-def _join_lines(lines: pl.DataFrame, dialect: Dialect) -> tuple[pl.DataFrame, pl.DataFrame | None]:
+def _join_quoted_lines(lines: pl.DataFrame, dialect: Dialect) -> tuple[pl.DataFrame, pl.DataFrame | None]:
     """Join the lines that a quoted cell spans. Also returns those of one that is still open."""
     (mark, pad), inside, text = _patterns(dialect.separator), '(?:[^"]|"")*', lines["text"].str
     cell = f'(?:{pad}{_QUOTED}{pad}|{pad}(?:[^{mark}"{SPACES}][^{mark}]*|{_QUOTED}[^{mark}"]+)?)'
@@ -178,7 +178,7 @@ def _is_one_row(span: list[str], dialect: Dialect) -> bool:
     return outside + 1 == dialect.width and ('"\t"' in row or not whole)
 
 
-def _split(lines: pl.DataFrame, dialect: Dialect, quoted: bool) -> pl.DataFrame:
+def _split_rows(lines: pl.DataFrame, dialect: Dialect, quoted: bool) -> pl.DataFrame:
     text, separator = pl.col("text"), dialect.separator
     if dialect.closing:
         text = text.str.strip_chars_end(SPACES).str.strip_suffix(dialect.closing)
@@ -191,7 +191,7 @@ def _split(lines: pl.DataFrame, dialect: Dialect, quoted: bool) -> pl.DataFrame:
         raw = text.str.split(separator)
     table = lines.select("source", "line", cells=raw)
     sizes = table["cells"].list.len()
-    refuse(table, sizes > MOST_COLUMNS, TOO_WIDE)
+    refuse(table, sizes > MAX_COLUMNS, TOO_MANY_CELLS)
 
     def cell(i: int) -> pl.Expr:
         found = pl.col("cells").list.get(i, null_on_oob=True).fill_null("")

@@ -8,7 +8,7 @@ import polars as pl
 
 from ..errors import InputError
 from ._delimited import split_cells
-from ._input import File
+from ._files import File
 from ._json import read_json
 from ._parquet import PARQUET, read_parquet
 from ._prolog import PROLOG, are_atoms, read_atoms
@@ -16,7 +16,7 @@ from ._rdf import RDF_SYNTAXES, read_rdf
 from ._rows import ReadOptions
 from ._sif import sif_rows
 from ._tables import Table
-from ._text import joined, read_document, read_lines
+from ._text import join_lines, read_document, read_lines
 from ._workbook import WORKBOOKS, read_workbook
 
 _JSON = ".jsonl", ".ndjson", ".json"
@@ -54,7 +54,7 @@ def parse(file: File, options: ReadOptions) -> Iterator[Table | pl.DataFrame]:
     elif (first := next(chunks := read_lines(file, encoding), None)) is not None:
         chunks, named = chain([first], chunks), ending in (*_ATOMS, *RDF_SYNTAXES, *_JSON)
         if found := ending if named else _ending_for(first["text"][:_SAMPLE].to_list()):
-            yield _parse_text(file, joined(chunks), found, options)
+            yield _parse_text(file, join_lines(chunks), found, options)
         elif ending == ".sif":
             yield from map(sif_rows, split_cells(chunks, ending, options.comments))
         else:

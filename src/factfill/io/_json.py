@@ -8,11 +8,11 @@ from typing import Any
 
 from ..errors import InputError
 from ..progress import log
-from ._header import recognise
+from ._header_words import header_roles
 from ._rows import place
-from ._tables import Table, as_text, of_rows
+from ._tables import Table, as_text, chunk_from_cells
 
-_BATCH = 1 << 16  # rows that are held as Python objects at one time
+_BATCH_ROWS = 1 << 16  # rows that are held as Python objects at one time
 _SPACE = re.compile(r"\s*")
 
 
@@ -21,11 +21,11 @@ def read_json(source: str, text: str) -> Table:
     first = list(islice(_values(source, text), 2))
     rows = _rows_within(source, first[0][1]) if len(first) == 1 else None
     if rows is None:
-        return of_records(source, _values(source, text))
-    return of_records(f"<{source}>", enumerate(rows, 1))
+        return table_from_records(source, _values(source, text))
+    return table_from_records(f"<{source}>", enumerate(rows, 1))
 
 
-def of_records(source: str, records: Iterable[tuple[int, Any]]) -> Table:
+def table_from_records(source: str, records: Iterable[tuple[int, Any]]) -> Table:
     """From numbered rows, which are all lists of cells or all dicts whose keys are the header."""
     keys, kinds, chunks = dict[str, int](), set[type](), []
 
@@ -35,15 +35,15 @@ def of_records(source: str, records: Iterable[tuple[int, Any]]) -> Table:
             raise InputError(
                 f"{place(source, line)}: the rows must be all JSON objects, or all arrays."
             )
-        values = _placed(record, keys) if isinstance(record, dict) else record
+        values = _values_by_key(record, keys) if isinstance(record, dict) else record
         return [
-            x if type(x) is str else json.dumps(x) if type(x) is bool else as_text(x)
-            for x in values
+            item if type(item) is str else json.dumps(item) if type(item) is bool else as_text(item)
+            for item in values
         ]
 
     rows = ((line, cells(line, record)) for line, record in records)
-    while batch := list(islice(rows, _BATCH)):
-        chunks.append(of_rows(source, [row for _, row in batch], [line for line, _ in batch]))
+    while batch := list(islice(rows, _BATCH_ROWS)):
+        chunks.append(chunk_from_cells(source, [row for _, row in batch], [line for line, _ in batch]))
     return Table(source, chunks, list(map(str, keys)) or None)
 
 
@@ -66,10 +66,10 @@ def _rows_within(source: str, value: Any) -> list[Any] | None:
     if not isinstance(value, dict):
         return value if _is_list_of_rows(value) or value == [] else None
     lists = [key for key, inner in value.items() if _is_list_of_rows(inner)]
-    columns = [list(x.values()) if isinstance(x, dict) else x for x in value.values()]
-    if not lists and all(isinstance(x, list) and len(x) == len(columns[0]) for x in columns):
+    columns = [list(item.values()) if isinstance(item, dict) else item for item in value.values()]
+    if not lists and all(isinstance(item, list) and len(item) == len(columns[0]) for item in columns):
         return [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)]
-    if not lists or "relation" in value or recognise(list(value)).pairs:
+    if not lists or "relation" in value or header_roles(list(value)).pairs:
         return None
     if len(lists) > 1:
         raise InputError(
@@ -88,7 +88,7 @@ def _is_list_of_rows(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], dict | list)
 
 
-def _placed(record: dict[str, Any], keys: dict[str, int]) -> list[Any]:
+def _values_by_key(record: dict[str, Any], keys: dict[str, int]) -> list[Any]:
     """The values, each in the column of its key. New keys get new columns."""
     if isinstance(record.get("arguments"), list):
         record = record.copy()

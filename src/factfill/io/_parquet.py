@@ -8,8 +8,8 @@ from urllib.parse import unquote
 import polars as pl
 
 from ..errors import InputError
-from ._input import File
-from ._tables import NO_NAME, Table, check_width, of_frame
+from ._files import File
+from ._tables import NO_NAME, Table, check_width, table_from_frame
 
 PARQUET = ".parquet", ".pq"
 
@@ -29,7 +29,7 @@ def read_parquet(file: File) -> Table:
     except _FAILURES as error:
         raise InputError(f"{file} is not a Parquet file, or it is damaged.") from error
     partitions = {key: pl.lit(x) for key, x in partitions_of(file).items() if key not in names}
-    return of_frame(source, frame.with_columns(**partitions))
+    return table_from_frame(source, frame.with_columns(**partitions))
 
 
 def partitions_of(file: File) -> dict[str, str]:

@@ -8,10 +8,10 @@ import polars as pl
 
 from ..errors import InputError
 from ..progress import log
-from ._input import File
-from ._rows import of_facts, place
-from ._syntax import parse_query
-from ._text import joined, read_lines
+from ._files import File
+from ._rows import rows_from_tuples, place
+from ._query_syntax import parse_query
+from ._text import join_lines, read_lines
 
 _CLINGO = ".lp", ".asp"
 PROLOG = ".pl", ".pro", ".prolog", *_CLINGO
@@ -22,7 +22,7 @@ _QUOTED = "|".join(
     for mark in "'\"`"
 )
 _GAP = r"(?>(?:\s+|%[^\n]*|/\*.*?\*/)*)"
-_SIMPLE = re.compile(
+_SIMPLE_FACT = re.compile(
     _GAP + r"([a-z]\w*)\(([a-z0-9]\w*+(?>(?:, ?[a-z0-9]\w*+)*))\)\.(?=\s)", re.DOTALL
 )
 _TOKEN = re.compile(
@@ -32,7 +32,7 @@ _TOKEN = re.compile(
     r"|(?P<mark>/\*|(?:(?!/\*)[-+*/\\^<>=~:.?@#&$])+|.))?",
     re.DOTALL,
 )
-_NECKS = {":-", "?-", "-->", "=>", ":~"}
+_RULE_OPERATORS = {":-", "?-", "-->", "=>", ":~"}
 _ESCAPE = r"\\(x[0-9a-fA-F]+\\?|[0-7]+\\?|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|c\s*|\r?\n[ \t]*|.)"
 _ESCAPED = dict(zip("abefnrstv\\'\"`", "\a\b\x1b\f\n\r \t\v\\'\"`", strict=True))
 _PLAIN_ATOM = re.compile(r"""(['"`])([a-z]\w*)\1""")
@@ -51,7 +51,7 @@ Atom = tuple[str, list[str], bool | None]
 Row = tuple[int | None, str, list[str], bool | None]
 
 
-class _Mistake(Exception):
+class _ClauseError(Exception):
     pass
 
 
@@ -64,7 +64,7 @@ def are_atoms(lines: list[str]) -> bool:
 
 def read_atoms(file: File, text: str, encoding: str | None) -> pl.DataFrame:
     """The rows, with a further column `atom` that marks them for `name_by_arity`."""
-    rows = pl.concat(_read(file, text, encoding, {file.path.resolve()}))
+    rows = pl.concat(_read_with_includes(file, text, encoding, {file.path.resolve()}))
     if file.ending == ".n":  # Aleph's negative examples
         rows = rows.with_columns(label=False)
     return rows.with_columns(atom=True)
@@ -82,22 +82,22 @@ def name_by_arity(rows: pl.DataFrame, expected: Collection[str]) -> pl.DataFrame
     return rows.with_columns(relation=name).drop("atom")
 
 
-def _read(file: File, text: str, encoding: str | None, seen: set[Path]) -> Iterator[pl.DataFrame]:
+def _read_with_includes(file: File, text: str, encoding: str | None, seen: set[Path]) -> Iterator[pl.DataFrame]:
     """The facts of the file, and then those of the files that it includes."""
     first = next((x for x in text[:10_000].splitlines() if not _SKIPPED_LINE.match(x)), "").strip()
     atom = _ATOM_LINE.fullmatch(first)
     if atom and file.ending not in PROLOG and (not atom[1] or first[0].isupper()):
-        yield of_facts(str(file), list(_alchemy(file, text)))
+        yield rows_from_tuples(str(file), list(_alchemy_rows(file, text)))
         return
     included = list[File]()
-    yield of_facts(str(file), list(_prolog(file, text + "\n", included)))
+    yield rows_from_tuples(str(file), list(_prolog_rows(file, text + "\n", included)))
     for other in included:
         if other.path.resolve() not in seen:
             seen.add(other.path.resolve())
-            yield from _read(other, joined(read_lines(other, encoding)), encoding, seen)
+            yield from _read_with_includes(other, join_lines(read_lines(other, encoding)), encoding, seen)
 
 
-def _alchemy(file: File, text: str) -> Iterator[Row]:
+def _alchemy_rows(file: File, text: str) -> Iterator[Row]:
     """One atom a line, in the notation of queries. `!` marks a false one."""
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if _SKIPPED_LINE.match(line):
@@ -110,13 +110,13 @@ def _alchemy(file: File, text: str) -> Iterator[Row]:
         yield number, relation, [x or "?" for x in names], False if line[0] in "-!" else None
 
 
-def _prolog(file: File, text: str, included: list[File]) -> Iterator[Row]:
+def _prolog_rows(file: File, text: str, included: list[File]) -> Iterator[Row]:
     at, line, counted, clingo = 0, 1, 0, file.ending in _CLINGO
     if clingo and "%*" in text:
         text = _CLINGO_COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
     branches = list[bool | None]()  # of each open `:- if`; None once one of them has been taken
     while True:
-        simple = _SIMPLE.match(text, at)
+        simple = _SIMPLE_FACT.match(text, at)
         tokens = _TOKEN.finditer(text, at)
         if not simple and not (first := next(tokens)).lastgroup:
             return
@@ -128,38 +128,38 @@ def _prolog(file: File, text: str, included: list[File]) -> Iterator[Row]:
             at = simple.end()
             continue
         try:
-            clause, at = _clause(first, tokens)
+            clause, at = _next_clause(first, tokens)
             if clause == [("word", "end_of_file")]:
                 return
             if clause and clause[0][1] in (":-", "?-", "#"):
-                if not _branch(clause[1:], branches) and all(branches):
-                    included += _directive(clause[1:], file, line)
+                if not _follow_conditional(clause[1:], branches) and all(branches):
+                    included += _included_files(clause[1:], file, line)
             elif clause and all(branches):
                 yield line, *_fact(clause, clingo)
-        except _Mistake as mistake:
-            raise InputError(f"{place(str(file), line)}: {mistake}") from None
+        except _ClauseError as error:
+            raise InputError(f"{place(str(file), line)}: {error}") from None
 
 
-def _clause(token: re.Match[str], tokens: Iterator[re.Match[str]]) -> tuple[list[Token], int]:
+def _next_clause(token: re.Match[str], tokens: Iterator[re.Match[str]]) -> tuple[list[Token], int]:
     """The tokens before the next full stop, and the place after it."""
     clause = []
     while (kind := token.lastgroup) != "end":
         if kind is None:
-            raise _Mistake("the clause does not end with a full stop.")
+            raise _ClauseError("the clause does not end with a full stop.")
         if token[kind] == "/*":
-            raise _Mistake("a comment is not closed.")
+            raise _ClauseError("a comment is not closed.")
         clause.append((kind, token[kind]))
         token = next(tokens)
     return clause, token.end()
 
 
-def _branch(goal: list[Token], branches: list[bool | None]) -> bool:
+def _follow_conditional(goal: list[Token], branches: list[bool | None]) -> bool:
     """Follow `if`, `elif`, `else` and `endif`. Returns whether the goal is one of them."""
     word = goal[0][1] if goal else ""
     if word not in ("if", "elif", "else", "endif"):
         return False
     if word != "if" and not branches:
-        raise _Mistake(f"`{word}` has no `if` before it.")
+        raise _ClauseError(f"`{word}` has no `if` before it.")
     before = False if word == "if" else branches.pop()
     if word == "endif":
         return True
@@ -169,37 +169,37 @@ def _branch(goal: list[Token], branches: list[bool | None]) -> bool:
     elif condition in _CONDITIONS:
         branches.append(_CONDITIONS[condition])
     else:
-        raise _Mistake("only Prolog can tell whether this holds. Write `true` or `fail` for it.")
+        raise _ClauseError("only Prolog can tell whether this holds. Write `true` or `fail` for it.")
     return True
 
 
-def _directive(goal: list[Token], file: File, line: int) -> list[File]:
+def _included_files(goal: list[Token], file: File, line: int) -> list[File]:
     """The files that it loads. Other directives are not run."""
     if len(goal) == 2 and goal[0][1] == "include":  # clingo's has no brackets
         goal = [goal[0], ("mark", "("), goal[1], ("mark", ")")]
     if any(text in ("assert", "asserta", "assertz", "retract", "retractall") for _, text in goal):
-        raise _Mistake("this directive changes the facts. List them as they are after it.")
+        raise _ClauseError("this directive changes the facts. List them as they are after it.")
     if not (loads := _LOADS.fullmatch("".join(text for _, text in goal))):
         return []
     files = []
     for argument in _arguments(goal[2 if loads[1] else 1 : -1]):
         path = file.path.parent / _name(argument)
         if not (found := [x for x in (Path(f"{path}.pl"), path) if x.is_file()]):
-            raise _Mistake(f"there is no file {path} to include.")
+            raise _ClauseError(f"there is no file {path} to include.")
         log.info(f"{place(str(file), line)}: included {found[0]}.")
         files.append(File(found[0]))
     return files
 
 
 def _fact(clause: list[Token], clingo: bool, label: bool | None = None) -> Atom:
-    if any(kind == "mark" and text in _NECKS for kind, text in clause):
-        raise _Mistake("this is a rule. Only facts can be read; list the facts that it derives.")
+    if any(kind == "mark" and text in _RULE_OPERATORS for kind, text in clause):
+        raise _ClauseError("this is a rule. Only facts can be read; list the facts that it derives.")
     if clause[0][1] in ("-", "\\+") and label is None and len(clause) > 1:
         return _fact(clause[1:], clingo, False)
     if clause[0][0] == "mark" or clause[1:2] != [("mark", "(")] or clause[-1] != ("mark", ")"):
-        raise _Mistake("this is not a fact of the form relation(name, ...).")
+        raise _ClauseError("this is not a fact of the form relation(name, ...).")
     if clingo and any(text == ";" or text.startswith("..") for _, text in clause):
-        raise _Mistake("this stands for several facts. `clingo --text` lists them one by one.")
+        raise _ClauseError("this stands for several facts. `clingo --text` lists them one by one.")
     relation, arguments = _name(clause[:1]), _arguments(clause[2:-1])
     if label is None and relation in _LABELS and len(arguments) == 1 and len(arguments[0]) > 1:
         return _fact(arguments[0], clingo, _LABELS[relation])
@@ -218,14 +218,14 @@ def _arguments(tokens: list[Token]) -> list[list[Token]]:
         if kind == "mark" and text in _CLOSERS:
             expected.append(_CLOSERS[text])
         elif kind == "mark" and text in ")]}" and (not expected or expected.pop() != text):
-            raise _Mistake("the brackets do not match. Is a full stop missing?")
+            raise _ClauseError("the brackets do not match. Is a full stop missing?")
         elif kind == "mark" and text in "'\"`":
-            raise _Mistake("a quote is not closed.")
+            raise _ClauseError("a quote is not closed.")
         elif kind != "mark" and arguments[-1] and arguments[-1][-1][0] != "mark":
-            raise _Mistake("a name with a space needs quotes around it, or a comma is missing.")
+            raise _ClauseError("a name with a space needs quotes around it, or a comma is missing.")
         arguments[-1].append((kind, text))
     if expected:
-        raise _Mistake("the brackets do not match.")
+        raise _ClauseError("the brackets do not match.")
     return arguments
 
 
@@ -233,7 +233,7 @@ def _name(tokens: list[Token]) -> str:
     """A list or another term is the name that it spells, without needless quotes and spaces."""
     for kind, text in tokens:
         if kind == "word" and (text[0] == "_" or text[0].isupper()):
-            raise _Mistake(
+            raise _ClauseError(
                 f"{text:.50} is a variable in Prolog. If it is a name, put it in quotes."
             )
     if len(tokens) == 1 and tokens[0][0] == "quoted":
@@ -242,7 +242,7 @@ def _name(tokens: list[Token]) -> str:
     else:
         name = "".join(text[1:-1] if _PLAIN_ATOM.fullmatch(text) else text for _, text in tokens)
     if not name:
-        raise _Mistake("a name is empty.")
+        raise _ClauseError("a name is empty.")
     return name
 
 
@@ -257,4 +257,4 @@ def _unescape(found: re.Match[str]) -> str:
         code = int(digits, 8) if digits[0].isdigit() else int(digits[1:], 16)
         if code <= 0x10FFFF and not 0xD800 <= code < 0xE000:
             return chr(code)
-    raise _Mistake(f"{found[0]:.20} is not a character. A backslash is written as two.")
+    raise _ClauseError(f"{found[0]:.20} is not a character. A backslash is written as two.")

@@ -9,8 +9,8 @@ import polars as pl
 
 from ..errors import InputError
 from ..progress import counted, log
-from ._input import File
-from ._rows import of_facts, place
+from ._files import File
+from ._rows import rows_from_tuples, place
 
 RDF_SYNTAXES = {
     ".nt": "TRIG",  # which holds Turtle, as Turtle holds N-Triples
@@ -67,4 +67,4 @@ def read_rdf(file: File, text: str, syntax: str) -> pl.DataFrame:
         raise InputError(f"{file}: a literal is too long, or its quotes are not closed.") from error
     if len(graphs) > 1:
         log.warning(f"{file}: took {counted(len(graphs), 'graph')} as one, without their names.")
-    return of_facts(str(file), rows)
+    return rows_from_tuples(str(file), rows)

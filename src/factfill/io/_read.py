@@ -13,14 +13,14 @@ from ..errors import InputError
 from ..progress import counted, log
 from ..store import Fact, Facts, Labels
 from ._delimited import whole_lines
-from ._folder import SPLITS, files_in, read_folder, tables_among
+from ._folder import SPLIT_NAME, files_in, read_folder, tables_among
 from ._formats import ENDINGS, parse
-from ._input import ARCHIVES, File, members
-from ._json import of_records
-from ._layout import arrange, gather
+from ._files import ARCHIVES, File, archive_members
+from ._json import table_from_records
+from ._table_rows import table_to_rows, concat_chunks
 from ._prolog import name_by_arity
-from ._rows import Layout, ReadOptions, check_arities, numbered, of_facts, place, refuse
-from ._tables import EDGE, Table, as_text, of_frame, of_rows
+from ._rows import Layout, ReadOptions, check_arities, with_line_numbers, rows_from_tuples, place, refuse
+from ._tables import DEFAULT_RELATION, Table, as_text, table_from_frame, chunk_from_cells
 from ._text import read_lines
 
 Source = Any
@@ -48,7 +48,7 @@ def read(
     """
     if layout not in (None, *get_args(Layout)):
         raise InputError(f"layout is {layout!r}; it must be 'triples' or 'relation-first'.")
-    inputs = [x for source in sources for x in (source if _are_sources(source) else [source])]
+    inputs = [cell for source in sources for cell in (source if _are_sources(source) else [source])]
     options = ReadOptions(
         layout,
         None if columns is None else tuple(map(str, columns)),
@@ -105,7 +105,7 @@ def read_true_rows(source: Source, options: ReadOptions | None) -> pl.DataFrame:
 def read_rows(source: Source, options: ReadOptions | None = None) -> pl.DataFrame:
     """Rows in input order: `source`, `line`, `relation`, `arguments`, `label`."""
     options = options or ReadOptions()
-    parts = list(_read(source, options))
+    parts = list(_read_source(source, options))
     if not any(map(len, parts)):
         first = source[0] if isinstance(source, list) and source else source
         if isinstance(first, str | os.PathLike):
@@ -122,46 +122,46 @@ def read_names(source: str | os.PathLike[str] | Iterable[str], encoding: str | N
     """Names from a file that has one on each line, or from an iterable."""
     if not isinstance(source, str | os.PathLike):
         return list(map(as_text, source))
-    if not len(lines := gather(whole_lines(read_lines(File(Path(source)), encoding)))):
+    if not len(lines := concat_chunks(whole_lines(read_lines(File(Path(source)), encoding)))):
         raise InputError(f"{place(str(source), 1)}: there are no names in it.")
     return lines["0"].to_list()
 
 
-def _read(source: Source, options: ReadOptions) -> Iterator[pl.DataFrame]:
+def _read_source(source: Source, options: ReadOptions) -> Iterator[pl.DataFrame]:
     if isinstance(source, str | os.PathLike):
         yield from _read_path(Path(source), options)
     elif isinstance(source, Facts):
-        yield numbered("<facts>", source.to_frame()).with_columns(label=pl.lit(None, pl.Boolean))
+        yield with_line_numbers("<facts>", source.to_frame()).with_columns(label=pl.lit(None, pl.Boolean))
     elif hasattr(source, "mapped_triples"):  # PyKEEN's
         if not hasattr(source, "triples"):
             raise InputError("These PyKEEN triples have no labels. Pass a TriplesFactory.")
         frame = pl.DataFrame(source.triples, ["head", "relation", "tail"], orient="row")
-        yield arrange(of_frame("<triples>", frame), ReadOptions())
+        yield table_to_rows(table_from_frame("<triples>", frame), ReadOptions())
     elif _is_frame(source):
         frame = source.collect() if isinstance(source, pl.LazyFrame) else source
-        yield arrange(of_frame("<frame>", frame), options)
+        yield table_to_rows(table_from_frame("<frame>", frame), options)
     elif not isinstance(source, Iterable):
         raise InputError(f"Cannot read facts from {type(source).__name__} objects.")
     elif (items := list(source)) and isinstance(items[0], dict):
-        yield arrange(of_records("<records>", enumerate(items, 1)), options)
+        yield table_to_rows(table_from_records("<records>", enumerate(items, 1)), options)
     elif items and _is_row(items[0]):
         yield from _read_tuples(items, options)
     else:
         for item in items:
-            yield from _read(item, options)
+            yield from _read_source(item, options)
 
 
 def _read_tuples(rows: list[Any], options: ReadOptions) -> Iterator[pl.DataFrame]:
     """Those that `Facts` gave have the relation first, whatever the options say of the others."""
     relations = {row[0] for row in rows if isinstance(row, Fact)}
     options = replace(options, relations={*options.relations, *relations})
-    for own, run in groupby(enumerate(rows, 1), lambda item: isinstance(item[1], Fact)):
-        if own:
-            yield of_facts("<tuples>", [(i, row[0], list(row[1:]), None) for i, row in run])
+    for are_facts, run in groupby(enumerate(rows, 1), lambda item: isinstance(item[1], Fact)):
+        if are_facts:
+            yield rows_from_tuples("<tuples>", [(i, row[0], list(row[1:]), None) for i, row in run])
         else:
             cells = {i: _row_cells(row, i) for i, row in run}
-            chunk = of_rows("<tuples>", list(cells.values()), list(cells))
-            yield arrange(Table("<tuples>", [chunk]), options)
+            chunk = chunk_from_cells("<tuples>", list(cells.values()), list(cells))
+            yield table_to_rows(Table("<tuples>", [chunk]), options)
 
 
 def _read_path(path: Path, options: ReadOptions) -> Iterator[pl.DataFrame]:
@@ -171,7 +171,7 @@ def _read_path(path: Path, options: ReadOptions) -> Iterator[pl.DataFrame]:
     if path.is_dir():
         yield from read_all(tables_among(path, files_in(path), ENDINGS))
     elif File(path).ending in ARCHIVES:
-        with members(File(path)) as files:
+        with archive_members(File(path)) as files:
             files = files if len(files) == 1 else tables_among(path, files, ENDINGS)
             yield from _read_file(files[0], options) if len(files) == 1 else read_all(files)
     else:
@@ -180,13 +180,13 @@ def _read_path(path: Path, options: ReadOptions) -> Iterator[pl.DataFrame]:
 
 def _read_file(file: File, options: ReadOptions) -> Iterator[pl.DataFrame]:
     # The edges in train.txt and in test.txt are of one relation.
-    name = EDGE if file.stem == "-" or SPLITS.fullmatch(file.stem) else file.stem
+    name = DEFAULT_RELATION if file.stem == "-" or SPLIT_NAME.fullmatch(file.stem) else file.stem
     for table in parse(file, options):
         if isinstance(table, pl.DataFrame):
             yield table
         else:
-            yield arrange(
-                table._replace(relation=name) if table.relation == EDGE else table, options
+            yield table_to_rows(
+                table._replace(relation=name) if table.relation == DEFAULT_RELATION else table, options
             )
 
 
@@ -209,9 +209,9 @@ def _is_row(item: Any) -> bool:
     """Whether `item` is one row of cells, as opposed to a source of rows."""
     if isinstance(item, str | Facts | dict) or _is_frame(item) or not hasattr(item, "__len__"):
         return False
-    if all(isinstance(x, os.PathLike) or hasattr(x, "mapped_triples") for x in item):
+    if all(isinstance(cell, os.PathLike) or hasattr(cell, "mapped_triples") for cell in item):
         return False
-    return all(isinstance(x, str | bytes) or not isinstance(x, Iterable) for x in item)
+    return all(isinstance(cell, str | bytes) or not isinstance(cell, Iterable) for cell in item)
 
 
 def _row_cells(row: Any, number: int) -> list[str]:

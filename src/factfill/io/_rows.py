@@ -13,7 +13,7 @@ Layout = Literal["triples", "relation-first"]
 
 MAX_NAME = 100_000
 """The most characters in one name."""
-TOO_MANY = f"a fact can have at most {MAX_ARITY} arguments."
+TOO_MANY_ARGUMENTS = f"a fact can have at most {MAX_ARITY} arguments."
 ROW_TYPES: dict[str, Any] = {
     "source": pl.Categorical,
     "line": pl.UInt32,
@@ -46,11 +46,11 @@ class ReadOptions:
         return [column.partition("=")[0] for column in self.columns or ()]
 
     @property
-    def names_columns(self) -> bool:
+    def picks_by_name(self) -> bool:
         return not all(map(str.isdecimal, self.column_names))
 
     @property
-    def relation_pick(self) -> int | None:
+    def relation_index(self) -> int | None:
         """Which item of `columns` is the relation."""
         return 0 if self.layout == "relation-first" else 1 if len(self.column_names) > 2 else None
 
@@ -59,7 +59,7 @@ def expecting(options: ReadOptions | None, relations: Collection[str]) -> ReadOp
     return replace(options or ReadOptions(), relations=relations)
 
 
-def listed(items: Sequence[str], most: int = 12, joint: str = "and") -> str:
+def join_words(items: Sequence[str], most: int = 12, joint: str = "and") -> str:
     """`a, b and c`, or `a, b and 40 more`."""
     shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else items
     return f" {joint} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
@@ -71,13 +71,13 @@ def place(source: str, line: int | None) -> str:
     return name if line is None else f"{name}, {unit} {line}"
 
 
-def numbered(source: str, table: pl.DataFrame, first: int = 1) -> pl.DataFrame:
+def with_line_numbers(source: str, table: pl.DataFrame, first: int = 1) -> pl.DataFrame:
     """The table, after the columns `source` and `line`."""
     lines = table.with_row_index("line", first)
     return lines.select(pl.lit(source, pl.Categorical).alias("source"), pl.all())
 
 
-def of_facts(
+def rows_from_tuples(
     source: str, facts: Sequence[tuple[int | None, str, list[str], bool | None]]
 ) -> pl.DataFrame:
     """Rows from tuples of their last four columns."""
@@ -89,7 +89,7 @@ def of_facts(
         {"source": source, "line": line, "relation": relation, "label": label} if facts else None,
         {k: v for k, v in ROW_TYPES.items() if k != "arguments"},
     )
-    refuse(rows, sizes > MAX_ARITY, TOO_MANY)
+    refuse(rows, sizes > MAX_ARITY, TOO_MANY_ARGUMENTS)
     widest = max(map(len, arguments), default=1)
     cells = [
         pl.lit(
@@ -97,7 +97,7 @@ def of_facts(
         )
         for i in range(widest)
     ]
-    check_limits(rows, [pl.col("relation"), *cells])
+    check_name_lengths(rows, [pl.col("relation"), *cells])
     return rows.with_columns(arguments=pl.concat_list(cells).list.drop_nulls()).select(*ROW_TYPES)
 
 
@@ -109,7 +109,7 @@ def refuse(rows: pl.DataFrame, wrong: pl.Expr | pl.Series, problem: str) -> None
         raise InputError(f"{place(found['source'][0], found['line'][0])}: {problem}{more}")
 
 
-def check_limits(rows: pl.DataFrame, names: Sequence[pl.Expr]) -> None:
+def check_name_lengths(rows: pl.DataFrame, names: Sequence[pl.Expr]) -> None:
     if rows.select(pl.max_horizontal(x.str.len_bytes().max() for x in names) > MAX_NAME).item():
         longest = pl.max_horizontal(name.str.len_chars() for name in names)
         refuse(rows, longest > MAX_NAME, f"a name can have at most {MAX_NAME:,} characters.")

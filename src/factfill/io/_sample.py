@@ -6,7 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
-from ._rows import listed, place
+from ._rows import join_words, place
 
 _INTEGER = r"-?\d+"
 _NUMBER = r"[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?"
@@ -42,12 +42,12 @@ class Sample:
             self._values[i] = distinct.filter(distinct != "")
         return self._values[i]
 
-    def among(self, i: int, names: Iterable[str]) -> list[str]:
+    def names_present(self, i: int, names: Iterable[str]) -> list[str]:
         """Those of the names that the column has."""
         column = self.column(i)
         return column.filter(column.is_in(list(filter(None, names)))).unique().to_list()
 
-    def shared(self, i: int, j: int) -> int:
+    def count_shared(self, i: int, j: int) -> int:
         """The number of names that are in both columns."""
         if (key := frozenset((i, j))) not in self._shared:
             few, many = sorted((self.values(i), self.values(j)), key=len)
@@ -76,9 +76,9 @@ class Sample:
         return f"{self.name(i)!r:.60}" if self.name(i) else f"column {i + 1}"
 
     def titles(self, columns: Iterable[int]) -> str:
-        return listed(list(map(self.title, columns)), 30)
+        return join_words(list(map(self.title, columns)), 30)
 
-    def spell(self, i: int) -> str:
+    def option_value(self, i: int) -> str:
         """What an option calls the column."""
         usable = re.fullmatch(r"(?!\d+$)[^,=]{1,60}", name := self.name(i))
         return name if usable and self.names.count(name) == 1 else str(i + 1)
@@ -92,7 +92,7 @@ class Sample:
                 return spelled.index(spell(column))
         return None
 
-    def called(self, column: str) -> int | None:
+    def find_optional(self, column: str) -> int | None:
         """As `find`, but a number spares a named column, which may be another table's label."""
         i = self.find(column)
-        return i if i is not None and not (column.isdecimal() and self.spell(i) != column) else None
+        return i if i is not None and not (column.isdecimal() and self.option_value(i) != column) else None

@@ -8,8 +8,8 @@ from typing import TextIO
 import polars as pl
 
 from ..errors import InputError
-from ._input import File
-from ._rows import numbered, refuse
+from ._files import File
+from ._rows import with_line_numbers, refuse
 
 MAX_LINE = 1_000_000
 """The most characters in one line."""
@@ -19,7 +19,7 @@ SPACES = " \t\u00a0"
 
 # Characters. Enough to make Polars' cost per call negligible, and few enough to refuse a wrong
 # file at once.
-_CHUNK = 1 << 23
+_CHUNK_SIZE = 1 << 23
 
 
 def read_document(file: File, encoding: str | None) -> str:
@@ -28,7 +28,7 @@ def read_document(file: File, encoding: str | None) -> str:
         return stream.read()
 
 
-def joined(chunks: Iterable[pl.DataFrame]) -> str:
+def join_lines(chunks: Iterable[pl.DataFrame]) -> str:
     """The text that `read_lines` has checked and split."""
     text = "".join((chunk["text"] + chunk["end"]).str.join().item() for chunk in chunks)
     return text.replace(f"\n{BOM}", "\n")
@@ -38,8 +38,8 @@ def read_lines(file: File, encoding: str | None) -> Iterator[pl.DataFrame]:
     """Frames with the columns `source`, `line`, `text`, and `end`, which is the line break."""
     done, text = 0, pl.col("text")
     with _decoded(file, encoding) as stream:
-        while chunk := stream.read(_CHUNK) + stream.readline(MAX_LINE + 2):
-            lines = numbered(str(file), _split_lines(chunk), done + 1)
+        while chunk := stream.read(_CHUNK_SIZE) + stream.readline(MAX_LINE + 2):
+            lines = with_line_numbers(str(file), _split_lines(chunk), done + 1)
             done += len(lines)
             if "\0" in chunk:  # a name may hold one, but only in quotes
                 problem = "this is not plain text. If it is UTF-16, pass --encoding utf-16."

@@ -8,9 +8,9 @@ from typing import Any
 
 from ..errors import InputError, suggest
 from ..progress import log
-from ._input import File
+from ._files import File
 from ._rows import ReadOptions
-from ._tables import NO_NAME, Table, as_text, of_rows
+from ._tables import NO_NAME, Table, as_text, chunk_from_cells
 from ._text import SPACES
 from ._write import WRITER
 
@@ -21,7 +21,7 @@ _FORMULA = rb"<f\b[^>]*(?:/>|>[^<]*</f>)"
 _FAR_CELL = re.compile(rb'<c r="([A-Z]{2,3})(\d+)"[^>]*(?<!/)>(?!</c>)')
 # Calamine takes 32 bytes for each cell of the rectangle around the values, filled or not. This
 # many empty ones cost about a second.
-_MOST_EMPTY = 10_000_000
+_MAX_EMPTY_CELLS = 10_000_000
 
 
 def read_workbook(file: File, options: ReadOptions) -> Iterator[Table]:
@@ -32,7 +32,7 @@ def read_workbook(file: File, options: ReadOptions) -> Iterator[Table]:
         data = io.BytesIO(stream.read())
     try:
         if file.ending in (".xlsx", ".xlsm") and zipfile.is_zipfile(data):
-            data = _prepared(file, data)
+            data = _patch_xlsx(file, data)
         data.seek(0)
         book = CalamineWorkbook.from_filelike(data)
         sheet = _chosen_sheet(file, book.sheet_names, options)
@@ -49,7 +49,7 @@ def read_workbook(file: File, options: ReadOptions) -> Iterator[Table]:
     sheets = {name: rows for name, rows in sheets.items() if rows}
     for name, rows in sheets.items():
         source = f"<{file}, sheet {name!r} (see --sheet)>" if len(sheets) > 1 else f"<{file}>"
-        table = Table(source, [of_rows(source, list(rows.values()), list(rows))])
+        table = Table(source, [chunk_from_cells(source, list(rows.values()), list(rows))])
         yield table._replace(relation=name) if len(sheets) > 1 else table
 
 
@@ -78,13 +78,13 @@ def _rows(sheet: Any, padding: str) -> Iterator[tuple[int, list[str]]]:
             yield number, margin + cells
 
 
-def _prepared(file: File, data: io.BytesIO) -> io.BytesIO:
+def _patch_xlsx(file: File, data: io.BytesIO) -> io.BytesIO:
     """An .xlsx file with two changes, for what Calamine has no setting.
 
     A formula that was never calculated, which it would read as blank, becomes an error. Cells of
     nothing but spaces are removed, since one in a far corner would make it fill gigabytes.
     """
-    with zipfile.ZipFile(data) as old, zipfile.ZipFile(prepared := io.BytesIO(), "w") as new:
+    with zipfile.ZipFile(data) as old, zipfile.ZipFile(patched := io.BytesIO(), "w") as new:
         parts = {name: old.read(name) for name in old.namelist() if "/media/" not in name}
         shared = re.split(rb"<si\b", parts.get("xl/sharedStrings.xml", b""))[1:]
         spaces = re.compile(b">" + _BLANK_TEXT + b"</si>").match
@@ -101,7 +101,7 @@ def _prepared(file: File, data: io.BytesIO) -> io.BytesIO:
                     xml = re.sub(uncalculated, rb'<c \1 t="e"><v>#N/A</v></c>', xml)
                 _check_extent(file, xml)
             new.writestr(name, xml)
-    return prepared
+    return patched
 
 
 def _check_extent(file: File, xml: bytes) -> None:
@@ -109,7 +109,7 @@ def _check_extent(file: File, xml: bytes) -> None:
         return
     letters, row = max(cells, key=lambda cell: (len(cell[0]), cell[0]))
     width = sum((letter - ord("A") + 1) * 26**i for i, letter in enumerate(reversed(letters)))
-    if width * max(int(row) for _, row in cells) - xml.count(b"</c>") > _MOST_EMPTY:
+    if width * max(int(row) for _, row in cells) - xml.count(b"</c>") > _MAX_EMPTY_CELLS:
         raise InputError(
             f"{file}: cell {(letters + row).decode()} lies far outside the table. Delete it."
         )

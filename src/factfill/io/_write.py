@@ -14,7 +14,7 @@ WRITER = "factfill"
 
 _NEGATIVE_NUMBER = r"^-\d+(?:\.\d+)?$"
 # What a reader may take for padding, a comment, a byte-order mark or the end of a row or a file.
-_DELICATE = r"^[\s#%\ufeff]|^//| # |\s$|[\r\n\x00]"
+_NEEDS_QUOTES = r"^[\s#%\ufeff]|^//| # |\s$|[\r\n\x00]"
 
 
 def flatten(frame: pl.DataFrame, arities: Collection[int] | None = None) -> pl.DataFrame:
@@ -40,10 +40,10 @@ def delimited(frame: pl.DataFrame, separator: str, *, header: bool = True) -> st
     to take them verbatim. In other rows a name is quoted if it holds a quote or the separator.
     """
     names = [name for name, kind in frame.schema.items() if kind == pl.String]
-    special = f'^{FORMULA}|{_DELICATE}|["{separator}]'
+    special = f'^{FORMULA}|{_NEEDS_QUOTES}|["{separator}]'
     if frame.select(pl.any_horizontal(False, pl.col(names).str.contains(special).any())).item():
         texts = [pl.col(name) for name in names]
-        verbatim = pl.any_horizontal(_is_formula(x) | x.str.contains(_DELICATE) for x in texts)
+        verbatim = pl.any_horizontal(_is_formula(x) | x.str.contains(_NEEDS_QUOTES) for x in texts)
         frame = frame.with_columns(**{x: _cell(pl.col(x), separator, verbatim) for x in names})
     return frame.write_csv(separator=separator, include_header=header, quote_style="never")
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import polars as pl
 
 from ..errors import InputError
-from ._header import is_aside, normal
-from ._rows import ReadOptions, listed, refuse
+from ._header_words import is_metadata, normalise
+from ._rows import ReadOptions, join_words, refuse
 from ._sample import Sample
 
 _BOOLEANS = "1/0 1.0/0.0 +1/-1 y/n yes/no t/f true/false"
@@ -31,12 +31,12 @@ _NEGATIONS = {"negated", "negation", "negative", "neg", "false", "not", "incorre
 _WITHDRAWN = {"deprecated", "retracted", "refuted"}
 _NEGATIONS |= _WITHDRAWN
 _PROBABILITIES = {"probability", "prob", "proba"}
-_GRADE = re.compile("p|conf|score|.*(?:prob|confidence|certainty|plausibility|likelihood).*")
+_CONFIDENCE = re.compile("p|conf|score|.*(?:prob|confidence|certainty|plausibility|likelihood).*")
 # A column of labels has at most this many values: true, false and undecided.
-_MOST_CLASSES = 3
+_MAX_CLASSES = 3
 
 
-class Truth(NamedTuple):
+class TruthColumn(NamedTuple):
     column: int
     negated: bool = False
     estimate: bool = False  # a probability: a row below 0.5 is improbable, not stated to be false
@@ -45,17 +45,17 @@ class Truth(NamedTuple):
 
 def is_label_column(sample: Sample, i: int) -> bool:
     """Whether its name and its cells both say that it marks rows as true or false."""
-    word = _word(sample, i)
+    word = _header_word(sample, i)
     if word not in _TRUTHS | _NEGATIONS | _PROBABILITIES or i not in sample.filled:
         return word in _NEGATIONS
     if word == "y" or sample.has_integers(i):  # a coordinate, or the number of a class
-        return _states_truth(sample, i) and not (word == "y" and "x" in map(normal, sample.names))
+        return _is_readable(sample, i) and not (word == "y" and "x" in map(normalise, sample.names))
     cells = sample.column(i).filter(sample.column(i) != "")  # `label` may also be a caption
-    return 2 * _read(cells).null_count() <= len(cells)
+    return 2 * _parse_labels(cells).null_count() <= len(cells)
 
 
 def has_low_probabilities(sample: Sample, i: int) -> bool:
-    return _states_truth(sample, i) and not _read(sample.values(i)).all()
+    return _is_readable(sample, i) and not _parse_labels(sample.values(i)).all()
 
 
 def has_only_labels(sample: Sample, i: int) -> bool:
@@ -64,44 +64,44 @@ def has_only_labels(sample: Sample, i: int) -> bool:
     return False in meanings and None not in meanings
 
 
-def chosen_column(sample: Sample, options: ReadOptions) -> int | None:
-    return None if options.truth is None else sample.called(options.truth.removeprefix("not:"))
+def chosen_truth_column(sample: Sample, options: ReadOptions) -> int | None:
+    return None if options.truth is None else sample.find_optional(options.truth.removeprefix("not:"))
 
 
-def find_truth(sample: Sample, spare: list[int], options: ReadOptions) -> list[Truth]:
+def find_truth_columns(sample: Sample, spare: list[int], options: ReadOptions) -> list[TruthColumn]:
     """Those among the spare columns that say which rows are true. One that may do so is refused."""
-    chosen = chosen_column(sample, options)
+    chosen = chosen_truth_column(sample, options)
     if options.truth and chosen is not None and chosen in spare:
-        negated = options.truth.startswith("not:") or _word(sample, chosen) in _NEGATIONS
-        return [Truth(chosen, negated, bool(_GRADE.fullmatch(_word(sample, chosen))))]
+        negated = options.truth.startswith("not:") or _header_word(sample, chosen) in _NEGATIONS
+        return [TruthColumn(chosen, negated, bool(_CONFIDENCE.fullmatch(_header_word(sample, chosen))))]
     if not sample.names and spare == sample.filled[-1:] and has_only_labels(sample, spare[0]):
-        return [Truth(spare[0])]
-    words = {i: _word(sample, i) for i in spare}
+        return [TruthColumn(spare[0])]
+    words = {i: _header_word(sample, i) for i in spare}
     stated = [
-        Truth(i, word in _NEGATIONS)
+        TruthColumn(i, word in _NEGATIONS)
         for i, word in words.items()
         if word in _NEGATIONS or (word in _TRUTHS and is_label_column(sample, i))
     ]
-    known = next((i for i in spare if words[i] == "known" and _states_truth(sample, i)), None)
-    found = stated or [Truth(i, False, True, known) for i in spare if words[i] in _PROBABILITIES]
+    known = next((i for i in spare if words[i] == "known" and _is_readable(sample, i)), None)
+    found = stated or [TruthColumn(i, False, True, known) for i in spare if words[i] in _PROBABILITIES]
     for i in () if found else spare:
-        if _may_state_truth(sample, i):
+        if _may_hold_labels(sample, i):
             raise _ask_about(sample, i)
     return found
 
 
 def _ask_about(sample: Sample, i: int) -> InputError:
-    shown = listed(sorted(map(repr, sample.column(i).unique(maintain_order=True)[:4])))
-    name = shlex.quote(sample.spell(i))
+    shown = join_words(sorted(map(repr, sample.column(i).unique(maintain_order=True)[:4])))
+    name = shlex.quote(sample.option_value(i))
     remedy = f"pass --truth {name}, or --truth not:{name} if it marks the false ones"
     return InputError(
         f"{sample.where}: {sample.title(i)} holds {shown:.200}, so it may say whether each row is "
-        f"true. If it does, {remedy if _states_truth(sample, i) else 'write 1 and 0 in it'}. "
+        f"true. If it does, {remedy if _is_readable(sample, i) else 'write 1 and 0 in it'}. "
         f"If it does not, pass --ignore {name}."
     )
 
 
-def labels(sample: Sample, truths: list[Truth]) -> pl.Series:
+def row_labels(sample: Sample, truths: list[TruthColumn]) -> pl.Series:
     """A row is true if no column says otherwise. Null if there is no such column."""
     label = pl.repeat(True if truths else None, len(sample), dtype=pl.Boolean, eager=True)
     for truth in truths:
@@ -109,23 +109,23 @@ def labels(sample: Sample, truths: list[Truth]) -> pl.Series:
         if truth.negated:
             stated = ~_look_up(cells, _IS_NEGATED)
         else:
-            stated = _read(cells)
+            stated = _parse_labels(cells)
             if not stated.any() and not truth.estimate:  # only the false rows are marked
                 stated = stated.scatter((cells == "").arg_true(), True)
         refuse(
             sample.cells,
             stated.is_null(),
             f"{sample.title(truth.column)} must be 1 or 0, true or false, or a probability. If it "
-            f"says something else, pass --ignore {shlex.quote(sample.spell(truth.column))}.",
+            f"says something else, pass --ignore {shlex.quote(sample.option_value(truth.column))}.",
         )
         if truth.known is not None:
-            stated = stated | _read(sample.column(truth.known)).fill_null(False)
+            stated = stated | _parse_labels(sample.column(truth.known)).fill_null(False)
         label = label & stated
     return label
 
 
-def _word(sample: Sample, i: int) -> str:
-    word = normal(sample.name(i))
+def _header_word(sample: Sample, i: int) -> str:
+    word = normalise(sample.name(i))
     return word[2:] if word.startswith("is") and word[2:] in _TRUTHS | _NEGATIONS else word
 
 
@@ -133,7 +133,7 @@ def _look_up(cells: pl.Series, meanings: dict[str, bool]) -> pl.Series:
     return cells.str.to_lowercase().replace_strict(meanings, default=None, return_dtype=pl.Boolean)
 
 
-def _read(cells: pl.Series) -> pl.Series:
+def _parse_labels(cells: pl.Series) -> pl.Series:
     """True, false, or null for a cell that is neither a label nor a probability."""
     digits = cells.str.replace(",", ".", literal=True).str.replace(" ?%$", "e-2")
     number = digits.cast(pl.Float64, strict=False)
@@ -146,30 +146,30 @@ def _few_values(sample: Sample, i: int) -> list[str]:
     return sample.column(i).unique()[: len(_IS_TRUE) + 1].to_list()
 
 
-def _states_truth(sample: Sample, i: int) -> bool:
-    return i in sample.filled and not _read(sample.values(i)).has_nulls()
+def _is_readable(sample: Sample, i: int) -> bool:
+    return i in sample.filled and not _parse_labels(sample.values(i)).has_nulls()
 
 
-def _may_state_truth(sample: Sample, i: int) -> bool:
-    word, values = _word(sample, i), {value.lower() for value in _few_values(sample, i)}
-    if _GRADE.fullmatch(word) and _states_truth(sample, i):
+def _may_hold_labels(sample: Sample, i: int) -> bool:
+    word, values = _header_word(sample, i), {value.lower() for value in _few_values(sample, i)}
+    if _CONFIDENCE.fullmatch(word) and _is_readable(sample, i):
         return has_low_probabilities(sample, i)
     if word in _TRUTHS:  # in words that are not known here, unless they are the relations' captions
         captions = any(
             len(sample.values(j)) == len(values) == sample.cells[:, [i + 2, j + 2]].n_unique()
             for j in sample.filled
-            if j != i and normal(sample.name(j)).startswith(("rel", "pred", "type"))
+            if j != i and normalise(sample.name(j)).startswith(("rel", "pred", "type"))
         )
-        few = 1 < len(values) <= min(_MOST_CLASSES, max(2, len(sample) - 1))
+        few = 1 < len(values) <= min(_MAX_CLASSES, max(2, len(sample) - 1))
         return (few and not captions) or word not in ("label", "y")
-    if values & _WITHDRAWN and len(values) <= _MOST_CLASSES:  # such as Wikidata's ranks
+    if values & _WITHDRAWN and len(values) <= _MAX_CLASSES:  # such as Wikidata's ranks
         return True
-    if sample.name(i) and is_aside(sample.name(i)) and word != "value":
+    if sample.name(i) and is_metadata(sample.name(i)) and word != "value":
         return False
     if not sample.name(i) and sample.column(i).to_list() == ["0", "1"][: len(sample)]:
         return False  # the index of a short frame
     marked = values & _IS_TRUE.keys()
     if others := values - marked - {""}:  # such as `pending`, beside `confirmed` and `refuted`
         both = len({_IS_TRUE[value] for value in marked}) == 2
-        return both and len(others) < _MOST_CLASSES and not sample.has_quantities(i)
+        return both and len(others) < _MAX_CLASSES and not sample.has_quantities(i)
     return len({_IS_TRUE.get(value) for value in values}) > 1 or values <= {"false", "no", "-1"}

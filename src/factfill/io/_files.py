@@ -65,7 +65,7 @@ class File:
 
 
 @contextmanager
-def members(archive: File) -> Iterator[list[File]]:
+def archive_members(archive: File) -> Iterator[list[File]]:
     """The files in an archive. They are read from it in place, and never written to disk."""
     with archive.open() as stream:
         if archive.ending == ".zip":
@@ -75,4 +75,4 @@ def members(archive: File) -> Iterator[list[File]]:
         else:
             tarred = tarfile.TarFile.open(fileobj=stream)
             names, extract = [entry.name for entry in tarred if entry.isfile()], tarred.extractfile
-        yield [File(archive.path / x.lstrip("/"), partial(extract, x)) for x in sorted(names)]
+        yield [File(archive.path / name.lstrip("/"), partial(extract, name)) for name in sorted(names)]

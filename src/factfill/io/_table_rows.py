@@ -9,17 +9,17 @@ from ..errors import InputError
 from ..progress import counted, log
 from ..store import MAX_ARITY
 from ._columns import Columns, choose_columns, direction_column
-from ._first_row import TOP_ROWS, ambiguous, check_names, is_count, is_header, top_row
-from ._header import is_default, is_index, recognise
-from ._rows import ROW_TYPES, TOO_MANY, ReadOptions, check_limits, place, refuse
+from ._header_detection import TOP_ROWS, header_or_fact_error, check_column_names, is_row_count, is_header, header_candidate
+from ._header_words import is_auto_header, is_index, header_roles
+from ._rows import ROW_TYPES, TOO_MANY_ARGUMENTS, ReadOptions, check_name_lengths, place, refuse
 from ._sample import Sample
 from ._tables import NO_NAME, Table
-from ._truth import Truth, chosen_column, find_truth, labels
+from ._truth_columns import TruthColumn, chosen_truth_column, find_truth_columns, row_labels
 
 _CELLS = pl.exclude("source", "line")
 
 
-def arrange(table: Table, options: ReadOptions) -> pl.DataFrame:
+def table_to_rows(table: Table, options: ReadOptions) -> pl.DataFrame:
     """The table's rows, with `relation`, `arguments`, and `label` (null where unmarked).
 
     The first chunk settles the reading before the next is read, so a wrong file is refused at once.
@@ -27,12 +27,12 @@ def arrange(table: Table, options: ReadOptions) -> pl.DataFrame:
     chunks: Iterator[pl.DataFrame] = filter(len, map(_without_blanks, table.chunks))
     first = pl.DataFrame()
     while len(first) <= TOP_ROWS and (chunk := next(chunks, None)) is not None:
-        first = gather([first, chunk]) if len(first) else chunk
+        first = concat_chunks([first, chunk]) if len(first) else chunk
     if not len(first):
         return pl.DataFrame(schema=ROW_TYPES)
     if table.names is not None:
-        check_names(sample := Sample(table.source, first, table.names), options)
-    elif is_count(first):
+        check_column_names(sample := Sample(table.source, first, table.names), options)
+    elif is_row_count(first):
         sample = _below_count(table.source, first, options)
     else:
         sample, chunks = _below_header(table.source, first, chunks, options)
@@ -41,22 +41,22 @@ def arrange(table: Table, options: ReadOptions) -> pl.DataFrame:
     columns = choose_columns(sample, options)
     rest = (Sample(table.source, chunk, sample.names) for chunk in chunks)
     # A reading that rests on neither an option nor the usual layouts is worth a note in any case.
-    unusual = sample.names and not options.columns and not recognise(sample.names).complete
+    unusual = sample.names and not options.columns and not header_roles(sample.names).complete
     note = bool(unusual) or columns.relation is None
-    return take(chain([sample], rest), columns, table.relation, options, note=note)
+    return extract_rows(chain([sample], rest), columns, table.relation, options, note=note)
 
 
-def take(
+def extract_rows(
     samples: Iterable[Sample], columns: Columns, relation: str, options: ReadOptions, *, note: bool
 ) -> pl.DataFrame:
     """The rows of one table's chunks, with a note on what is left out."""
-    parts, truths, spare, improbable = [], list[Truth](), set[int](), 0
+    parts, truths, spare, improbable = [], list[TruthColumn](), set[int](), 0
     for sample in samples:
-        rows = _facts_of(sample, columns, relation)
+        rows = _select_facts(sample, columns, relation)
         spare |= set(sample.filled) - columns.taken
-        if not truths and (unjudged := sorted(spare - {*map(sample.called, options.ignore)})):
-            truths = find_truth(sample, unjudged, options)
-        rows = rows.with_columns(label=labels(sample, truths))
+        if not truths and (unjudged := sorted(spare - {*map(sample.find_optional, options.ignore)})):
+            truths = find_truth_columns(sample, unjudged, options)
+        rows = rows.with_columns(label=row_labels(sample, truths))
         if (direction := direction_column(sample)) is not None:
             rows = _both_ways(rows, sample.column(direction).str.to_lowercase() != "directed")
             spare.discard(direction)
@@ -66,16 +66,16 @@ def take(
         parts.append(rows)
     spare -= {i for truth in truths for i in (truth.column, truth.known)}
     if note or spare or (truths and not sample.names):
-        _say_what_was_taken(sample, columns, relation, truths, spare, options)
+        _log_reading(sample, columns, relation, truths, spare, options)
     if improbable:
         log.warning(
             f"{sample.where}: left out {counted(improbable, 'row')} with a "
-            f"probability below 0.5. --ignore {sample.spell(truths[0].column)} takes them as facts."
+            f"probability below 0.5. --ignore {sample.option_value(truths[0].column)} takes them as facts."
         )
     return pl.concat(parts)
 
 
-def gather(chunks: Iterable[pl.DataFrame]) -> pl.DataFrame:
+def concat_chunks(chunks: Iterable[pl.DataFrame]) -> pl.DataFrame:
     """All chunks as one, without blank rows."""
     filled = list(map(_without_blanks, chunks))
     return pl.concat(filled, how="diagonal").fill_null("") if filled else pl.DataFrame()
@@ -100,16 +100,16 @@ def _below_count(source: str, first: pl.DataFrame, options: ReadOptions) -> Samp
 def _below_header(
     source: str, first: pl.DataFrame, chunks: Iterator[pl.DataFrame], options: ReadOptions
 ) -> tuple[Sample, Iterator[pl.DataFrame]]:
-    at, top = top_row(first)
+    at, top = header_candidate(first)
     body = Sample(source, without_row(first[at + 1 :], top), top)
     if (verdict := is_header(body, options)) is None and (later := list(chunks)):
-        first = gather([first, *later])  # the rest of the file may settle it
+        first = concat_chunks([first, *later])  # the rest of the file may settle it
         body = Sample(source, without_row(first[at + 1 :], top), top)
         verdict = is_header(body, options)
     if verdict is None:
-        if len(body) and not is_default(top):
+        if len(body) and not is_auto_header(top):
             choose_columns(body, options)  # if --header alone would not do, this says what does
-        raise ambiguous(first, at, top)
+        raise header_or_fact_error(first, at, top)
     if options.header not in (None, verdict):
         kind = "a header" if verdict else "a fact"
         log.warning(f"{place(*first.row(at)[:2])}: this is plainly {kind}, and was read as one.")
@@ -136,7 +136,7 @@ def _both_ways(rows: pl.DataFrame, undirected: pl.Series) -> pl.DataFrame:
     return pl.concat([rows, mirrors]).sort("line", maintain_order=True)
 
 
-def _facts_of(sample: Sample, columns: Columns, name: str) -> pl.DataFrame:
+def _select_facts(sample: Sample, columns: Columns, name: str) -> pl.DataFrame:
     chunk = sample.cells
     most = len(sample.names) or columns.width
     beyond = pl.any_horizontal(False, *(_cell(chunk, i) != "" for i in sample.filled if i >= most))
@@ -151,7 +151,7 @@ def _facts_of(sample: Sample, columns: Columns, name: str) -> pl.DataFrame:
     first, *others = columns.arguments
     others = [i for i in others if i < chunk.width - 2] if columns.ragged else others
     cells = [_cell(chunk, i) for i in (first, *others)]
-    refuse(chunk, pl.any_horizontal(False, *(cell != "" for cell in cells[MAX_ARITY:])), TOO_MANY)
+    refuse(chunk, pl.any_horizontal(False, *(cell != "" for cell in cells[MAX_ARITY:])), TOO_MANY_ARGUMENTS)
     cells = cells[:MAX_ARITY]
     missing = [relation == "", *(cell == "" for cell in (cells[:1] if columns.ragged else cells))]
     kinds = columns.kinds or [""] * len(cells)
@@ -173,21 +173,21 @@ def _facts_of(sample: Sample, columns: Columns, name: str) -> pl.DataFrame:
         "a cell holds no name, but an error, a formula that was never calculated, or a value such "
         "as a list. Put text in it; a spreadsheet calculates its formulas when it saves the file.",
     )
-    check_limits(chunk, [relation, *cells])
+    check_name_lengths(chunk, [relation, *cells])
     return chunk.select("source", "line", relation=relation, arguments=arguments)
 
 
-def _say_what_was_taken(
+def _log_reading(
     sample: Sample,
     columns: Columns,
     relation: str,
-    truths: list[Truth],
+    truths: list[TruthColumn],
     spare: set[int],
     options: ReadOptions,
 ) -> None:
     arguments = sample.titles(i for i in columns.arguments if i in sample.filled)
-    verb = f"{relation!r}" if columns.relation is None else f"in {sample.title(columns.relation)}"
-    note = f"{sample.where}: took {arguments} as arguments of the relation {verb}"
+    which = f"{relation!r}" if columns.relation is None else f"in {sample.title(columns.relation)}"
+    note = f"{sample.where}: took {arguments} as arguments of the relation {which}"
     if truths:
         note += f", and {sample.titles(truth.column for truth in truths)} as its truth"
     if spare:
@@ -195,7 +195,7 @@ def _say_what_was_taken(
     # Neither a row number nor the score beside a probability is worth a warning.
     trivial = {i for i in spare if sample.names and is_index(sample.name(i))}
     trivial |= {i for i in spare if truths and sample.name(i) == "score"}
-    unasked = truths and not sample.names and chosen_column(sample, options) is None
+    unasked = truths and not sample.names and chosen_truth_column(sample, options) is None
     if unasked:
         note += f". If that is no label, pass --ignore {truths[0].column + 1}"
     (log.warning if spare - trivial or unasked else log.info)(f"{note}.")

@@ -6,18 +6,18 @@ Entities recur as heads and as tails, while relations are few and stand in one c
 from collections.abc import Collection, Sequence
 from itertools import combinations
 
-from ._header import is_aside, is_default, kind_of, normal, recognise
+from ._header_words import is_metadata, is_auto_header, id_kind, normalise, header_roles
 from ._sample import Sample
 
-MOSTLY = 0.8
+UNIQUE_SHARE = 0.8
 """A column with a new name in more than this share of its rows does not repeat as relations do."""
 
 _ALL_NEW = "has a new name in almost every row"
 _WEIGHTS = "weight", "score", "rating", "count", "distance", "probability"
-_FEW_ROWS = 6  # below this, counts of distinct names say nothing
+_MIN_ROWS = 6  # below this, counts of distinct names say nothing
 _MANY_RELATIONS = 20  # more than a file that is typed by hand is likely to have
-_MOST_FROM_PROSE = 100  # by then even relations that are phrases have begun to repeat
-_LEAST_OVERLAP = 0.1  # a schema, whose subjects are relations, stays below it beside its data
+_MAX_PHRASE_RELATIONS = 100  # by then even relations that are phrases have begun to repeat
+_MIN_OVERLAP = 0.1  # a schema, whose subjects are relations, stays below it beside its data
 
 
 def evident_relation(sample: Sample, three: Sequence[int], expected: Collection[str]) -> int | None:
@@ -28,18 +28,18 @@ def evident_relation(sample: Sample, three: Sequence[int], expected: Collection[
     for i in three:
         j, k = (other for other in three if other != i)
         few = 2 * len(sample.values(i)) <= min(len(sample.values(j)), len(sample.values(k)))
-        linked, stray = _overlap(sample, j, k), max(_overlap(sample, i, x) for x in (j, k))
+        linked, stray = _jaccard(sample, j, k), max(_jaccard(sample, i, end) for end in (j, k))
         if sample.has_integers(j) and sample.has_integers(k):  # which also overlap by chance
-            same = linked == 1 and sample.shared(j, k) > _FEW_ROWS
-            evident = (few or same) and len(sample) >= _FEW_ROWS and linked > 1.5 * stray
+            same = linked == 1 and sample.count_shared(j, k) > _MIN_ROWS
+            evident = (few or same) and len(sample) >= _MIN_ROWS and linked > 1.5 * stray
         else:
-            evident = linked > stray and (few or (sample.shared(j, k) > 2 and not stray))
-        if evident and linked >= _LEAST_OVERLAP:
+            evident = linked > stray and (few or (sample.count_shared(j, k) > 2 and not stray))
+        if evident and linked >= _MIN_OVERLAP:
             return i
     return None
 
 
-def objection(sample: Sample, three: Sequence[int], expected: Collection[str]) -> str | None:
+def why_not_triples(sample: Sample, three: Sequence[int], expected: Collection[str]) -> str | None:
     """Why the middle one of these columns cannot be taken for the relation unasked."""
     head, middle, tail = three
     evident = evident_relation(sample, three, expected)
@@ -50,7 +50,7 @@ def objection(sample: Sample, three: Sequence[int], expected: Collection[str]) -
     ids = all(map(sample.has_integers, three if len(sample) > 2 else [middle]))
     if sample.has_quantities(middle) and not ids:
         return "holds numbers or dates"
-    if len(sample) >= _FEW_ROWS and (sample.column(head) == sample.column(tail)).all():
+    if len(sample) >= _MIN_ROWS and (sample.column(head) == sample.column(tail)).all():
         return "stands between two equal columns"
     misnamed = _objection_to_name(sample, three)
     if misnamed or evident == middle:
@@ -59,27 +59,27 @@ def objection(sample: Sample, three: Sequence[int], expected: Collection[str]) -
 
 
 def _objection_to_name(sample: Sample, three: Sequence[int]) -> str | None:
-    name, named = sample.name(three[1]), set(recognise(sample.names).relations) & {*three}
+    name, named = sample.name(three[1]), set(header_roles(sample.names).relations) & {*three}
     if named:
         return None if three[1] in named else f"so could {sample.title(min(named))}"
-    if normal(sample.name(three[2])) in _WEIGHTS:
+    if normalise(sample.name(three[2])) in _WEIGHTS:
         return f"{sample.title(three[2])} is no entity"
-    caption = normal(name).endswith(("title", "name"))
+    caption = normalise(name).endswith(("title", "name"))
     return (
-        "its name says otherwise" if caption or kind_of(name) or (name and is_aside(name)) else None
+        "its name says otherwise" if caption or id_kind(name) or (name and is_metadata(name)) else None
     )
 
 
 def _objection_to_counts(sample: Sample, three: Sequence[int]) -> str | None:
     """For columns whose shared names do not single out the relation."""
     head, middle, tail = three
-    if len(sample) < _FEW_ROWS or "?" in sample.values(head) or "?" in sample.values(tail):
+    if len(sample) < _MIN_ROWS or "?" in sample.values(head) or "?" in sample.values(tail):
         return None
     heads, relations, tails = (len(sample.values(i)) for i in three)
-    all_new = relations > MOSTLY * len(sample)
-    if _overlap(sample, head, tail) > _overlap(sample, head, middle):
+    all_new = relations > UNIQUE_SHARE * len(sample)
+    if _jaccard(sample, head, tail) > _jaccard(sample, head, middle):
         # Facts that are drawn from prose have many relations too, but their entities recur.
-        return _ALL_NEW if all_new and relations > _MOST_FROM_PROSE else None
+        return _ALL_NEW if all_new and relations > _MAX_PHRASE_RELATIONS else None
     many = relations > _MANY_RELATIONS
     if many and all_new:
         return _ALL_NEW
@@ -90,29 +90,29 @@ def _objection_to_counts(sample: Sample, three: Sequence[int]) -> str | None:
     few_heads = relations >= 10 * heads if many else all_new and 3 < 3 * heads <= relations
     # A header of unknown words is more often that of a table of things than of triples.
     unknown = (
-        sample.names and not is_default(sample.names) and not recognise(sample.names).relations
+        sample.names and not is_auto_header(sample.names) and not header_roles(sample.names).relations
     )
     if few_tails or few_heads or (unknown and relations > min(heads, tails)):
         return f"has {relations:,} names, and another column only {min(heads, tails):,}"
     return None
 
 
-def rival_head(sample: Sample, pair: Sequence[int], unknown: Sequence[int]) -> int | None:
+def other_head_column(sample: Sample, pair: Sequence[int], unknown: Sequence[int]) -> int | None:
     """A column of an unknown name that is the head, if `source` or `from` means another thing."""
     head, tail = pair
-    if sample.shared(head, tail) and not sample.has_quantities(head):
+    if sample.count_shared(head, tail) and not sample.has_quantities(head):
         return None
     before = [i for i in unknown if i < min(pair)]
     if before and (len(before) > 1 or head > tail or len(sample.values(head)) == 1 < len(sample)):
         return before[0]
     return next(
-        (i for i in unknown if sample.shared(i, tail) and not sample.has_quantities(i)), None
+        (i for i in unknown if sample.count_shared(i, tail) and not sample.has_quantities(i)), None
     )
 
 
 def clashing_kinds(sample: Sample, arguments: Sequence[int]) -> list[str] | None:
     """What each column counts, if they count different things and yet share numbers."""
-    kinds = [kind_of(sample.name(i)) for i in arguments]
+    kinds = [id_kind(sample.name(i)) for i in arguments]
     if not sample.names and len(arguments) == 3 and 0 in arguments:  # head relation tail time
         kinds[-1] = "time"
     for (i, one), (j, other) in combinations(zip(arguments, kinds, strict=True), 2):
@@ -120,13 +120,13 @@ def clashing_kinds(sample: Sample, arguments: Sequence[int]) -> list[str] | None
             one != other
             and sample.has_integers(i)
             and sample.has_integers(j)
-            and sample.shared(i, j)
+            and sample.count_shared(i, j)
         ):
             return kinds
     return None
 
 
-def _overlap(sample: Sample, i: int, j: int) -> float:
+def _jaccard(sample: Sample, i: int, j: int) -> float:
     """The share of the two columns' names that are in both."""
-    shared = sample.shared(i, j)
+    shared = sample.count_shared(i, j)
     return shared and shared / (len(sample.values(i)) + len(sample.values(j)) - shared)

@@ -19,18 +19,18 @@ _RANKED_PAIRS = [[pair.split("/") for pair in rank.split()] for rank in _PAIRS]
 _HEADS, _TAILS = ({pair[i] for rank in _RANKED_PAIRS for pair in rank} for i in (0, 1))
 _ROLE_WORDS = {*_HEADS, *_TAILS, *" ".join(_RELATIONS).split()} - {"kind"}  # a name too often
 # What may follow a word, as in `head_id`. Where a table has several, the earlier one is taken.
-_OF_ENTITIES = "", "id", "entity", "node", "nodeid", "entityid", "uri", "iri", "name", "label"
-_OF_RELATIONS = "", "type", "id", "uri", "iri", "name", "label"
-_QUALIFIER = re.compile(f"(?<=.)(?:{'|'.join(_OF_ENTITIES[1:])}|type)$")
+_ENTITY_SUFFIXES = "", "id", "entity", "node", "nodeid", "entityid", "uri", "iri", "name", "label"
+_RELATION_SUFFIXES = "", "type", "id", "uri", "iri", "name", "label"
+_SUFFIX = re.compile(f"(?<=.)(?:{'|'.join(_ENTITY_SUFFIXES[1:])}|type)$")
 _ARGUMENT = re.compile(r"(?:argument|arg|entity|node|e)(\d{1,4})(?:id)?")
-_VAGUE = re.compile(
+_GENERIC_WORD = re.compile(
     r"(?!ida$)"  # a name, and not `id A`
     r"(?:relation|predicate|entity|subject|object|column|col|argument|arg|node|id|name|value|key)"
     r"(?:\d+|[ab]|s)?"
 )
 _TIME = r"time|timestamp|timeset|date|datetime|day|month|year|since|until"
 _INDEX = r"|id|index|idx|row|unnamed\d+"
-_ASIDE = re.compile(
+_METADATA = re.compile(
     rf"{_INDEX}|{_TIME}|key|edgeid|weights?|count|distance|cost|length|rank|score|confidence"
     r"|probability|known|directed|direction|notes?|comments?|description|provenance|value"
 )
@@ -38,7 +38,7 @@ _NUMBERED = re.compile(r"(|v|x|c|var|col|column|field|unnamed)(\d+)")
 _NEO4J = re.compile(r".*:(START_ID|END_ID)(?:\((.*)\))?")
 
 
-class Roles(NamedTuple):
+class HeaderRoles(NamedTuple):
     """The columns whose names fit each role best. Two for one role are a tie."""
 
     relations: list[int]
@@ -52,20 +52,20 @@ class Roles(NamedTuple):
         return bool(self.relations and self.pairs)
 
 
-def normal(name: str) -> str:
+def normalise(name: str) -> str:
     """`Subject_ID` is `subjectid`."""
     neo4j = _NEO4J.fullmatch(name)
     return re.sub(r"[\W_]", "", (neo4j[1] if neo4j else name).casefold())
 
 
-def recognise(names: Sequence[str]) -> Roles:
-    words = list(map(normal, names))
+def header_roles(names: Sequence[str]) -> HeaderRoles:
+    words = list(map(normalise, names))
 
-    def find(word: str, qualifiers: Sequence[str]) -> list[int]:
-        best = next((word + x for x in qualifiers if word + x in words), None)
+    def find(word: str, suffixes: Sequence[str]) -> list[int]:
+        best = next((word + x for x in suffixes if word + x in words), None)
         return [i for i, other in enumerate(words) if other == best]
 
-    sure = [i for word in _RELATIONS[0].split() for i in find(word, _OF_RELATIONS)]
+    sure = [i for word in _RELATIONS[0].split() for i in find(word, _RELATION_SUFFIXES)]
     vague = [i for word in _RELATIONS[1].split() for i in find(word, ("", "type", "name", "label"))]
     if any(len(words[i]) > 1 for i in sure):  # then `r` is something else, such as a correlation
         sure = [i for i in sure if len(words[i]) > 1]
@@ -78,58 +78,58 @@ def recognise(names: Sequence[str]) -> Roles:
         found = {
             (i, j)
             for head, tail in partners
-            for i in find(head, _OF_ENTITIES)
-            for j in find(tail, _OF_ENTITIES)
+            for i in find(head, _ENTITY_SUFFIXES)
+            for j in find(tail, _ENTITY_SUFFIXES)
         }
         if found:
-            return Roles(relations, sorted(map(list, found)), False, bool(sure), rank == 0)
+            return HeaderRoles(relations, sorted(map(list, found)), False, bool(sure), rank == 0)
         if numbers and numbers[0] <= 1 and numbers == list(range(numbers[0], numbers[-1] + 1)):
             ragged = relations == [0] or words[numbered[0][1]].startswith("arg")
-            return Roles(relations, [[i for _, i in numbered]], ragged, bool(sure), True)
+            return HeaderRoles(relations, [[i for _, i in numbered]], ragged, bool(sure), True)
     # Words of two pairs, as in `subject,relation,target`, do only if nothing else could be meant.
-    heads, tails = ([i for x in ends for i in find(x, _OF_ENTITIES)] for ends in (_HEADS, _TAILS))
-    others = {i for i, name in enumerate(names) if not is_aside(name)} - {
+    heads, tails = ([i for x in ends for i in find(x, _ENTITY_SUFFIXES)] for ends in (_HEADS, _TAILS))
+    others = {i for i, name in enumerate(names) if not is_metadata(name)} - {
         *relations,
         *heads,
         *tails,
     }
     pairs = [] if others else sorted([i, j] for i in set(heads) for j in set(tails))
-    return Roles(relations, pairs, False, bool(sure))
+    return HeaderRoles(relations, pairs, False, bool(sure))
 
 
 def is_header_word(cell: str) -> bool:
-    word = normal(cell)
-    return bool({word, _QUALIFIER.sub("", word)} & _ROLE_WORDS or _VAGUE.fullmatch(word))
+    word = normalise(cell)
+    return bool({word, _SUFFIX.sub("", word)} & _ROLE_WORDS or _GENERIC_WORD.fullmatch(word))
 
 
 def describes_argument(name: str) -> bool:
     """Whether it is a name such as `source_type` or `object_label`."""
-    stem = _QUALIFIER.sub("", word := normal(name))
+    stem = _SUFFIX.sub("", word := normalise(name))
     return stem != word and stem in _HEADS | _TAILS
 
 
-def is_aside(name: str) -> bool:
+def is_metadata(name: str) -> bool:
     """Whether a column of this name is about the row, and plainly no part of its fact."""
-    return bool(_ASIDE.fullmatch(normal(name)))
+    return bool(_METADATA.fullmatch(normalise(name)))
 
 
 def is_index(name: str) -> bool:
-    return bool(re.fullmatch(_INDEX, normal(name)))
+    return bool(re.fullmatch(_INDEX, normalise(name)))
 
 
-def is_default(names: Sequence[str]) -> bool:
+def is_auto_header(names: Sequence[str]) -> bool:
     """Whether these are the names that a program makes up: `0,1,2`, `V1,V2,V3`, `_c0,_c1,_c2`."""
-    found = [_NUMBERED.fullmatch(normal(name)) for name in names[not names[0] :]]
+    found = [_NUMBERED.fullmatch(normalise(name)) for name in names[not names[0] :]]
     parts = [(match[1], int(match[2]) - i) for i, match in enumerate(found) if match]
     counted = len(parts) == len(found) > 1 and len(set(parts)) == 1
     return counted and parts[0][1] <= bool(parts[0][0])  # bare numbers start from 0
 
 
-def kind_of(name: str) -> str:
+def id_kind(name: str) -> str:
     """What a column of numbers counts, if its name tells: `album` for `AlbumId`."""
     if neo4j := _NEO4J.fullmatch(name):
         return neo4j[2] or ""
-    if re.fullmatch(_TIME, word := normal(name)):
+    if re.fullmatch(_TIME, word := normalise(name)):
         return word
     stem = re.fullmatch(r"(\w+?)\d*id\d*", word)
     return stem[1] if stem and not is_header_word(stem[1]) else ""

@@ -5,23 +5,23 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from ..errors import InputError
-from ._evidence import MOSTLY, clashing_kinds, evident_relation, objection
-from ._header import is_aside, kind_of, recognise
+from ._column_evidence import UNIQUE_SHARE, clashing_kinds, evident_relation, why_not_triples
+from ._header_words import is_metadata, id_kind, header_roles
 from ._rows import place
 from ._sample import Sample
-from ._truth import has_low_probabilities, has_only_labels
+from ._truth_columns import has_low_probabilities, has_only_labels
 
-_MOST_COMPARED = 24  # columns, since each is compared with every other
+_MAX_COMPARED = 24  # columns, since each is compared with every other
 
 
-def option_for(sample: Sample, relation: int | None, arguments: Sequence[int]) -> str:
+def columns_option(sample: Sample, relation: int | None, arguments: Sequence[int]) -> str:
     """The options that read these columns."""
     kinds = clashing_kinds(sample, arguments) or [""] * len(arguments)
-    picks = [sample.spell(i) + (x and f"={x}") for i, x in zip(arguments, kinds, strict=True)]
+    picks = [sample.option_value(i) + (kind and f"={kind}") for i, kind in zip(arguments, kinds, strict=True)]
     if relation is not None:
-        picks.insert(1 if len(picks) == 2 else 0, sample.spell(relation))
+        picks.insert(1 if len(picks) == 2 else 0, sample.option_value(relation))
     layout = "" if len(arguments) == 2 else "--layout relation-first "
-    unnamed = sample.names and all(sample.spell(i).isdecimal() for i in arguments)
+    unnamed = sample.names and all(sample.option_value(i).isdecimal() for i in arguments)
     return f"{layout}--columns {shlex.quote(','.join(picks))}{' --header' if unnamed else ''}"
 
 
@@ -32,16 +32,16 @@ def ask_for_columns(sample: Sample, free: list[int], problem: str) -> InputError
     if sample.names:
         sentences.append(f"The columns are {sample.titles(filled)}.")
     meaning = "head and tail, of one relation" if relation is None else "head, relation and tail"
-    sentences.append(f"Pick {meaning}, such as with {option_for(sample, relation, pair)}.")
-    if len(free) == 3 and not recognise(sample.names).pairs:
+    sentences.append(f"Pick {meaning}, such as with {columns_option(sample, relation, pair)}.")
+    if len(free) == 3 and not header_roles(sample.names).pairs:
         if relation is not None and sample.has_integers(relation):
-            weighted = option_for(sample, None, pair)
+            weighted = columns_option(sample, None, pair)
             sentences.append(f"If {sample.title(relation)} is a weight, pass {weighted}.")
         sentences.append("If the order is right as it is, pass --layout triples.")
     return InputError(" ".join(sentences))
 
 
-def too_wide(sample: Sample, free: list[int]) -> InputError:
+def too_wide_error(sample: Sample, free: list[int]) -> InputError:
     """For more than three columns, of which no header names the head and the tail."""
     if sample.names:
         return ask_for_columns(sample, free, "the header does not name head, relation and tail")
@@ -58,7 +58,7 @@ def _remedies_for_long_rows(sample: Sample, free: list[int], regular: bool) -> l
             "If the first says whether the row is true, pass --truth 1. If it is the relation, "
             "pass --layout relation-first."
         ]
-    apart = sample.has_integers(first) or not any(sample.shared(first, i) for i in free[1:3])
+    apart = sample.has_integers(first) or not any(sample.count_shared(first, i) for i in free[1:3])
     if apart and len(sample.values(first)) < len(sample.values(second)):
         return ["If it is `relation e1 e2 ...`, pass --layout relation-first; else pass --columns."]
     if not regular:
@@ -69,12 +69,12 @@ def _remedies_for_long_rows(sample: Sample, free: list[int], regular: bool) -> l
     relation, pair = _likely_columns(sample, free)
     ids = all(map(sample.has_integers, free))
     in_order = (ids or first in pair) and pair != [first, second]
-    if in_order and objection(sample, free[:3], ()) is None:
+    if in_order and why_not_triples(sample, free[:3], ()) is None:
         relation, pair = second, [first, free[2]]
     rest = [i for i in free if i != relation and i not in pair]
-    remedies = [f"To leave the rest out, pass {option_for(sample, relation, pair)}."]
+    remedies = [f"To leave the rest out, pass {columns_option(sample, relation, pair)}."]
     if relation is not None:
-        wide = f"To take the rest as arguments, pass {option_for(sample, relation, pair + rest)}."
+        wide = f"To take the rest as arguments, pass {columns_option(sample, relation, pair + rest)}."
         remedies.insert(0 if ids else 1, wide)  # beside ids it is more often a time than a weight
     if rest == [free[3]] and has_low_probabilities(sample, free[3]):
         remedies.insert(0, f"If the last is a probability, pass --truth {free[3] + 1}.")
@@ -83,22 +83,22 @@ def _remedies_for_long_rows(sample: Sample, free: list[int], regular: bool) -> l
 
 def _likely_columns(sample: Sample, among: list[int]) -> tuple[int | None, list[int]]:
     """The best guess at the relation, if any column could be it, and at the head and the tail."""
-    roles = recognise([name if i in among else "" for i, name in enumerate(sample.names)])
-    names = [i for i in among if not sample.names or not is_aside(sample.name(i))]
+    roles = header_roles([name if i in among else "" for i, name in enumerate(sample.names)])
+    names = [i for i in among if not sample.names or not is_metadata(sample.name(i))]
     names = [i for i in names if sample.has_integers(i) or not sample.has_quantities(i)]
-    names = names[:_MOST_COMPARED] if len(names) > 1 else among
+    names = names[:_MAX_COMPARED] if len(names) > 1 else among
     words = [i for i in names if not sample.has_quantities(i)]
     named = [i for i in roles.relations if i in words or roles.sure_of_relation][:1]
-    ids = {i for i in names if kind_of(sample.name(i))}
+    ids = {i for i in names if id_kind(sample.name(i))}
 
     def repeats(i: int) -> bool:
-        return len(sample.values(i)) <= max(2, MOSTLY * len(sample))
+        return len(sample.values(i)) <= max(2, UNIQUE_SHARE * len(sample))
 
-    def linking(pair: tuple[int, int]) -> tuple[bool, bool, int, bool, int]:
+    def pair_score(pair: tuple[int, int]) -> tuple[bool, bool, int, bool, int]:
         """Best are words that recur in both columns, then ids, then columns of many names."""
         i, j = pair
         distinct = (sample.column(i) != sample.column(j)).any()
-        shared = sample.shared(i, j) if distinct else 0
+        shared = sample.count_shared(i, j) if distinct else 0
         sizes = len(sample.values(i)), len(sample.values(j))
         return (
             shared > 1 and i in words,
@@ -116,7 +116,7 @@ def _likely_columns(sample: Sample, among: list[int]) -> tuple[int | None, list[
             named = [left]
     ends = [i for i in names if i not in named]
     ends = ends if len(ends) > 1 else [i for i in among if i not in named]
-    pair = list(max(combinations(ends, 2), key=linking, default=among[:2]))
+    pair = list(max(combinations(ends, 2), key=pair_score, default=among[:2]))
     rest = [i for i in (words or ([] if ids else names)) if i not in pair and i not in ids]
     repeated = list(filter(repeats, rest))
     # Of several columns that repeat their values, the relation is the one nearest the entities.
