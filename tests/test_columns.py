@@ -12,7 +12,7 @@ import pytest
 from support import command
 
 from factfill import InputError, ReadOptions, read
-from factfill.io import _text, expecting, read_labels, read_rows
+from factfill.io import _text, expecting, read_facts, read_labels, read_rows
 
 PEOPLE = ["ida", "jon", "kim", "lou", "max", "ned", "ola", "pia"]
 KNOWS = [(x, "knows", y) for x, y in zip(PEOPLE, PEOPLE[1:] + PEOPLE[:1], strict=True)]
@@ -38,7 +38,20 @@ def save(header, form, triples=TRIPLES, name="t.csv"):
 
 
 def remedied(*paths):
-    """The facts, once the first option that the error offers is passed to the command line."""
+    """The facts, once the first remedy that the error offers is pasted, in Python and a shell."""
+    with pytest.raises(InputError) as refusal:
+        read(*paths)
+    assert "--" not in str(refusal.value)
+    keyword = r"\w+=(?:\[.*?\]|'.*?'|\w+)"
+    offer = re.search(rf"(?:pass|Pass|with) ({keyword}(?:, {keyword})*)", str(refusal.value))
+    keywords = eval(f"dict({offer[1]})")
+    found = set(read(*paths, **keywords))
+    assert set(read_facts(list(paths), ReadOptions(**keywords))) == found
+    assert remedied_on_the_command_line(*paths) == found
+    return found
+
+
+def remedied_on_the_command_line(*paths):
     refused = command("inspect", *paths)
     assert refused.status == 2
     offer = re.search(r"(?:pass|Pass|with) (--.+?)(?:[.;](?: |$)|, | or )", refused.err.strip())
@@ -162,7 +175,7 @@ def test_absurd_readings_are_refused_until_the_layout_is_given():
         [(x, f"{i}.5", y) for i, (x, _, y) in enumerate(KNOWS)],
         [(x, r, x) for x, r, _ in KNOWS],
     ):
-        with pytest.raises(InputError, match=r"should be the relation.*--layout triples"):
+        with pytest.raises(InputError, match=r"should be the relation.*layout='triples'"):
             read(triples)
         assert set(read(triples, layout="triples")) == facts(triples)
 
@@ -214,7 +227,7 @@ def test_short_tables_are_taken_as_they_are_typed():
 
 def test_a_last_column_of_signs_is_not_taken_for_an_argument():
     rows = [("r", "a", "b", 1), ("r", "b", "c", -1)]
-    with pytest.raises(InputError, match="--truth 4"):
+    with pytest.raises(InputError, match="truth=4"):
         read(rows, layout="relation-first")
     assert list(read(rows, layout="relation-first", truth=4, drop_false=True)) == [("r", "a", "b")]
 
@@ -252,7 +265,7 @@ def test_a_false_row_is_never_a_fact(column, true, false):
     labels = read_labels(name := labelled(column, true, false))
     assert (set(labels.true), set(labels.false)) == (facts(TRIPLES), facts(FALSE))
     for columns in (None, [1, 2, 3]):
-        with pytest.raises(InputError, match=r"labelled false.*--drop-false"):
+        with pytest.raises(InputError, match=r"labelled false.*drop_false=True"):
             read(name, columns=columns)
     assert set(read(name, drop_false=True)) == facts(TRIPLES)
 
@@ -265,12 +278,13 @@ def test_a_false_row_is_never_a_fact(column, true, false):
         ("qualifier", "", "NOT", "qualifier"),
         ("confidence", "0.8", "0.01", "confidence"),
         ("predicted_probability", "0.8", "1e-9", "predicted_probability"),
-        ("", "0.8", "0.01", "4"),
+        ("", "0.8", "0.01", 4),
     ],
 )
 def test_a_column_that_may_hold_labels_is_asked_about(column, true, false, truth):
-    with pytest.raises(InputError, match=f"--truth {truth}"):
+    with pytest.raises(InputError, match=f"truth={truth!r}"):
         read(name := labelled(column, true, false))
+    assert f"--truth {truth}" in command("inspect", name).err
     assert set(read(name, truth=truth, drop_false=True)) == facts(TRIPLES)
     assert set(read(name, ignore=[column or 4])) == facts(TRIPLES + FALSE)
 
@@ -316,7 +330,7 @@ def test_facts_read_back_from_their_own_tuples():
     for original in (given, read(TRIPLES), read(TRIPLES[:1])):
         assert list(read(list(original))) == list(read(set(original))) == list(original)
     assert set(read([*read(WORKS), *KNOWS])) == facts(TRIPLES)
-    with pytest.raises(InputError, match="--columns 2,1,3"):
+    with pytest.raises(InputError, match=r"columns=\[2, 1, 3\]"):
         read([(r, x, y) for x, r, y in TRIPLES])
 
 
@@ -353,3 +367,12 @@ def test_numbered_tables_of_a_folder_are_still_relations():
     save("source,target", "{h},{t}", KNOWS, "d/0.csv")
     save("source,target", "{h},{t}", WORKS, "d/1.csv")
     assert set(read("d")) == facts(KNOWS, "0") | facts(WORKS, "1")
+
+
+def test_a_doubt_far_down_a_file_names_flags_on_the_command_line(monkeypatch):
+    """Later chunks are split on another thread, which must know who is asking."""
+    monkeypatch.setattr(_text, "_CHUNK_SIZE", 100)
+    name = save("", "{h},{r},{t}", [*TRIPLES * 5, ("#rust", "knows", "kim"), *TRIPLES])
+    assert "Pass --comments or --no-comments." in command("inspect", name).err
+    with pytest.raises(InputError, match="Pass comments=True or comments=False"):
+        read(name)

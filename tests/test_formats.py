@@ -85,7 +85,7 @@ def test_tables_as_people_save_them(name, tmp_path):
         assert set(read(tmp_path / name)) == CLEAN, way
     for header in (["who", "how", "whom"], ["Person A", "Connection", "Person B"]):
         SAVERS[name](tmp_path / name, [header, *ROWS])
-        with pytest.raises(InputError, match="--header or --no-header"):
+        with pytest.raises(InputError, match="header=True or header=False"):
             read(tmp_path / name)
         assert set(read(tmp_path / name, header=True)) == CLEAN
 
@@ -138,7 +138,7 @@ def test_all_sheets_are_read_unless_one_is_named(tmp_path):
     workbook(tmp_path / "f.xlsx", ROWS[:2], More=[HEADER, *ROWS[2:]], Empty=[])
     assert set(read(tmp_path / "f.xlsx")) == CLEAN
     workbook(tmp_path / "f.xlsx", ROWS, Notes=[["read me"]])
-    with pytest.raises(InputError, match=r"sheet 'Notes' \(see --sheet\), row 1"):
+    with pytest.raises(InputError, match=r"sheet 'Notes' \(see `sheet`\), row 1"):
         read(tmp_path / "f.xlsx")
     assert set(read(tmp_path / "f.xlsx", sheet="Sheet")) == CLEAN
 
@@ -237,7 +237,7 @@ def test_a_folder_of_tables(tmp_path, headers):
 
 
 def test_a_doubtful_folder_gets_a_message(tmp_path):
-    with pytest.raises(InputError, match=r"line 1: .*--header or --no-header"):
+    with pytest.raises(InputError, match=r"line 1: .*header=True or header=False"):
         read(fill(tmp_path, parent_csv="child,elder,since\nann,bob,may\ncy,bob,june\n"))
     assert ("parent", "bob", "ann") in set(read(tmp_path, columns=["elder", "child"]))
     with pytest.raises(InputError, match=r"train.txt does not look like one"):

@@ -10,7 +10,7 @@ from hypothesis import given, strategies as st
 from support import command, facts_of, random_rows, relatives, write_triples
 
 import factfill
-from factfill.store import stable_sort
+from factfill.store import Labels, stable_sort
 from factfill.store._numbering import distinct_rows, vocabulary_of
 
 
@@ -127,3 +127,24 @@ def test_split_copes_with_200_facts_over_205_entities(tmp_path, monkeypatch):
     before = Path("train.tsv").read_bytes()
     assert "is an input" in command("split", "train.tsv", "-o", ".").err
     assert Path("train.tsv").read_bytes() == before and not Path("test.tsv").exists()
+
+
+@pytest.mark.parametrize(
+    ("keywords", "python", "flags", "shell"),
+    [
+        ({"valid": 2}, "`valid` is 2 and `test`", ["--valid-share", 0.95], "--test-share is 0.1"),
+        ({"target": "s"}, "`target`: there", ["--target", "s"], "--target: there"),
+        ({"inductive": True}, "inductive=True: these", ["--inductive"], "--inductive: these"),
+    ],
+)
+def test_split_names_options_as_the_caller_wrote_them(tmp_path, keywords, python, flags, shell):
+    write_triples(star := tmp_path / "star.tsv", [("r", "hub", f"n{i}") for i in range(30)])
+    with pytest.raises(factfill.InputError, match=python):
+        factfill.split(star, **keywords)
+    assert shell in command("split", star, "-o", tmp_path / "parts", *flags).err
+
+
+def test_joined_labels_of_several_arities_are_distinct():
+    facts = facts_of([("tall", "a"), ("tall", "b"), ("knows", "a", "b"), ("sold", "b", "a", "c")])
+    joined = Labels(facts.without([0]), None).joined(Labels(facts.without([1]), None))
+    assert sorted(joined.true) == sorted(facts)

@@ -2,15 +2,19 @@
 
 import csv
 import gzip
+import os
+import subprocess
+import sys
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from hypothesis import given, strategies as st
-from support import facts_of
+from support import command, facts_of
 
 from factfill import InputError, read
-from factfill.io import _text, delimited, flatten, format_query, parse_query
+from factfill.io import _text, delimited, flatten, format_query, parse_query, read_rows
 
 CLEAN = {("likes", "ann", "bob"), ("likes", "bob", "Ann Lee"), ("knows", "007", "NA")}
 TEXT = "ann|likes|bob\nbob|likes|Ann Lee\n007|knows|NA\n"
@@ -79,14 +83,14 @@ BAD = {
     "only a header": ("head,relation,tail\n", r"facts.txt, line 1: there are no facts"),
     "short row": (TSV + "\nann\tlikes\n", r"facts.txt, line 5: a cell is missing"),
     "empty cell": (CSV + "ann,,bob\n", r"facts.txt, line 4: a cell is missing"),
-    "four columns": (CSV.replace("\n", ",1\n"), r"line 1: .*--layout"),
+    "four columns": (CSV.replace("\n", ",1\n"), r"line 1: .*layout='relation-first'"),
     "unquoted comma": ("head,relation,tail\nLee, Ann,likes,bob\n", r"line 2: .*more cells"),
     "open quote": (CSV + 'ann,likes,"bob\ncy,likes,"di"\n', r"line 4: a quote is not closed"),
-    "doubtful header": ("person,relation,other\n" + CSV, r"line 1: .*--header or --no-header"),
-    "header or fact": ("source,type,target\ntarget,type,x\n", r"--header or --no-header"),
+    "doubtful header": ("person,relation,other\n" + CSV, r"line 1: .*header=True or header=False"),
+    "header or fact": ("source,type,target\ntarget,type,x\n", r"header=True or header=False"),
     "two arities": ("relation,e1,e2,e3\nr,a,b,c\nr,a,b\n", r"line 3: 'r' has 2 .* 3 at .*line 2"),
     "false row": ("head,relation,tail,label\na,r,b,1\na,r,c,0\n", r"line 3: .*labelled false"),
-    "Latin-1": ("é,r,b\n".encode("latin-1"), r"not UTF-8 .*--encoding"),
+    "Latin-1": ("é,r,b\n".encode("latin-1"), r"not UTF-8 .*encoding='cp1252'"),
     "binary": (b"PK\3\4\0\0", r"not plain text"),
     "long name": (f"a,r,{'x' * 100_001}\n", r"line 1: a name can have at most"),
     "long line": ("x" * 1_000_001, r"line 1: a line can have at most"),
@@ -97,6 +101,21 @@ BAD = {
 def test_bad_files_are_explained(saved, content, message):
     with pytest.raises(InputError, match=message):
         read(saved(content))
+
+
+FLAGS = {
+    "short row": "a header or --layout says",
+    "four columns": "pass --layout relation-first",
+    "doubtful header": "Pass --header or --no-header.",
+    "false row": "--drop-false leaves",
+    "Latin-1": "--encoding cp1252 or --encoding utf-16.",
+    "binary": "pass --encoding utf-16.",
+}
+
+
+@pytest.mark.parametrize("case", FLAGS)
+def test_the_command_line_names_flags(saved, case):
+    assert FLAGS[case] in command("inspect", saved(BAD[case][0])).err
 
 
 def test_unreadable_files_are_explained(saved, tmp_path):
@@ -168,3 +187,60 @@ def test_queries_as_people_type_them(text, expected):
 def test_malformed_queries(text):
     with pytest.raises(InputError, match="Write it as"):
         parse_query(text)
+
+
+@pytest.mark.parametrize("arguments", [[["a", "b"], ["b", "c"]], [["a", "b"], ["c"]], [["a"]]])
+def test_head_and_tail_in_results_change_nothing(tmp_path, arguments):
+    relations = [f"r{len(names)}" for names in arguments]
+    plain = pl.DataFrame({"relation": relations, "arguments": arguments, "probability": 0.9})
+    names = pl.col("arguments").list
+    pair = pl.when(names.len() == 2)
+    results = plain.with_columns(head=pair.then(names.first()), tail=pair.then(names.last()))
+    assert flatten(results).equals(flatten(plain))
+    lists = pd.DataFrame(results.to_dict(as_series=False))
+    arrays = lists.assign(arguments=[np.array(names, object) for names in arguments])
+    results.write_parquet(tmp_path / "f.parquet")
+    results.write_ndjson(tmp_path / "f.jsonl")
+    expected = read_rows(plain).drop("source")
+    for source in (results, lists, arrays, results.to_dicts(), *tmp_path.iterdir()):
+        assert read_rows(source).drop("source").equals(expected)
+
+
+FORKING = """
+import os, signal, sys
+import polars as pl
+from factfill import InputError
+from factfill.io import read_facts, read_rows
+
+source = [("a", "r", "b"), ("b", "r", "c")]
+exec(sys.argv[1])
+if not os.fork():
+    signal.alarm(60)
+    for reader in (read_facts, read_rows):
+        try:
+            print(len(reader(source)), flush=True)
+        except InputError as error:
+            print("spawn" if '"spawn"' in str(error) else error, flush=True)
+    os._exit(0)
+os.wait()
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.parametrize(
+    ("parent", "outcome"),
+    [
+        ("pass", "2"),
+        ("source = read_facts(source)", "spawn"),
+        ("pl.thread_pool_size()", "spawn"),
+    ],
+)
+def test_a_forked_child_reads_or_says_why_it_cannot(parent, outcome):
+    run = subprocess.run([sys.executable, "-c", FORKING, parent], capture_output=True, text=True)
+    assert run.stdout.split() == [outcome] * 2, run.stderr
+
+
+def test_no_library_of_a_single_format_is_imported():
+    code = "import sys, factfill.io; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"pyoxigraph", "python_calamine", "tarfile", "gzip", "pandas"} & set(loaded)

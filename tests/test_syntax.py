@@ -84,14 +84,14 @@ def test_names_may_look_like_syntax():
     ):
         expected = {(r, x, y) for x, r, y in (line.split(",") for line in text.splitlines())}
         assert set(read(save("f.txt", text))) == expected
-    with pytest.raises(InputError, match=r"line 4: .*--comments or --no-comments"):
+    with pytest.raises(InputError, match=r"line 4: .*comments=True or comments=False"):
         read(name := save("f.tsv", TEXT + "#rust\tknows\tkim\n"))
     assert set(read(name, comments=True)) == CLEAN
     assert set(read(name, comments=False)) == CLEAN | {("knows", "#rust", "kim")}
 
 
 def test_a_remark_after_a_row_is_not_taken_for_part_of_a_name():
-    with pytest.raises(InputError, match=r"line 1: .*--comments or --no-comments"):
+    with pytest.raises(InputError, match=r"line 1: .*comments=True or comments=False"):
         read(name := save("f.tsv", TEXT.replace("\n", " # check this\n", 1)))
     assert set(read(name, comments=True)) == CLEAN
     assert ("in", "ida", "Flat # 5") in set(read(save("g.tsv", TEXT + "ida\tin\tFlat # 5\n")))

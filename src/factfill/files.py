@@ -15,7 +15,7 @@ from .errors import InputError
 
 Value = TypeVar("Value")
 
-_MOST_LINKS = 40  # in a chain of symbolic links, as on Linux
+_MAX_LINKS = 40  # in a chain of symbolic links, as on Linux
 
 
 def check_output(path: Path, inputs: Iterable[Path | str | None] = ()) -> None:
@@ -38,7 +38,7 @@ def is_stream(path: Path) -> bool:
 
 def _descriptor(path: Path) -> int | None:
     """The number of the open file that a path such as /dev/stdout stands for."""
-    for _ in range(_MOST_LINKS):
+    for _ in range(_MAX_LINKS):
         path = path.parent.resolve() / path.name
         if found := re.fullmatch(rf"/(?:dev|proc/{os.getpid()})/fd/(\d+)", path.as_posix()):
             return int(found[1])
@@ -76,7 +76,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield path
         return
     path = path.resolve()
-    temporary = path.with_name(f".{secrets.token_hex(6)}.{path.name[-100:]}")
+    temporary = path.with_name(f".{secrets.token_hex(6)}.{path.name[-100:]}")  # names have a limit
     try:
         temporary.touch(path.stat().st_mode if path.exists() else 0o666, exist_ok=False)
         yield temporary
@@ -89,4 +89,4 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def under(prefix: str, named: Mapping[str, Value]) -> dict[str, Value]:
     """The entries whose names have this prefix, without it."""
-    return {k.removeprefix(prefix): x for k, x in named.items() if k.startswith(prefix)}
+    return {key.removeprefix(prefix): named[key] for key in named if key.startswith(prefix)}

@@ -25,18 +25,18 @@ def _group_limits() -> Iterator[int]:
 
     A container may see its own group as the root, under a path that names the host's.
     """
-    for line in _text(_MEMBERSHIPS).splitlines():
+    for line in _read(_MEMBERSHIPS).splitlines():
         _, controllers, path = line.split(":", 2)
         if controllers and "memory" not in controllers.split(","):
             continue
         name = "memory.limit_in_bytes" if controllers else "memory.max"
         group = PurePosixPath(path.lstrip("/"))
-        for each in (group, *group.parents):
-            if (limit := _text(_GROUPS / controllers / each / name).strip()).isdecimal():
+        for folder in (group, *group.parents):
+            if (limit := _read(_GROUPS / controllers / folder / name).strip()).isdecimal():
                 yield int(limit)
 
 
-def _text(path: Path) -> str:
+def _read(path: Path) -> str:
     try:
         return path.read_text(errors="replace")
     except OSError:
@@ -44,7 +44,7 @@ def _text(path: Path) -> str:
 
 
 def check_fits(needed: float, what: str, remedy: str) -> None:
-    """`needed` is in bytes. One step may take half of the machine's or the container's memory."""
+    """`needed` is in bytes. A step may take half the memory, leaving room for all else."""
     if needed > (limit := _usable() / 2):
         raise TooLarge(
             f"{what} would need about {needed / 1e9:,.1f} GB of memory, "

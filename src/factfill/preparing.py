@@ -1,8 +1,9 @@
-"""`factfill.inspect` and `factfill.split`: the verbs that need no model, and so no PyTorch."""
+"""`factfill.inspect` and `factfill.split`: the commands that need no model."""
 
 import os
 from collections import Counter
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,13 @@ import polars as pl
 
 from .errors import InputError, suggest
 from .io import ReadOptions, Source, read_facts, read_true_rows
+from .options import option
 from .progress import counted, log
 from .store import Facts, all_mirrors, by_relation, distinct, divide, hold_out_with_mirrors, survey
 
-_MOST_COMPARED = 12
-_NEW_SHARE = 1 / 3
+_MAX_COMPARED = 12  # sources: every two are compared, so the work and the report grow as the square
+_NEW_SHARE = 1 / 3  # of the facts for the inference graph; a round guess that leaves most to train
+_WARN_BELOW = 0.9  # of the facts asked for; a smaller shortfall is not worth a warning
 
 
 def inspect(*sources: Source, reading: ReadOptions | None = None) -> dict[str, Any]:
@@ -22,24 +25,16 @@ def inspect(*sources: Source, reading: ReadOptions | None = None) -> dict[str, A
     if not sources:
         raise InputError("There are no facts: the input is empty.")
     rows = [read_true_rows(source, reading) for source in sources]
-    facts = (
-        read_facts([each.select("relation", "arguments") for each in rows])
-        if len(rows) > 1
-        else Facts.from_rows(rows[0])
-    )
-    names = [
-        str(s) if isinstance(s, str | os.PathLike) else f"source {i}"
-        for i, s in enumerate(sources, 1)
-    ]
+    tables = [table.select("relation", "arguments") for table in rows]
+    facts = read_facts(tables) if len(rows) > 1 else Facts.from_rows(rows[0])
     files, count = {}, sum(map(len, rows))
-    if 1 < len(rows) <= _MOST_COMPARED:
-        files = {
-            n: Facts.from_rows(each).within(facts) for n, each in zip(names, rows, strict=True)
-        }
-    del rows
+    for i, source in enumerate(sources if 1 < len(rows) <= _MAX_COMPARED else ()):
+        name = str(source) if isinstance(source, str | os.PathLike) else f"source {i + 1}"
+        files[name] = Facts.from_rows(rows[i]).within(facts)
+    del rows, tables
     relations, arities = survey.relation_counts(facts), Counter[str]()
-    for each in sorted(relations, key=lambda each: each["arity"]):
-        arities[str(each["arity"])] += each["facts"]
+    for relation in sorted(relations, key=itemgetter("arity")):
+        arities[str(relation["arity"])] += relation["facts"]
     mirrored = survey.mirrored(facts)
     return {
         "facts": len(facts),
@@ -53,8 +48,8 @@ def inspect(*sources: Source, reading: ReadOptions | None = None) -> dict[str, A
         "similar_entities": survey.near_identical(facts.entities),
         "similar_relations": survey.near_identical(pl.Series(facts.schema.names)),
         **survey.values(facts.entities),
-        "symmetric": [each for each in mirrored if each["relation"] == each["mirror"]],
-        "inverse": [each for each in mirrored if each["relation"] != each["mirror"]],
+        "symmetric": [pair for pair in mirrored if pair["relation"] == pair["mirror"]],
+        "inverse": [pair for pair in mirrored if pair["relation"] != pair["mirror"]],
         "overlap": survey.overlaps(files),
     }
 
@@ -79,25 +74,25 @@ def split(
     """
     if not (valid >= 0 and test >= 0 and 0 < valid + test < 1):
         raise InputError(
-            f"--valid-share is {valid} and --test-share is {test}; "
+            f"{option('valid', flag='--valid-share')} is {valid} and "
+            f"{option('test', flag='--test-share')} is {test}; "
             "together they must lie between 0 and 1."
         )
     if seed < 0:
-        raise InputError(f"--seed is {seed}; it must not be negative.")
+        raise InputError(f"{option('seed')} is {seed}; it must not be negative.")
     facts, rng = read_facts(facts, reading), np.random.default_rng(seed)
     names = [target] if isinstance(target, str) else target or facts.schema.names
     for name in names:
         if name not in facts.schema.ids:
-            raise InputError(
-                f"--target: there are no facts of {name!r}.{suggest(name, facts.schema.names)}"
-            )
+            hint = suggest(name, facts.schema.names)
+            raise InputError(f"{option('target')}: there are no facts of {name!r}.{hint}")
     targets, mirrors = [facts.schema.ids[name] for name in names], all_mirrors(facts)
 
     def hold(graph: Facts, share: float) -> tuple[np.ndarray, np.ndarray]:
         ids = np.flatnonzero(np.isin(graph.relation, targets))
         wanted = max(round(share * len(ids)), share > 0)
         held, leader = hold_out_with_mirrors(graph, ids, wanted, mirrors, rng)
-        if (count := held[ids].sum()) < 0.9 * wanted:
+        if (count := held[ids].sum()) < _WARN_BELOW * wanted:
             log.warning(
                 f"Only {counted(count, 'fact')} could be held out, of {wanted:,}: without any "
                 "of the others, an entity or a relation would have no fact left."
@@ -108,19 +103,16 @@ def split(
         held, leader = hold(facts, valid + test)
         ids, tested = by_relation(facts, distinct(leader[held]), rng), np.zeros_like(held)
         tested[ids] = np.diff(np.ceil(np.arange(len(ids) + 1) * test / (valid + test))) > 0
-        tested = tested[leader]
-        parts = {
-            "train": facts.subset(~held),
-            "valid": facts.subset(held & ~tested),
-            "test": facts.subset(tested),
-        }
+        tested = tested[leader]  # an evenly spaced share of each relation, with their mirrors
+        masks = {"train": ~held, "valid": held & ~tested, "test": tested}
+        parts = {name: facts.subset(mask) for name, mask in masks.items()}
     else:
         first, second = divide(facts, _NEW_SHARE, rng)
         second &= np.isin(facts.relation, facts.relation[first])  # or no model would know them
         if not (first.any() and second.any()):
             raise InputError(
-                "--inductive: these facts do not divide into two graphs that share relations "
-                "but no entity."
+                f"{option('inductive', True)}: these facts do not divide into two graphs that "
+                "share relations but no entity."
             )
         old, new = facts.subset(first), facts.subset(second)
         held, tested = hold(old, valid)[0], hold(new, test)[0]

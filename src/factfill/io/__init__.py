@@ -1,6 +1,10 @@
-"""Readers and writers of facts, with one module for each format."""
+"""Readers and writers of facts.
 
+`_read` has the entry points, and `_formats` picks a file's reader. Most readers give a table of
+text cells (`_tables`), which `_table_rows` turns into rows of relation and arguments (`_rows`).
+"""
+
+from ._query_syntax import format_query, parse_query
 from ._read import Source, read, read_facts, read_labels, read_names, read_rows, read_true_rows
 from ._rows import Layout, ReadOptions, expecting, place, refuse
-from ._query_syntax import format_query, parse_query
 from ._write import WRITER, delimited, flatten

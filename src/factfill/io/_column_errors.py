@@ -1,12 +1,12 @@
-"""Errors about a table's columns, each with the --columns that is most likely to be right."""
+"""Errors about a table's columns, each with the `columns` option that is most likely right."""
 
-import shlex
 from collections.abc import Sequence
 from itertools import combinations
 
 from ..errors import InputError
+from ..options import as_written, option
 from ._column_evidence import UNIQUE_SHARE, clashing_kinds, evident_relation, why_not_triples
-from ._header_words import is_metadata, id_kind, header_roles
+from ._header_words import header_roles, id_kind, is_metadata
 from ._rows import place
 from ._sample import Sample
 from ._truth_columns import has_low_probabilities, has_only_labels
@@ -17,12 +17,14 @@ _MAX_COMPARED = 24  # columns, since each is compared with every other
 def columns_option(sample: Sample, relation: int | None, arguments: Sequence[int]) -> str:
     """The options that read these columns."""
     kinds = clashing_kinds(sample, arguments) or [""] * len(arguments)
-    picks = [sample.option_value(i) + (kind and f"={kind}") for i, kind in zip(arguments, kinds, strict=True)]
+    picks = list(map(sample.option_value, arguments))
+    unnamed = sample.names and all(isinstance(pick, int) for pick in picks)
+    picks = [f"{pick}={kind}" if kind else pick for pick, kind in zip(picks, kinds, strict=True)]
     if relation is not None:
         picks.insert(1 if len(picks) == 2 else 0, sample.option_value(relation))
-    layout = "" if len(arguments) == 2 else "--layout relation-first "
-    unnamed = sample.names and all(sample.option_value(i).isdecimal() for i in arguments)
-    return f"{layout}--columns {shlex.quote(','.join(picks))}{' --header' if unnamed else ''}"
+    layout = [] if len(arguments) == 2 else [option("layout", "relation-first")]
+    header = [option("header", True)] if unnamed else []
+    return as_written(", ", " ").join([*layout, option("columns", picks), *header])
 
 
 def ask_for_columns(sample: Sample, free: list[int], problem: str) -> InputError:
@@ -37,7 +39,7 @@ def ask_for_columns(sample: Sample, free: list[int], problem: str) -> InputError
         if relation is not None and sample.has_integers(relation):
             weighted = columns_option(sample, None, pair)
             sentences.append(f"If {sample.title(relation)} is a weight, pass {weighted}.")
-        sentences.append("If the order is right as it is, pass --layout triples.")
+        sentences.append(f"If the order is right as it is, pass {option('layout', 'triples')}.")
     return InputError(" ".join(sentences))
 
 
@@ -53,18 +55,17 @@ def too_wide_error(sample: Sample, free: list[int]) -> InputError:
 
 def _remedies_for_long_rows(sample: Sample, free: list[int], regular: bool) -> list[str]:
     first, second = free[:2]
+    layout = option("layout", "relation-first")
     if len(free) == 4 and has_only_labels(sample, first) and not sample.has_integers(second):
-        return [
-            "If the first says whether the row is true, pass --truth 1. If it is the relation, "
-            "pass --layout relation-first."
-        ]
+        truth = f"If the first says whether the row is true, pass {option('truth', 1)}."
+        return [truth, f"If it is the relation, pass {layout}."]
     apart = sample.has_integers(first) or not any(sample.count_shared(first, i) for i in free[1:3])
     if apart and len(sample.values(first)) < len(sample.values(second)):
-        return ["If it is `relation e1 e2 ...`, pass --layout relation-first; else pass --columns."]
+        return [f"If it is `relation e1 e2 ...`, pass {layout}; else pass {option('columns')}."]
     if not regular:
         return [
             "Quote a name that holds the separator. If the row has several tails, give the file "
-            "the ending .sif. If it is `relation e1 e2 ...`, pass --layout relation-first."
+            f"the ending .sif. If it is `relation e1 e2 ...`, pass {layout}."
         ]
     relation, pair = _likely_columns(sample, free)
     ids = all(map(sample.has_integers, free))
@@ -74,16 +75,17 @@ def _remedies_for_long_rows(sample: Sample, free: list[int], regular: bool) -> l
     rest = [i for i in free if i != relation and i not in pair]
     remedies = [f"To leave the rest out, pass {columns_option(sample, relation, pair)}."]
     if relation is not None:
-        wide = f"To take the rest as arguments, pass {columns_option(sample, relation, pair + rest)}."
-        remedies.insert(0 if ids else 1, wide)  # beside ids it is more often a time than a weight
+        everything = columns_option(sample, relation, pair + rest)
+        at = 0 if ids else 1  # beside ids, a fourth column is more often a time than a weight
+        remedies.insert(at, f"To take the rest as arguments, pass {everything}.")
     if rest == [free[3]] and has_low_probabilities(sample, free[3]):
-        remedies.insert(0, f"If the last is a probability, pass --truth {free[3] + 1}.")
+        remedies.insert(0, f"If the last is a probability, pass {option('truth', free[3] + 1)}.")
     return remedies
 
 
 def _likely_columns(sample: Sample, among: list[int]) -> tuple[int | None, list[int]]:
     """The best guess at the relation, if any column could be it, and at the head and the tail."""
-    roles = header_roles([name if i in among else "" for i, name in enumerate(sample.names)])
+    roles = header_roles(sample.names_of(among))
     names = [i for i in among if not sample.names or not is_metadata(sample.name(i))]
     names = [i for i in names if sample.has_integers(i) or not sample.has_quantities(i)]
     names = names[:_MAX_COMPARED] if len(names) > 1 else among
@@ -99,14 +101,9 @@ def _likely_columns(sample: Sample, among: list[int]) -> tuple[int | None, list[
         i, j = pair
         distinct = (sample.column(i) != sample.column(j)).any()
         shared = sample.count_shared(i, j) if distinct else 0
-        sizes = len(sample.values(i)), len(sample.values(j))
-        return (
-            shared > 1 and i in words,
-            {i, j} <= ids,
-            shared,
-            (i in words) == (j in words),
-            min(sizes),
-        )
+        fewest = min(len(sample.values(i)), len(sample.values(j)))
+        alike = (i in words) == (j in words)
+        return shared > 1 and i in words, {i, j} <= ids, shared, alike, fewest
 
     if not named and len(among) == 3:  # then the relation is the one that is left over
         fewest = min(among, key=lambda i: len(sample.values(i)))

@@ -6,18 +6,19 @@ Entities recur as heads and as tails, while relations are few and stand in one c
 from collections.abc import Collection, Sequence
 from itertools import combinations
 
-from ._header_words import is_metadata, is_auto_header, id_kind, normalise, header_roles
+from ._header_words import header_roles, id_kind, is_auto_header, is_metadata, normalise
 from ._sample import Sample
 
-UNIQUE_SHARE = 0.8
-"""A column with a new name in more than this share of its rows does not repeat as relations do."""
+UNIQUE_SHARE = 0.8  # distinct names per row, above which a column repeats too little for relations
 
 _ALL_NEW = "has a new name in almost every row"
 _WEIGHTS = "weight", "score", "rating", "count", "distance", "probability"
+# These, and the ratios below, are round guesses. Too strict, and a good table needs `layout` to
+# be read; too lax, and columns in the wrong order pass unnoticed.
 _MIN_ROWS = 6  # below this, counts of distinct names say nothing
 _MANY_RELATIONS = 20  # more than a file that is typed by hand is likely to have
 _MAX_PHRASE_RELATIONS = 100  # by then even relations that are phrases have begun to repeat
-_MIN_OVERLAP = 0.1  # a schema, whose subjects are relations, stays below it beside its data
+_MIN_OVERLAP = 0.1  # of heads and tails; a few rows about the relations themselves stay below it
 
 
 def evident_relation(sample: Sample, three: Sequence[int], expected: Collection[str]) -> int | None:
@@ -28,7 +29,8 @@ def evident_relation(sample: Sample, three: Sequence[int], expected: Collection[
     for i in three:
         j, k = (other for other in three if other != i)
         few = 2 * len(sample.values(i)) <= min(len(sample.values(j)), len(sample.values(k)))
-        linked, stray = _jaccard(sample, j, k), max(_jaccard(sample, i, end) for end in (j, k))
+        linked = _jaccard(sample, j, k)
+        stray = max(_jaccard(sample, i, j), _jaccard(sample, i, k))
         if sample.has_integers(j) and sample.has_integers(k):  # which also overlap by chance
             same = linked == 1 and sample.count_shared(j, k) > _MIN_ROWS
             evident = (few or same) and len(sample) >= _MIN_ROWS and linked > 1.5 * stray
@@ -40,7 +42,7 @@ def evident_relation(sample: Sample, three: Sequence[int], expected: Collection[
 
 
 def why_not_triples(sample: Sample, three: Sequence[int], expected: Collection[str]) -> str | None:
-    """Why the middle one of these columns cannot be taken for the relation unasked."""
+    """What speaks against the middle column as the relation, worded to follow "but"; or None."""
     head, middle, tail = three
     evident = evident_relation(sample, three, expected)
     if evident not in (None, middle):
@@ -65,13 +67,12 @@ def _objection_to_name(sample: Sample, three: Sequence[int]) -> str | None:
     if normalise(sample.name(three[2])) in _WEIGHTS:
         return f"{sample.title(three[2])} is no entity"
     caption = normalise(name).endswith(("title", "name"))
-    return (
-        "its name says otherwise" if caption or id_kind(name) or (name and is_metadata(name)) else None
-    )
+    misnamed = caption or id_kind(name) or (name and is_metadata(name))
+    return "its name says otherwise" if misnamed else None
 
 
 def _objection_to_counts(sample: Sample, three: Sequence[int]) -> str | None:
-    """For columns whose shared names do not single out the relation."""
+    """Judge by the numbers of distinct names, where shared names do not show the relation."""
     head, middle, tail = three
     if len(sample) < _MIN_ROWS or "?" in sample.values(head) or "?" in sample.values(tail):
         return None
@@ -89,39 +90,33 @@ def _objection_to_counts(sample: Sample, three: Sequence[int]) -> str | None:
     few_tails = relations >= 3 * tails and (many or (4 * relations >= len(sample) and not answers))
     few_heads = relations >= 10 * heads if many else all_new and 3 < 3 * heads <= relations
     # A header of unknown words is more often that of a table of things than of triples.
-    unknown = (
-        sample.names and not is_auto_header(sample.names) and not header_roles(sample.names).relations
-    )
+    written = sample.names and not is_auto_header(sample.names)
+    unknown = written and not header_roles(sample.names).relations
     if few_tails or few_heads or (unknown and relations > min(heads, tails)):
         return f"has {relations:,} names, and another column only {min(heads, tails):,}"
     return None
 
 
 def other_head_column(sample: Sample, pair: Sequence[int], unknown: Sequence[int]) -> int | None:
-    """A column of an unknown name that is the head, if `source` or `from` means another thing."""
+    """A column that may be the real head, as `person` is in `person,relation,target,source`."""
     head, tail = pair
     if sample.count_shared(head, tail) and not sample.has_quantities(head):
         return None
     before = [i for i in unknown if i < min(pair)]
     if before and (len(before) > 1 or head > tail or len(sample.values(head)) == 1 < len(sample)):
         return before[0]
-    return next(
-        (i for i in unknown if sample.count_shared(i, tail) and not sample.has_quantities(i)), None
-    )
+    linked = (i for i in unknown if sample.count_shared(i, tail) and not sample.has_quantities(i))
+    return next(linked, None)
 
 
 def clashing_kinds(sample: Sample, arguments: Sequence[int]) -> list[str] | None:
-    """What each column counts, if they count different things and yet share numbers."""
+    """The kind of each column, if ids of different kinds collide: album 1 and artist 1."""
     kinds = [id_kind(sample.name(i)) for i in arguments]
     if not sample.names and len(arguments) == 3 and 0 in arguments:  # head relation tail time
         kinds[-1] = "time"
     for (i, one), (j, other) in combinations(zip(arguments, kinds, strict=True), 2):
-        if (
-            one != other
-            and sample.has_integers(i)
-            and sample.has_integers(j)
-            and sample.count_shared(i, j)
-        ):
+        both_ids = one != other and sample.has_integers(i) and sample.has_integers(j)
+        if both_ids and sample.count_shared(i, j):
             return kinds
     return None
 

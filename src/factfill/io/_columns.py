@@ -3,17 +3,15 @@
 from typing import NamedTuple
 
 from ..errors import InputError, suggest
+from ..options import option
 from ..progress import log
-from ._column_evidence import clashing_kinds, evident_relation, why_not_triples, other_head_column
-from ._header_words import describes_argument, is_metadata, is_index, normalise, header_roles
 from ._column_errors import ask_for_columns, columns_option, too_wide_error
+from ._column_evidence import clashing_kinds, evident_relation, other_head_column, why_not_triples
+from ._header_words import describes_argument, header_roles, is_index, is_metadata, normalise
 from ._rows import ReadOptions, join_words
 from ._sample import Sample
 from ._tables import MAX_COLUMNS
 from ._truth_columns import chosen_truth_column, has_only_labels, is_label_column
-
-_SIGNS = {"1", "-1"}
-_DIRECTIONS = "(?i:directed|undirected|mutual)"
 
 
 class Columns(NamedTuple):
@@ -22,7 +20,7 @@ class Columns(NamedTuple):
     relation: int | None  # None if the table's name is the relation
     arguments: list[int]
     ragged: bool = False  # whether a row may end before its last argument column
-    kinds: tuple[str, ...] = ()  # what goes before each argument's names
+    kinds: tuple[str, ...] = ()  # a prefix for each argument's names, such as `album:`
     width: int = MAX_COLUMNS  # the most cells in a row, if no header says
 
     @property
@@ -31,16 +29,17 @@ class Columns(NamedTuple):
 
 
 def choose_columns(sample: Sample, options: ReadOptions) -> Columns:
-    """The one reading that fits, or an error with the option that settles it."""
+    """Raises an error that names the option to pass, if there is more than one way to choose."""
     free = free_columns(sample, options)
     if options.columns is None:
         columns = _by_header(sample, free) or _by_order(sample, free, options)
-    elif options.shared and (unaided := _reading_without_columns(sample, free, options)):
-        log.warning(f"{sample.where}: --columns does not fit this table, so it is not applied.")
+    elif options.shared and (unaided := _despite_option(sample, free, options)):
+        unused = option("columns")
+        log.warning(f"{sample.where}: {unused} does not fit this table, so it is not applied.")
         columns = unaided
     else:
         columns = _by_option(sample, options)
-    # In `relation e1 e2 e3` no column is a time, and an `=` shows that kinds were thought of.
+    # In `relation e1 e2 e3` no column is a time, and a caller who wrote `=` has chosen the kinds.
     plain = columns.relation == 0 and not sample.names
     arguments = [i for i in columns.arguments if i in sample.filled]
     if not (plain or columns.kinds) and clashing_kinds(sample, arguments):
@@ -54,24 +53,30 @@ def choose_columns(sample: Sample, options: ReadOptions) -> Columns:
 
 
 def free_columns(sample: Sample, options: ReadOptions) -> list[int]:
-    """The columns that --ignore and --truth leave, and whose names do not mark them as labels."""
-    excluded = {*map(sample.find_optional, options.ignore), chosen_truth_column(sample, options)}
+    """The columns that may hold part of a fact: neither ignored nor labels."""
+    excluded = {*ignored_columns(sample, options), chosen_truth_column(sample, options)}
     every = range(max(len(sample.names), max(sample.filled, default=0) + 1))
     return [i for i in every if i not in excluded and not is_label_column(sample, i)]
 
 
+def ignored_columns(sample: Sample, options: ReadOptions) -> set[int | None]:
+    ignore = [options.ignore] if isinstance(options.ignore, str | int) else options.ignore
+    return set(map(sample.find_optional, ignore))
+
+
 def direction_column(sample: Sample) -> int | None:
-    """Gephi's `Type`."""
+    """The column in which Gephi marks each edge as directed or undirected."""
     named = (i for i, name in enumerate(sample.names) if normalise(name) in ("type", "direction"))
-    return next((i for i in named if sample.all_match(i, _DIRECTIONS)), None)
+    return next((i for i in named if sample.all_match(i, "(?i:directed|undirected|mutual)")), None)
 
 
 def picked_arguments(sample: Sample, options: ReadOptions) -> Columns:
-    """All that --columns picks, as arguments."""
+    """Every column that the option `columns` picks, taken as an argument."""
     columns = [_picked_column(sample, name) for name in options.column_names]
     if twice := [i for i in columns if columns.count(i) > 1]:
-        raise InputError(f"--columns picks {sample.title(twice[0])} twice. Numbers count from 1.")
-    parts = [column.partition("=") for column in options.columns or ()]
+        title = sample.title(twice[0])
+        raise InputError(f"{option('columns')} picks {title} twice. Numbers count from 1.")
+    parts = [str(column).partition("=") for column in options.columns or ()]
     kinds = tuple(kind and f"{kind}:" for _, _, kind in parts)
     return Columns(None, columns, False, kinds if any(mark for _, mark, _ in parts) else ())
 
@@ -82,8 +87,8 @@ def _picked_column(sample: Sample, name: str) -> int:
     if name in map(str, range(1, MAX_COLUMNS + 1)):  # which a row of fewer arguments may lack
         return int(name) - 1
     raise InputError(
-        f"--columns: there is no column {name!r} in {sample.where}.{suggest(name, sample.names)} "
-        "Give names from the header, or numbers from 1."
+        f"{option('columns')}: there is no column {name!r} in {sample.where}."
+        f"{suggest(name, sample.names)} Give names from the header, or numbers from 1."
     )
 
 
@@ -91,8 +96,9 @@ def _by_option(sample: Sample, options: ReadOptions) -> Columns:
     count, ragged = len(options.column_names), options.layout == "relation-first"
     if count < 2 or (count > 3 and not ragged):
         raise InputError(
-            f"--columns names {count} columns. It takes head, relation and tail; or head and "
-            "tail; or with --layout relation-first the relation and then its arguments."
+            f"{option('columns')} names {count} columns. It takes head, relation and tail; or head "
+            f"and tail; or with {option('layout', 'relation-first')} the relation and then its "
+            "arguments."
         )
     picked = picked_arguments(sample, options)
     if (at := options.relation_index) is None:
@@ -101,8 +107,8 @@ def _by_option(sample: Sample, options: ReadOptions) -> Columns:
     return Columns(relation, picked.arguments, ragged, picked.kinds[:at] + picked.kinds[at + 1 :])
 
 
-def _reading_without_columns(sample: Sample, free: list[int], options: ReadOptions) -> Columns | None:
-    """The table's own reading, if it shows that --columns was meant for another of the command."""
+def _despite_option(sample: Sample, free: list[int], options: ReadOptions) -> Columns | None:
+    """The columns that the table itself shows, if `columns` is plainly for another table."""
     arguments, at = list(map(sample.find, options.column_names)), options.relation_index
     lacks_one = None in (arguments[:2] if at == 0 else arguments)
     relation = None if at is None else arguments.pop(at)
@@ -123,13 +129,15 @@ def _reading_without_columns(sample: Sample, free: list[int], options: ReadOptio
     three = sorted(unaided.taken)
     if not options.relations and all(map(sample.has_integers, three)):
         return None
-    return unaided if evident_relation(sample, three, options.relations) == unaided.relation else None
+    return (
+        unaided if evident_relation(sample, three, options.relations) == unaided.relation else None
+    )
 
 
 def _by_header(sample: Sample, free: list[int]) -> Columns | None:
     """None if there is no header, or if it does not name the arguments."""
     direction = direction_column(sample)
-    names = [name if i in free and i != direction else "" for i, name in enumerate(sample.names)]
+    names = sample.names_of(set(free) - {direction})
     roles = header_roles(names)
     if not roles.pairs:
         return None
@@ -137,13 +145,10 @@ def _by_header(sample: Sample, free: list[int]) -> Columns | None:
         choices = join_words([sample.titles(pair) for pair in roles.pairs], joint="or")
         raise ask_for_columns(sample, free, f"the head and the tail could be {choices}")
     arguments = roles.pairs[0]
-    unknown = [
-        i
-        for i, name in enumerate(names)
-        if i in sample.filled and i not in (*arguments, *roles.relations)
-        if not is_metadata(name) and not describes_argument(name)
-    ]
-    if not roles.sure_of_pair and (rival := other_head_column(sample, arguments, unknown)) is not None:
+    unknown = [i for i in sample.filled if i < len(names) and i not in arguments + roles.relations]
+    unknown = [i for i in unknown if not is_metadata(names[i]) and not describes_argument(names[i])]
+    rival = None if roles.sure_of_pair else other_head_column(sample, arguments, unknown)
+    if rival is not None:
         problem = f"{sample.title(rival)} could be the head as well as {sample.title(arguments[0])}"
         raise ask_for_columns(sample, free, problem)
 
@@ -154,10 +159,8 @@ def _by_header(sample: Sample, free: list[int]) -> Columns | None:
         raise ask_for_columns(sample, free, f"{sample.title(fractions[0])} holds no relations")
     if len(relations) > 1:
         choices = " or ".join(columns_option(sample, i, arguments) for i in relations)
-        raise InputError(
-            f"{sample.where}: {sample.titles(relations)} could each be the relation. "
-            f"Pass {choices}."
-        )
+        problem = f"{sample.titles(relations)} could each be the relation."
+        raise InputError(f"{sample.where}: {problem} Pass {choices}.")
     unknown = [i for i in unknown if not sample.has_fractions(i) and not has_only_labels(sample, i)]
     if relations or not unknown:
         return Columns(relations[0] if relations else direction, arguments, roles.ragged)
@@ -177,14 +180,12 @@ def _by_order(sample: Sample, free: list[int], options: ReadOptions) -> Columns:
         free = free[1:]
     width = max(sample.filled) + 1
     if options.layout == "relation-first" and not _are_triples(sample, free, options):
-        if (
-            not sample.names
-            and len(free) > 2
-            and set(sample.column(free[-1]).unique()[:3]) == _SIGNS
-        ):
+        unnamed = not sample.names and len(free) > 2
+        if unnamed and set(sample.column(free[-1]).unique()[:3]) == {"1", "-1"}:
             raise InputError(
                 f"{sample.where}: the last column holds 1 and -1. If they mark true and false "
-                f"rows, pass --truth {free[-1] + 1}. If not, list the columns with --columns."
+                f"rows, pass {option('truth', free[-1] + 1)}. If not, list the columns with "
+                f"{option('columns')}."
             )
         first, *rest = [*free, *range(max(width, len(sample.names)), MAX_COLUMNS + 2)]
         return Columns(first, rest, True)
@@ -194,7 +195,7 @@ def _by_order(sample: Sample, free: list[int], options: ReadOptions) -> Columns:
         raise too_wide_error(sample, free)
     if len(free) < 3:
         return _edge_list(sample, free, width)
-    roles = header_roles([name if i in free else "" for i, name in enumerate(sample.names)])
+    roles = header_roles(sample.names_of(free))
     if roles.sure_of_relation and len(roles.relations) == 1:  # `person,town,relation`
         return Columns(roles.relations[0], [i for i in free if i not in roles.relations])
     if not options.layout and (problem := why_not_triples(sample, free, options.relations)):
@@ -204,23 +205,23 @@ def _by_order(sample: Sample, free: list[int], options: ReadOptions) -> Columns:
 
 
 def _are_triples(sample: Sample, free: list[int], options: ReadOptions) -> bool:
-    """Whether the rows show that --layout relation-first was meant for another table."""
+    """Whether the rows show that the relation-first layout was meant for another table."""
     if len(free) != 3 or (sample.column(free[2]) == "").any() or sample.has_integers(free[0]):
         return False
     if not options.shared or evident_relation(sample, free, options.relations) != free[1]:
         return False
-    log.warning(f"{sample.where}: the rows are triples, so --layout is not applied.")
+    log.warning(f"{sample.where}: the rows are triples, so {option('layout')} is not applied.")
     return True
 
 
 def _edge_list(sample: Sample, free: list[int], width: int) -> Columns:
-    """Two columns are the arguments of one relation if they share names, or else a doubt."""
+    """Two columns are head and tail if they share names or hold integers. Otherwise ask."""
     if len(free) < 2 or len(sample.filled) < 2 or len(sample) < 2:
-        return Columns(1, [0, 2], width=3)  # which finds the missing cell
+        return Columns(1, [0, 2], width=3)  # so that the missing cell is reported with its line
     if sample.count_shared(*free) or all(map(sample.has_integers, free)):
         return Columns(None, free, width=width)
     raise InputError(
         f"{sample.where}: there are two columns, so a cell is missing from `head relation tail`. "
         f"If they are the head and the tail, pass {columns_option(sample, None, free)}. "
-        "If the first is the relation, pass --layout relation-first."
+        f"If the first is the relation, pass {option('layout', 'relation-first')}."
     )

@@ -6,12 +6,12 @@ import polars as pl
 
 from ..progress import counted, log
 from ._header_words import header_roles
-from ._rows import place, refuse
+from ._rows import pass_either, place, refuse
 
+# A certain comment, whose mark is followed by a space; or the rule below a Markdown header.
 COMMENT = r"^ *(?:#+|%+|//+|--)(?: |$)|^[ |:+]*---[- |:+]*$"
-"""A comment beyond doubt, whose mark stands apart from its text; or the rule below a header."""
 _TRAILING_COMMENT = r'([^\s#]) +# [^"\t]*$'
-_MAX_LEADING_COMMENTS = 1000  # lines of comments, at most, above a header
+_MAX_LEADING_COMMENTS = 1000  # lines searched for a commented header; more than a licence takes
 
 
 @dataclass
@@ -32,7 +32,9 @@ class Comments:
         lines, text = self._uncomment_header(lines), pl.col("text")
         doubtful = lines.filter(text.str.contains("^ *#"))
         doubtful = doubtful.filter(~text.str.contains(COMMENT))
-        found = pl.concat([lines.filter(text.str.contains(COMMENT)), self._comments_among(doubtful, lines)])
+        found = pl.concat(
+            [lines.filter(text.str.contains(COMMENT)), self._comments_among(doubtful, lines)]
+        )
         if not len(found):
             return lines
         first = place(*found.sort("line").row(0)[:2])
@@ -40,25 +42,21 @@ class Comments:
         return lines.filter(~pl.col("line").is_in(found["line"].implode()))
 
     def _strip_trailing(self, lines: pl.DataFrame) -> pl.DataFrame:
-        """`ann knows bob # check this` has a remark, but `Flat # 5` is a name."""
+        """`ann knows bob # check this` ends in a comment, but `Flat # 5` is a name."""
         text = pl.col("text")
         bare = text.str.replace(_TRAILING_COMMENT, "${1}")
         if self.wanted:
             return lines.with_columns(bare)
-        names = lines.select(self._split(text).explode()).to_series().implode()
-        refuse(
-            lines.filter(~text.str.contains("^ *#")),
-            (bare != text) & self._split(bare).list.last().is_in(names),
-            "what follows # could be a comment, or part of a name. "
-            "Pass --comments or --no-comments.",
-        )
+        doubtful = (bare != text) & self._split(bare).list.last().is_in(self._names(lines))
+        problem = f"what follows # could be a comment, or part of a name. {pass_either('comments')}"
+        refuse(lines.filter(~text.str.contains("^ *#")), doubtful, problem)
         return lines
+
+    def _names(self, lines: pl.DataFrame) -> pl.Series:
+        return lines.select(self._split(pl.col("text")).explode()).to_series().implode()
 
     def _split(self, text: pl.Expr) -> pl.Expr:
         return text.str.split(self.separator).list.eval(pl.element().str.strip_chars())
-
-    def _cells(self, line: str) -> list[str]:
-        return line.split(None if self.separator == " " else self.separator)
 
     def _uncomment_header(self, lines: pl.DataFrame) -> pl.DataFrame:
         """The last comment above the rows is their header if it reads as one: `# from to type`."""
@@ -66,7 +64,8 @@ class Comments:
         if lines["line"][0] > 1 or not at:
             return lines
         header = lines["text"][at - 1].lstrip("# ")
-        names, row = self._cells(header), self._cells(lines["text"][at])
+        separator = None if self.separator == " " else self.separator
+        names, row = header.split(separator), lines["text"][at].split(separator)
         if len(names) != len(row) or not header_roles(names).pairs or header_roles(row).pairs:
             return lines
         return lines.with_columns(lines["text"].clone().scatter(at - 1, header))
@@ -81,12 +80,8 @@ class Comments:
         self.hash_names = self.hash_names or lines["text"].str.contains(later).any()
         if self.hash_names or len(doubtful) == len(lines):
             return doubtful.filter(prose)
-        names = lines.select(cells.explode()).to_series().implode()
-        comment = prose | ((name != "") & name.is_in(names))
-        refuse(
-            doubtful,
-            ~comment & ~name.str.contains(r"^\d*$"),  # `#1` is a name, and `#` heads a column
-            "this could be a comment, or a name that starts with #. "
-            "Pass --comments or --no-comments.",
-        )
+        comment = prose | ((name != "") & name.is_in(self._names(lines)))
+        number = name.str.contains(r"^\d*$")  # `#1` is a name, and `#` heads a column
+        problem = "this could be a comment, or a name that starts with #."
+        refuse(doubtful, ~comment & ~number, f"{problem} {pass_either('comments')}")
         return doubtful.filter(comment)

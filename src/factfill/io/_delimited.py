@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from itertools import chain
 from typing import NamedTuple
 
@@ -30,7 +31,9 @@ _BRACKETED = re.compile(
     r"\s*\[?(?:\([^()\t]*,[^()\t]*\)|\[[^][\t]*,[^][\t]*\])\]?[,.;]?\s*|\s*[][]\s*"
 )
 _UNCLOSED = "a quote is not closed."
-_DIALECT_LINES = 200  # lines: enough to outvote a title and a few odd rows
+_DIALECT_LINES = 200  # enough to outvote a title and a few odd rows
+
+Chunks = Iterator[pl.DataFrame]
 
 
 class Dialect(NamedTuple):
@@ -40,31 +43,27 @@ class Dialect(NamedTuple):
     escaped: bool = False  # whether factfill may have written it, with formulas escaped
 
 
-def split_cells(
-    chunks: Iterator[pl.DataFrame], ending: str, comments: bool | None
-) -> Iterator[pl.DataFrame]:
+def split_cells(chunks: Chunks, ending: str, comments: bool | None) -> Chunks:
     """Chunks of lines as chunks of a table. `ending` is that of the file's name."""
     return _prefetch(_split_table(_prefetch(chunks), ending, comments))
 
 
-def whole_lines(chunks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def whole_lines(chunks: Chunks) -> Chunks:
     """As `split_cells`, with each line as one cell."""
     return _split_chunks(chunks, Dialect("\n"), Comments("\n", False))
 
 
-def _prefetch(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """The same frames, each made in another thread while the one before is in use."""
+def _prefetch(frames: Chunks) -> Chunks:
+    """Make each frame in another thread, in the caller's context, while the last is in use."""
     with ThreadPoolExecutor(1) as pool:
         frame = next(frames, None)
         while frame is not None:
-            following = pool.submit(next, frames, None)
+            following = pool.submit(copy_context().run, lambda: next(frames, None))
             yield frame
             frame = following.result()
 
 
-def _split_table(
-    chunks: Iterator[pl.DataFrame], ending: str, comments: bool | None
-) -> Iterator[pl.DataFrame]:
+def _split_table(chunks: Chunks, ending: str, comments: bool | None) -> Chunks:
     for lines in chunks:
         filled = lines.filter(pl.col("text").str.strip_chars(SPACES) != "")
         if not len(filled):
@@ -74,9 +73,11 @@ def _split_table(
         rows = filled["text"].filter(~filled["text"].str.contains(COMMENT))
         sample = (rows if len(rows) else filled["text"])[:_DIALECT_LINES].to_list()
         if all(map(_BRACKETED.fullmatch, sample)):
-            refuse(filled[:1], pl.lit(True), "every row is in brackets. Remove them.")
+            refuse(filled[:1], True, "every row is in brackets. Remove them.")
         dialect = _find_dialect(sample, ending, declared[1] if declared else None)
-        yield from _split_chunks(chain([lines], chunks), dialect, Comments(dialect.separator, comments))
+        yield from _split_chunks(
+            chain([lines], chunks), dialect, Comments(dialect.separator, comments)
+        )
 
 
 def _find_dialect(sample: list[str], ending: str, separator: str | None) -> Dialect:
@@ -85,6 +86,7 @@ def _find_dialect(sample: list[str], ending: str, separator: str | None) -> Dial
     bare = [line.strip(" \u00a0") for line in bare]
 
     def evidence(separator: str) -> tuple[bool, int, int]:
+        """Whether half the lines have it; the most that agree on 3+ cells; all that have it."""
         counts = Counter(line.strip(SPACES).count(separator) for line in bare)
         regular = max((lines for count, lines in counts.items() if count >= 2), default=0)
         return 2 * counts[0] <= len(bare), regular, len(bare) - counts[0]
@@ -103,7 +105,7 @@ def _find_dialect(sample: list[str], ending: str, separator: str | None) -> Dial
 
 
 def _closing_mark(lines: list[str], separator: str) -> str:
-    """The dot or semicolon that ends every row, if it is no part of the last name, as in `Inc.`"""
+    """The dot or semicolon that ends every row, unless it is part of a name such as `Inc.`"""
     lines = [line.rstrip(SPACES) for line in lines]
     mark = lines[-1][-1:]
     lines = lines if lines[0].endswith(mark) else lines[1:]  # a header may go without it
@@ -116,32 +118,31 @@ def _closing_mark(lines: list[str], separator: str) -> str:
     return mark if apart or words or not firsts.isdisjoint(map(str.strip, lasts)) else ""
 
 
-def _split_chunks(
-    chunks: Iterator[pl.DataFrame], dialect: Dialect, comments: Comments
-) -> Iterator[pl.DataFrame]:
+def _split_chunks(chunks: Chunks, dialect: Dialect, comments: Comments) -> Chunks:
     waiting = None
     for lines in chunks:
         lines = lines if waiting is None else pl.concat([waiting, lines])
         quoted = lines["text"].str.contains('"', literal=True).any()
         if quoted:
-            lines, waiting = _join_quoted_lines(lines, dialect)
+            lines, waiting = _join_quoted(lines, dialect)
         if (has_bom := lines["text"].str.starts_with(BOM)).any():
             lines = lines.with_columns(pl.col("text").str.slice(has_bom.cast(pl.Int64)))
         yield _split_rows(comments.remove(lines), dialect, quoted)
     if waiting is not None and dialect.separator != "\t":
-        refuse(waiting[:1], pl.lit(True), _UNCLOSED)
+        refuse(waiting[:1], True, _UNCLOSED)
     if waiting is not None:
         yield _split_rows(comments.remove(waiting), dialect, True)
 
 
 def _patterns(separator: str) -> tuple[str, str]:
-    """For the separator, and for the padding around a cell."""
+    """Regular expressions for the separator, and for the padding around a cell."""
     return f"\\x{ord(separator):02x}", f"[{SPACES.replace(separator, '')}]*"
 
 
-def _join_quoted_lines(lines: pl.DataFrame, dialect: Dialect) -> tuple[pl.DataFrame, pl.DataFrame | None]:
+def _join_quoted(lines: pl.DataFrame, dialect: Dialect) -> tuple[pl.DataFrame, pl.DataFrame | None]:
     """Join the lines that a quoted cell spans. Also returns those of one that is still open."""
-    (mark, pad), inside, text = _patterns(dialect.separator), '(?:[^"]|"")*', lines["text"].str
+    mark, pad = _patterns(dialect.separator)
+    inside, text = '(?:[^"]|"")*', lines["text"].str
     cell = f'(?:{pad}{_QUOTED}{pad}|{pad}(?:[^{mark}"{SPACES}][^{mark}]*|{_QUOTED}[^{mark}"]+)?)'
     opens = text.contains(f'^(?:{cell}{mark})*{pad}"{inside}$')
     if not opens.any():
@@ -204,10 +205,10 @@ def _split_rows(lines: pl.DataFrame, dialect: Dialect, quoted: bool) -> pl.DataF
 
 
 def _unquote(table: pl.DataFrame, dialect: Dialect) -> pl.DataFrame:
-    """A row that has a word without quotes comes from a writer that quotes only where it must.
+    """Remove the quotes around cells. They keep the spaces around a name, with one exception.
 
-    There, quotes that a separator calls for do not protect the spaces around a name, which would
-    be dropped from any other name. Rows whose words are all quoted are taken verbatim.
+    In `ida,knows,"Lee, Ann "` the bare words show that the writer quotes only where it must, here
+    for the comma. So the space is a stray one, and is dropped as from any other name.
     """
     cells, mark = pl.exclude("source", "line"), _patterns(dialect.separator)[0]
     inside = cells.str.slice(1).str.head(-1).str.replace_all('""', '"', literal=True)

@@ -1,47 +1,67 @@
-"""A folder of tables, each named after its relation and with a column for each argument."""
+"""Reading a path: one file, or a folder or an archive with a table for each relation."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import polars as pl
 
 from ..errors import InputError
+from ..options import option
 from ..progress import log
-from ._columns import Columns, free_columns, picked_arguments
 from ._column_evidence import clashing_kinds
-from ._header_detection import header_or_fact_error, header_candidate
-from ._header_words import is_auto_header, is_header_word, header_roles
-from ._files import File
-from ._table_rows import table_to_rows, concat_chunks, extract_rows, without_row
+from ._columns import Columns, free_columns, picked_arguments
+from ._files import ARCHIVES, File, archive_members
+from ._formats import DATA_ENDINGS, parse
+from ._header_detection import header_or_fact_error, split_first_row
+from ._header_words import header_roles, is_auto_header, is_header_word
 from ._parquet import PARQUET
 from ._rows import ReadOptions, join_words
 from ._sample import Sample
-from ._tables import Table
+from ._table_rows import concat_chunks, extract_rows, table_to_rows
+from ._tables import DEFAULT_RELATION, Table
 from ._truth_columns import is_label_column
 
-SPLIT_NAME = re.compile(r"(?:train|valid|validation|dev|test)(?:2id|-\d+-of-\d+)?|facts|triples", re.I)
-
+_SPLITS = re.compile(r"(?:train|valid|validation|dev|test)(?:2id|-\d+-of-\d+)?|facts|triples", re.I)
+_HIDDEN = ".", "~$", "_SUCCESS", "_metadata"  # also Office's locks and Spark's markers
 _NOT_DATA = {"readme", "license", "licence"}
 # How Spark, Dask, Arrow, Polars, DuckDB and Hugging Face name the parts of one table.
 _PART = re.compile(r"(?:part|data|chunk|shard)[-_.]?\d.*|\d{8}|[0-9a-f-]{32}.*|.*-\d+-of-\d+", re.I)
 
 
-def files_in(folder: Path) -> list[File]:
+def read_path(path: Path, options: ReadOptions) -> Iterator[pl.DataFrame]:
+    if path.is_dir():
+        yield from _read_folder(path, _data_files(path, _files_in(path)), options)
+    elif File(path).ending in ARCHIVES:
+        with archive_members(File(path)) as files:
+            files = files if len(files) == 1 else _data_files(path, files)
+            if len(files) == 1:
+                yield from _read_file(files[0], options)
+            else:
+                yield from _read_folder(path, files, options)
+    else:
+        yield from _read_file(File(path), options)
+
+
+def _read_file(file: File, options: ReadOptions) -> Iterator[pl.DataFrame]:
+    """An edge list is named after its file, but train.txt and test.txt are of one relation."""
+    named = file.stem != "-" and not _SPLITS.fullmatch(file.stem)
+    for table in parse(file, options):
+        if isinstance(table, Table) and table.relation == DEFAULT_RELATION and named:
+            table = table._replace(relation=file.stem)
+        yield table_to_rows(table, options) if isinstance(table, Table) else table
+
+
+def _files_in(folder: Path) -> Iterator[File]:
     """Its entries. A partition of a data set, such as `year=2020/`, stands for the files in it."""
-    paths = sorted(folder.iterdir())
-    nested = (files_in(x) if x.is_dir() and "=" in x.name else [File(x)] for x in paths)
-    return [file for files in nested for file in files]
+    for path in sorted(folder.iterdir()):
+        yield from _files_in(path) if path.is_dir() and "=" in path.name else [File(path)]
 
 
-def tables_among(folder: Path, files: list[File], endings: Collection[str]) -> list[File]:
-    """The files to read. Hidden ones, locks and Spark's markers are passed over in silence."""
-    files = [x for x in files if not x.path.name.startswith((".", "~$", "_SUCCESS", "_metadata"))]
-    tables = [
-        file
-        for file in files
-        if file.ending in endings and file.stem.lower() not in _NOT_DATA and not file.path.is_dir()
-    ]
+def _data_files(folder: Path, entries: Iterable[File]) -> list[File]:
+    files = [file for file in entries if not file.path.name.startswith(_HIDDEN)]
+    tables = [file for file in files if file.ending in DATA_ENDINGS and not file.path.is_dir()]
+    tables = [file for file in tables if file.stem.lower() not in _NOT_DATA]
     if others := [repr(file.path.name) for file in files if file not in tables]:
         log.warning(f"{folder}: not read as tables: {join_words(others, 5)}.")
     if not tables:
@@ -49,14 +69,9 @@ def tables_among(folder: Path, files: list[File], endings: Collection[str]) -> l
     return tables
 
 
-def read_folder(
-    folder: Path,
-    files: list[File],
-    parse: Callable[[File], Iterable[Table | pl.DataFrame]],
-    options: ReadOptions,
-) -> Iterator[pl.DataFrame]:
-    """A table that has a column for the relation is read as it is anywhere else."""
-    if splits := [file for file in files if SPLIT_NAME.fullmatch(file.stem)]:
+def _read_folder(folder: Path, files: list[File], options: ReadOptions) -> Iterator[pl.DataFrame]:
+    """`parent.csv` holds the arguments of `parent`, unless it has a column for the relation."""
+    if splits := [file for file in files if _SPLITS.fullmatch(file.stem)]:
         raise InputError(
             f"Each table in a folder is a relation, and {splits[0]} does not look like one. "
             f"{'Name' if folder.is_dir() else 'Unpack it and name'} the files to read, so that "
@@ -64,28 +79,31 @@ def read_folder(
         )
     unsettled = []
     for file in files:
-        for table in parse(file):
+        for table in parse(file, options):
             if isinstance(table, pl.DataFrame):
                 yield table
                 continue
             if not len(cells := concat_chunks(table.chunks)):
                 continue
-            at, top = header_candidate(cells)
-            body = Sample(table.source, without_row(cells[at + 1 :], top), top)
+            at, body = split_first_row(table.source, cells)
+            whole = Sample(table.source, cells, table.names or [])
             if _is_part(file, files, folder, options):
-                whole = table._replace(chunks=[cells], relation=folder.resolve().stem)
-                yield table_to_rows(whole, options)
-            elif _has_relation_column(Sample(table.source, cells, table.names or top), options):
+                part = table._replace(chunks=[cells], relation=folder.resolve().stem)
+                yield table_to_rows(part, options)
+            elif _has_relation_column(
+                Sample(table.source, cells, table.names or body.names), options
+            ):
                 yield table_to_rows(table._replace(chunks=[cells]), options)
             elif table.names or options.header is False:
-                yield _relation_rows(Sample(table.source, cells, table.names or []), file.stem, options)
+                yield _relation_rows(whole, file.stem, options)
             elif options.header or options.picks_by_name:
                 yield _relation_rows(body, file.stem, options)
             else:
                 unsettled.append((file.stem, cells, at, body))
 
+    # Whether a first row is a header depends on whether its cells are names in any of the tables.
     tops = {cell for *_, body in unsettled for cell in body.names}
-    recurring = {x for *_, body in unsettled for i in body.filled for x in body.names_present(i, tops)}
+    recurring = {name for *_, body in unsettled for name in body.recurring(tops)}
     verdicts = [_is_header(body, relation, recurring) for relation, *_, body in unsettled]
     others = set(verdicts) - {None}
     for (relation, cells, at, body), verdict in zip(unsettled, verdicts, strict=True):
@@ -122,7 +140,7 @@ def _relation_rows(sample: Sample, relation: str, options: ReadOptions) -> pl.Da
         if len(columns.arguments) == 3:
             log.warning(
                 f"{sample.where}: took the three columns as arguments of {relation!r}. If they "
-                "are head, relation and tail, pass --layout triples."
+                f"are head, relation and tail, pass {option('layout', 'triples')}."
             )
     if sample.names and not columns.kinds and clashing_kinds(sample, columns.arguments):
         log.warning(
@@ -135,7 +153,8 @@ def _relation_rows(sample: Sample, relation: str, options: ReadOptions) -> pl.Da
 def _is_header(body: Sample, relation: str, recurring: set[str]) -> bool | None:
     """None if it cannot be told. `recurring` are the first cells that are names in other rows."""
     cells = {i: cell for i, cell in enumerate(body.names) if cell}
-    if recurring.issuperset(cells.values()) or any(body.names_present(i, {x}) for i, x in cells.items()):
+    in_own_column = any(body.has(i, cell) for i, cell in cells.items())
+    if recurring.issuperset(cells.values()) or in_own_column:
         return False
     words = [
         is_header_word(cell) or cell.casefold() == relation.casefold() or is_label_column(body, i)
@@ -147,4 +166,5 @@ def _is_header(body: Sample, relation: str, recurring: set[str]) -> bool | None:
         made_up = is_auto_header(body.names) and not any(numbered)
         if all(words) or made_up or (all(numbered) and not any(digits)):
             return True
-    return False if any(d and not w for d, w in zip(digits, words, strict=True)) else None
+    has_id = any(digit and not word for digit, word in zip(digits, words, strict=True))
+    return False if has_id else None

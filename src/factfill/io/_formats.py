@@ -1,32 +1,60 @@
-"""Which reader a file goes to: by its ending or, where that says little, by its first lines."""
+"""Which reader a file goes to: by its ending or, where that says little, by its first lines.
+
+To add a format, write a module with a reader (`_parquet.py` is a short one) and add it to FORMATS.
+A reader takes the file, its content and the options, and yields a `Table` of text cells or, if the
+format has no columns to choose from, `rows_from_tuples`. It imports its library when it is called.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from ..errors import InputError
 from ._delimited import split_cells
 from ._files import File
-from ._json import read_json
+from ._json import read_json, read_json_lines
 from ._parquet import PARQUET, read_parquet
 from ._prolog import PROLOG, are_atoms, read_atoms
-from ._rdf import RDF_SYNTAXES, read_rdf
+from ._rdf import read_rdf
 from ._rows import ReadOptions
 from ._sif import sif_rows
 from ._tables import Table
-from ._text import join_lines, read_document, read_lines
-from ._workbook import WORKBOOKS, read_workbook
+from ._text import join_lines, read_bytes, read_document, read_lines, read_text
+from ._workbook import read_workbook
 
-_JSON = ".jsonl", ".ndjson", ".json"
-_ATOMS = *PROLOG, ".b", ".f", ".n"  # Aleph's, which in a folder may be anything
-_DOCUMENTS = ".json", ".jsonld", ".rdf", ".owl", ".xml"
-_DELIMITED = ".tsv", ".csv", ".psv", ".tab", ".txt", ".sif"
-ENDINGS = {*PROLOG, *RDF_SYNTAXES, *WORKBOOKS, *_JSON, *PARQUET, *_DELIMITED}
-"""Those of the files that are read from a folder."""
+Parsed = Iterator[Table | pl.DataFrame]
 
-_UNREAD = {
+
+class Format(NamedTuple):
+    endings: list[str]
+    load: Callable[[File, str | None], Any]  # gets the content, given the encoding
+    reader: Callable[[File, Any, ReadOptions], Parsed]
+    in_folders: bool = True  # False for endings that files of other kinds have too
+
+
+FORMATS = [
+    Format([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], read_bytes, read_workbook),
+    Format(PARQUET, read_bytes, read_parquet),
+    Format([".jsonl", ".ndjson"], read_text, read_json_lines),
+    Format([".json"], read_document, read_json),
+    Format(PROLOG, read_text, read_atoms),
+    Format([".b", ".f", ".n"], read_text, read_atoms, in_folders=False),  # Aleph
+    # TriG includes Turtle, which includes N-Triples.
+    Format([".nt", ".ttl", ".trig", ".n3"], read_text, partial(read_rdf, syntax="TRIG")),
+    Format([".nq"], read_text, partial(read_rdf, syntax="N_QUADS")),
+    Format([".jsonld"], read_document, partial(read_rdf, syntax="JSON_LD")),
+    Format([".rdf", ".owl"], read_document, partial(read_rdf, syntax="RDF_XML")),
+    Format([".xml"], read_document, partial(read_rdf, syntax="RDF_XML"), in_folders=False),
+]
+_BY_ENDING = {ending: form for form in FORMATS for ending in form.endings}
+DATA_ENDINGS = {".tsv", ".csv", ".psv", ".tab", ".txt", ".sif"}  # those read from a folder
+DATA_ENDINGS |= {ending for ending, form in _BY_ENDING.items() if form.in_folders}
+
+_UNSUPPORTED = {
     **dict.fromkeys([".zst", ".7z", ".rar", ".lz4"], "Unpack it first"),
     **dict.fromkeys(
         [".graphml", ".gexf", ".gml", ".sqlite", ".duckdb", ".feather", ".arrow", ".mat", ".pkl"],
@@ -35,34 +63,27 @@ _UNREAD = {
 }
 _TURTLE = re.compile(r"@(?:prefix|base) |PREFIX \S*: ")
 _QUAD = re.compile(r"(?:<\S*>|_:\S+) +<\S*> +.*\.\s*")
-_JSON_LD = re.compile(r'"@(?:context|graph|id)"\s*:')
 _JSON_START = re.compile(r'\s*(?:\{\s*"[^"]*"\s*:|\[\s*[\[{]\s*"[^"]*"\s*[:,]|\["[^"]*",.*\]\s*\n)')
-_SAMPLE = 200  # lines: enough to get past a licence in comments
+_SNIFFED_LINES = 200  # enough to get past a licence in comments
 
 
-def parse(file: File, options: ReadOptions) -> Iterator[Table | pl.DataFrame]:
-    """The file's tables or, in a format that has no columns to choose from, its rows."""
-    ending, encoding = file.ending, options.encoding
-    if ending in _UNREAD:
-        raise InputError(f"Cannot read {file}. {_UNREAD[ending]}.")
-    if ending in WORKBOOKS:
-        yield from read_workbook(file, options)
-    elif ending in PARQUET:
-        yield read_parquet(file)
-    elif ending in _DOCUMENTS:
-        yield _parse_text(file, read_document(file, encoding), ending, options)
-    elif (first := next(chunks := read_lines(file, encoding), None)) is not None:
-        chunks, named = chain([first], chunks), ending in (*_ATOMS, *RDF_SYNTAXES, *_JSON)
-        if found := ending if named else _ending_for(first["text"][:_SAMPLE].to_list()):
-            yield _parse_text(file, join_lines(chunks), found, options)
-        elif ending == ".sif":
-            yield from map(sif_rows, split_cells(chunks, ending, options.comments))
+def parse(file: File, options: ReadOptions) -> Parsed:
+    """The file's tables or rows. It is delimited text unless its ending or first lines say not."""
+    if file.ending in _UNSUPPORTED:
+        raise InputError(f"Cannot read {file}. {_UNSUPPORTED[file.ending]}.")
+    if form := _BY_ENDING.get(file.ending):
+        yield from form.reader(file, form.load(file, options.encoding), options)
+    elif (first := next(chunks := read_lines(file, options.encoding), None)) is not None:
+        chunks = chain([first], chunks)
+        if ending := _sniff_ending(first["text"][:_SNIFFED_LINES].to_list()):
+            yield from _BY_ENDING[ending].reader(file, join_lines(chunks), options)
         else:
-            yield Table(str(file), split_cells(chunks, ending, options.comments))
+            cells = split_cells(chunks, file.ending, options.comments)
+            yield from map(sif_rows, cells) if file.ending == ".sif" else [Table(str(file), cells)]
 
 
-def _ending_for(lines: list[str]) -> str | None:
-    """The ending that these lines should have had, unless they are delimited text."""
+def _sniff_ending(lines: list[str]) -> str | None:
+    """The ending of the format that these lines are in, or None for delimited text."""
     filled = [line for line in lines if line.strip() and not line.startswith("#")]
     if not filled:
         return None
@@ -75,13 +96,3 @@ def _ending_for(lines: list[str]) -> str | None:
     if _JSON_START.match("\n".join(filled[:3]) + "\n"):
         return ".json"
     return ".pl" if are_atoms(lines) else None
-
-
-def _parse_text(file: File, text: str, ending: str, options: ReadOptions) -> Table | pl.DataFrame:
-    if ending in _ATOMS:
-        return read_atoms(file, text, options.encoding)
-    if ending == ".json" and _JSON_LD.search(text[:1000]):
-        ending = ".jsonld"
-    if ending in _JSON:
-        return read_json(str(file), text)
-    return read_rdf(file, text, RDF_SYNTAXES.get(ending, "RDF_XML"))

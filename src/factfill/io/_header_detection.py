@@ -5,33 +5,32 @@ import re
 import polars as pl
 
 from ..errors import InputError
-from ._header_words import is_metadata, is_auto_header, is_header_word, header_roles
-from ._rows import ReadOptions, place
+from ..options import option
+from ._header_words import header_roles, is_auto_header, is_header_word, is_metadata
+from ._rows import ReadOptions, pass_either, place
 from ._sample import Sample
+from ._tables import without_row, without_trailing_blanks
 
-TOP_ROWS = 20
-"""The rows in which a header is sought below titles."""
-
+TOP_ROWS = 20  # searched for a header; a round bound on the titles that may stand above one
+_TITLE_ROWS = 3  # the most titles of several cells, so a header further down drops no facts
 _WORDS = re.compile(r"[^\W\d]+(?:[ .-][^\W\d]+)*(?:[ _]?[12])?")
-_FULL_CHUNK_ROWS = 10_000  # rows: a chunk with more may be only the start of its file
+_FULL_CHUNK_ROWS = 10_000  # a chunk with more may be only the start of its file
 _IN_MEMORY = "<tuples>", "<frame>"
-_MIN_NUMERIC_ROWS = 5  # rows of numbers, below which a row of words may be one more fact
+_MIN_NUMERIC_ROWS = 5  # above fewer rows of numbers, a row of words is taken for a fact
 
 
-def header_candidate(cells: pl.DataFrame) -> tuple[int, list[str]]:
-    """The index and the cells of the row that could be the header. Titles may stand above it."""
-    rows = [list(row[2:]) for row in cells.head(TOP_ROWS).iter_rows()]
-    for row in rows:
-        while not row[-1]:
-            row.pop()
+def split_first_row(source: str, cells: pl.DataFrame) -> tuple[int, Sample]:
+    """The index of the row that could be the header, and the table if it is. Titles are skipped."""
+    rows = [without_trailing_blanks(list(row[2:])) for row in cells.head(TOP_ROWS).iter_rows()]
     filled = [sum(map(bool, row)) for row in rows]
     usual = sorted(filled)[len(filled) // 2]
     at = next((i for i, count in enumerate(filled) if count > 1), 0)
     # A title may itself hold the separator. It is then known by the header below it.
-    for i, row in enumerate(rows[: at + 4]):
+    for i, row in enumerate(rows[: at + _TITLE_ROWS + 1]):
         if header_roles(row).complete and filled[i] not in filled[:i] and filled[i] >= usual:
-            return i, row
-    return at, rows[at]
+            at = i
+            break
+    return at, Sample(source, without_row(cells[at + 1 :], rows[at]), rows[at])
 
 
 def is_row_count(cells: pl.DataFrame) -> bool:
@@ -43,22 +42,20 @@ def is_row_count(cells: pl.DataFrame) -> bool:
 
 
 def header_or_fact_error(cells: pl.DataFrame, at: int, row: list[str]) -> InputError:
-    return InputError(
-        f"{place(*cells.row(at)[:2])}: {row!r:.200} could be a header or a fact. "
-        "Pass --header or --no-header."
-    )
+    problem = f"{row!r:.200} could be a header or a fact."
+    return InputError(f"{place(*cells.row(at)[:2])}: {problem} {pass_either('header')}")
 
 
 def is_header(body: Sample, options: ReadOptions) -> bool | None:
     """Whether `body.names`, the first row, is a header. None if that cannot be told.
 
-    An option may be meant for another table of the same command, so --header spares a row that is
-    a fact beyond doubt, and --no-header a header that is one beyond doubt.
+    Among several tables, `header` may be meant for another. So it does not overrule a row that
+    is plainly a fact, or plainly a header.
     """
     if options.header is not None and not options.shared:
         return options.header
     top, roles = body.names, header_roles(body.names)
-    recurring = {cell for i in body.filled for cell in body.names_present(i, top)}
+    recurring = body.recurring(top)
     if options.header is False:
         ours = top[:3] == ["head", "relation", "tail"] or top[:2] == ["relation", "arg1"]
         return ours and len(body) > 0 and not recurring
@@ -75,10 +72,11 @@ def is_header(body: Sample, options: ReadOptions) -> bool | None:
     if "?" in top or not len(body):
         return bool(options.header) and not {"?", *options.relations} & set(top)
 
-    relation = _relation_cell(body, options)
+    relation, repeated = _relation_if_fact(body, options)
     known = not {relation, body.name(1)}.isdisjoint(options.relations)
-    in_use = known or _repeats_relation(body, options)
-    unique_names, wordy = recurring <= {relation} if in_use else not recurring, _are_words(top)
+    in_use = known or repeated
+    unique_names = recurring <= {relation} if in_use else not recurring
+    wordy = all(map(_WORDS.fullmatch, filter(None, top)))
     if options.header:
         worded = wordy or any(map(is_header_word, top))
         return not in_use or (unique_names and worded and (not known or _rows_share_names(body)))
@@ -100,36 +98,26 @@ def check_column_names(sample: Sample, options: ReadOptions) -> None:
     """A file without a header, read into a frame as if it had one, leaves a fact in the names."""
     if options.header or options.picks_by_name or header_roles(sample.names).complete:
         return
-    if _repeats_relation(sample, options):
+    if _relation_if_fact(sample, options)[1]:
         raise InputError(
             f"{sample.where}: the column names {sample.names!r:.200} look like a fact. Read the "
-            "file again as one without a header or, if they are a header, pass --header."
+            "file again as one without a header or, if they are a header, pass "
+            f"{option('header', True)}."
         )
 
 
-def _relation_column(body: Sample, options: ReadOptions) -> int | None:
-    """Where the relation stands if the first row is a fact."""
+def _relation_if_fact(body: Sample, options: ReadOptions) -> tuple[str | None, bool]:
+    """The first row's relation if it is a fact, and whether another row has that relation."""
     if options.columns and not options.picks_by_name:
-        at = options.relation_index
-        return None if at is None else body.find(options.column_names[at])
-    return 0 if options.layout == "relation-first" else 1 if len(body.names) > 2 else None
-
-
-def _relation_cell(body: Sample, options: ReadOptions) -> str | None:
-    return None if (at := _relation_column(body, options)) is None else body.name(at)
-
-
-def _repeats_relation(body: Sample, options: ReadOptions) -> bool:
-    at = _relation_column(body, options)
-    return at is not None and bool(body.name(at) and body.names_present(at, [body.name(at)]))
-
-
-def _are_words(row: list[str]) -> bool:
-    return all(map(_WORDS.fullmatch, filter(None, row)))
+        pick = options.relation_index
+        at = None if pick is None else body.find(options.column_names[pick])
+    else:
+        at = 0 if options.layout == "relation-first" else 1 if len(body.names) > 2 else None
+    return (None, False) if at is None else (body.name(at), body.has(at, body.name(at)))
 
 
 def _are_role_names(body: Sample, recurring: set[str], options: ReadOptions) -> bool | None:
-    """For a row of the usual words. `e1 r e2`, `s p o` and `node1 link node2` may be facts."""
+    """Whether a row of header words is a header. `s p o` or `node1 link node2` may be a fact."""
     roles = header_roles(body.names)
     at, arguments = roles.relations[0], roles.pairs[0]
     first, relation = body.names[arguments[0]], body.names[at]
@@ -141,7 +129,7 @@ def _are_role_names(body: Sample, recurring: set[str], options: ReadOptions) -> 
 
 
 def _numbering_continues(body: Sample, i: int) -> bool:
-    """Whether the column's first cell, such as `node1`, has the like below it: `node7`."""
+    """Whether a first cell such as `node1` has one such as `node7` below it."""
     stem = re.fullmatch(r"(\D*)\d+", body.names[i])
     return bool(stem and body.column(i).str.contains(rf"^{pl.escape_regex(stem[1])}\d+$").any())
 

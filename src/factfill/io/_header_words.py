@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 # Names for the head and the tail, in three ranks. Those of a lower rank have other meanings too:
@@ -11,13 +12,13 @@ _PAIRS = (
     "source/target source/destination source/dest src/dst src/dest src/tgt from/to startid/endid",
     "start/end",
 )
-_RELATIONS = (
+_RELATIONS = (  # words that surely mean the relation, and words that may
     "relation predicate relationship rel pred property verb interaction attribute r",
     "type edge link label kind p",
 )
 _RANKED_PAIRS = [[pair.split("/") for pair in rank.split()] for rank in _PAIRS]
 _HEADS, _TAILS = ({pair[i] for rank in _RANKED_PAIRS for pair in rank} for i in (0, 1))
-_ROLE_WORDS = {*_HEADS, *_TAILS, *" ".join(_RELATIONS).split()} - {"kind"}  # a name too often
+_ROLE_WORDS = {*_HEADS, *_TAILS, *" ".join(_RELATIONS).split()} - {"kind"}  # too often a name
 # What may follow a word, as in `head_id`. Where a table has several, the earlier one is taken.
 _ENTITY_SUFFIXES = "", "id", "entity", "node", "nodeid", "entityid", "uri", "iri", "name", "label"
 _RELATION_SUFFIXES = "", "type", "id", "uri", "iri", "name", "label"
@@ -59,10 +60,11 @@ def normalise(name: str) -> str:
 
 
 def header_roles(names: Sequence[str]) -> HeaderRoles:
+    """`source,target,type` has the relations [2] and the pairs [[0, 1]]."""
     words = list(map(normalise, names))
 
     def find(word: str, suffixes: Sequence[str]) -> list[int]:
-        best = next((word + x for x in suffixes if word + x in words), None)
+        best = next((word + suffix for suffix in suffixes if word + suffix in words), None)
         return [i for i, other in enumerate(words) if other == best]
 
     sure = [i for word in _RELATIONS[0].split() for i in find(word, _RELATION_SUFFIXES)]
@@ -74,26 +76,18 @@ def header_roles(names: Sequence[str]) -> HeaderRoles:
 
     numbered = sorted((int(m[1]), i) for i, w in enumerate(words) if (m := _ARGUMENT.fullmatch(w)))
     numbers = [number for number, _ in numbered]
+    entities = partial(find, suffixes=_ENTITY_SUFFIXES)
     for rank, partners in enumerate(_RANKED_PAIRS):
-        found = {
-            (i, j)
-            for head, tail in partners
-            for i in find(head, _ENTITY_SUFFIXES)
-            for j in find(tail, _ENTITY_SUFFIXES)
-        }
+        found = {(i, j) for head, tail in partners for i in entities(head) for j in entities(tail)}
         if found:
             return HeaderRoles(relations, sorted(map(list, found)), False, bool(sure), rank == 0)
         if numbers and numbers[0] <= 1 and numbers == list(range(numbers[0], numbers[-1] + 1)):
             ragged = relations == [0] or words[numbered[0][1]].startswith("arg")
             return HeaderRoles(relations, [[i for _, i in numbered]], ragged, bool(sure), True)
     # Words of two pairs, as in `subject,relation,target`, do only if nothing else could be meant.
-    heads, tails = ([i for x in ends for i in find(x, _ENTITY_SUFFIXES)] for ends in (_HEADS, _TAILS))
-    others = {i for i, name in enumerate(names) if not is_metadata(name)} - {
-        *relations,
-        *heads,
-        *tails,
-    }
-    pairs = [] if others else sorted([i, j] for i in set(heads) for j in set(tails))
+    heads, tails = ({i for word in ends for i in entities(word)} for ends in (_HEADS, _TAILS))
+    unexplained = {i for i, name in enumerate(names) if not is_metadata(name)} - heads - tails
+    pairs = [] if unexplained - set(relations) else sorted([i, j] for i in heads for j in tails)
     return HeaderRoles(relations, pairs, False, bool(sure))
 
 

@@ -6,23 +6,34 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
+import polars as pl
+
 from ..errors import InputError
 from ..progress import log
+from ._files import File
 from ._header_words import header_roles
-from ._rows import place
-from ._tables import Table, as_text, chunk_from_cells
+from ._rdf import read_rdf
+from ._rows import ReadOptions, place
+from ._tables import Table, as_text, chunk_from_cells, pair_copies
 
 _BATCH_ROWS = 1 << 16  # rows that are held as Python objects at one time
 _SPACE = re.compile(r"\s*")
+_JSON_LD_KEY = re.compile(r'"@(?:context|graph|id)"\s*:')
 
 
-def read_json(source: str, text: str) -> Table:
+def read_json(file: File, text: str, options: ReadOptions) -> Iterator[Table | pl.DataFrame]:
+    if _JSON_LD_KEY.search(text[:1000]):  # such keys open a JSON-LD document
+        return read_rdf(file, text, options, syntax="JSON_LD")
+    return read_json_lines(file, text, options)
+
+
+def read_json_lines(file: File, text: str, options: ReadOptions) -> Iterator[Table]:
     """Numbers keep their spelling, so `1e3` and `1000` are two names."""
-    first = list(islice(_values(source, text), 2))
-    rows = _rows_within(source, first[0][1]) if len(first) == 1 else None
-    if rows is None:
-        return table_from_records(source, _values(source, text))
-    return table_from_records(f"<{source}>", enumerate(rows, 1))
+    first = list(islice(_values(str(file), text), 2))
+    if len(first) == 1 and (rows := _rows_within(str(file), first[0][1])) is not None:
+        yield table_from_records(f"<{file}>", enumerate(rows, 1))
+    else:
+        yield table_from_records(str(file), _values(str(file), text))
 
 
 def table_from_records(source: str, records: Iterable[tuple[int, Any]]) -> Table:
@@ -31,20 +42,22 @@ def table_from_records(source: str, records: Iterable[tuple[int, Any]]) -> Table
 
     def cells(line: int, record: Any) -> list[str]:
         kinds.add(type(record))
-        if kinds != {dict} and kinds != {list}:
-            raise InputError(
-                f"{place(source, line)}: the rows must be all JSON objects, or all arrays."
-            )
+        if kinds not in ({dict}, {list}):
+            where = place(source, line)
+            raise InputError(f"{where}: the rows must be all JSON objects, or all arrays.")
         values = _values_by_key(record, keys) if isinstance(record, dict) else record
-        return [
-            item if type(item) is str else json.dumps(item) if type(item) is bool else as_text(item)
-            for item in values
-        ]
+        return [cell if type(cell) is str else _json_text(cell) for cell in values]
 
     rows = ((line, cells(line, record)) for line, record in records)
     while batch := list(islice(rows, _BATCH_ROWS)):
-        chunks.append(chunk_from_cells(source, [row for _, row in batch], [line for line, _ in batch]))
+        chunks.append(
+            chunk_from_cells(source, [row for _, row in batch], [line for line, _ in batch])
+        )
     return Table(source, chunks, list(map(str, keys)) or None)
+
+
+def _json_text(value: Any) -> str:
+    return json.dumps(value) if type(value) is bool else as_text(value)
 
 
 def _values(source: str, text: str) -> Iterator[tuple[int, Any]]:
@@ -62,12 +75,12 @@ def _values(source: str, text: str) -> Iterator[tuple[int, Any]]:
 
 
 def _rows_within(source: str, value: Any) -> list[Any] | None:
-    """The rows that the value lists, wraps or has as columns, unless it is itself one row."""
+    """The rows in `[row, ...]`, `{"facts": [row, ...]}` or `{"head": [...], ...}`; else None."""
     if not isinstance(value, dict):
         return value if _is_list_of_rows(value) or value == [] else None
     lists = [key for key, inner in value.items() if _is_list_of_rows(inner)]
-    columns = [list(item.values()) if isinstance(item, dict) else item for item in value.values()]
-    if not lists and all(isinstance(item, list) and len(item) == len(columns[0]) for item in columns):
+    columns = [list(col.values()) if isinstance(col, dict) else col for col in value.values()]
+    if not lists and all(isinstance(col, list) and len(col) == len(columns[0]) for col in columns):
         return [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)]
     if not lists or "relation" in value or header_roles(list(value)).pairs:
         return None
@@ -91,7 +104,8 @@ def _is_list_of_rows(value: Any) -> bool:
 def _values_by_key(record: dict[str, Any], keys: dict[str, int]) -> list[Any]:
     """The values, each in the column of its key. New keys get new columns."""
     if isinstance(record.get("arguments"), list):
-        record = record.copy()
+        copies = pair_copies(list(record))
+        record = {key: value for key, value in record.items() if key not in copies}
         record |= {f"arg{i}": name for i, name in enumerate(record.pop("arguments"), 1)}
     for key in record:
         keys.setdefault(key, len(keys))

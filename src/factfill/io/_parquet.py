@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections.abc import Iterator
 from itertools import takewhile
 from urllib.parse import unquote
 
@@ -9,33 +10,29 @@ import polars as pl
 
 from ..errors import InputError
 from ._files import File
+from ._rows import ReadOptions
 from ._tables import NO_NAME, Table, check_width, table_from_frame
 
-PARQUET = ".parquet", ".pq"
-
+PARQUET = [".parquet", ".pq"]
 _FAILURES = pl.exceptions.PolarsError, pl.exceptions.PanicException
 
 
-def read_parquet(file: File) -> Table:
+def read_parquet(file: File, data: bytes, options: ReadOptions) -> Iterator[Table]:
     # Arrow allows a time zone such as +05:30. Without this, Polars panics on the whole file.
     os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
     source = f"<{file}>"
-    with file.open() as stream:
-        data = stream.read()
     try:
         names = list(pl.read_parquet_schema(io.BytesIO(data)))
         check_width(source, len(names))
         frame = pl.DataFrame([_column(data, i, name) for i, name in enumerate(names)])
     except _FAILURES as error:
         raise InputError(f"{file} is not a Parquet file, or it is damaged.") from error
-    partitions = {key: pl.lit(x) for key, x in partitions_of(file).items() if key not in names}
-    return table_from_frame(source, frame.with_columns(**partitions))
-
-
-def partitions_of(file: File) -> dict[str, str]:
-    """The columns that a partitioned data set keeps in its folders' names: `relation=likes/`."""
-    folders = takewhile(lambda name: "=" in name, reversed(file.path.parent.parts))
-    return {key: unquote(value) for key, _, value in (name.partition("=") for name in folders)}
+    # A partitioned data set keeps some columns in its folders' names: `relation=likes/`.
+    for folder in takewhile(lambda name: "=" in name, reversed(file.path.parent.parts)):
+        key, _, value = folder.partition("=")
+        if key not in names:
+            frame = frame.with_columns(pl.lit(unquote(value)).alias(key))
+    yield table_from_frame(source, frame)
 
 
 def _column(data: bytes, i: int, name: str) -> pl.Series:

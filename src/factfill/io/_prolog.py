@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from itertools import filterfalse
 from pathlib import Path
 
 import polars as pl
@@ -9,12 +10,12 @@ import polars as pl
 from ..errors import InputError
 from ..progress import log
 from ._files import File
-from ._rows import rows_from_tuples, place
 from ._query_syntax import parse_query
-from ._text import join_lines, read_lines
+from ._rows import ReadOptions, Row, place, rows_from_tuples
+from ._text import read_text
 
 _CLINGO = ".lp", ".asp"
-PROLOG = ".pl", ".pro", ".prolog", *_CLINGO
+PROLOG = [".pl", ".pro", ".prolog", *_CLINGO]
 
 # Repeats are written (?>(?:x)*), since before Python 3.11.5 (?:x)*+ can keep a half-matched x.
 _QUOTED = "|".join(
@@ -22,15 +23,13 @@ _QUOTED = "|".join(
     for mark in "'\"`"
 )
 _GAP = r"(?>(?:\s+|%[^\n]*|/\*.*?\*/)*)"
-_SIMPLE_FACT = re.compile(
-    _GAP + r"([a-z]\w*)\(([a-z0-9]\w*+(?>(?:, ?[a-z0-9]\w*+)*))\)\.(?=\s)", re.DOTALL
-)
-_TOKEN = re.compile(
+# These two are slow to compile, so that waits until a Prolog file is read.
+_SIMPLE_FACT = _GAP + r"([a-z]\w*)\(([a-z0-9]\w*+(?>(?:, ?[a-z0-9]\w*+)*))\)\.(?=\s)"
+_TOKEN = (
     rf"{_GAP}(?:(?P<quoted>{_QUOTED})"
     r"|(?P<word>0'(?:\\.|''|.)|-?\d+\.\d+(?:[eE][-+]?\d+)?|-?\d\w*|\w+)"
     r"|(?P<end>\.(?=[\s%])|(?<=\))\.(?=-?[a-z]))"
-    r"|(?P<mark>/\*|(?:(?!/\*)[-+*/\\^<>=~:.?@#&$])+|.))?",
-    re.DOTALL,
+    r"|(?P<mark>/\*|(?:(?!/\*)[-+*/\\^<>=~:.?@#&$])+|.))?"
 )
 _RULE_OPERATORS = {":-", "?-", "-->", "=>", ":~"}
 _ESCAPE = r"\\(x[0-9a-fA-F]+\\?|[0-7]+\\?|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|c\s*|\r?\n[ \t]*|.)"
@@ -45,29 +44,28 @@ _ATOM_LINE = re.compile(r"[-!]?[^\W\d]\w*\((?:[^()\t]|\([^()]*\))*\)\s*(\.?)\s*(
 _CLAUSE_LINE = re.compile(r"(?:[\d.]+ ?:: ?)?[a-z]\w*\([^()\t]*\)(?:\..*|\s*:-.*)")
 _CLINGO_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*"|%(?!\*)[^\n]*)|%\*.*?\*%', re.DOTALL)
 _SKIPPED_LINE = re.compile(r"\s*(?:$|%|//|/\*|#|:-)")
+_NOT_A_FACT = "this is not a fact of the form relation(name, ...)."
 
-Token = tuple[str, str]
+Token = tuple[str, str]  # the name of a group in _TOKEN, and the text
 Atom = tuple[str, list[str], bool | None]
-Row = tuple[int | None, str, list[str], bool | None]
 
 
 class _ClauseError(Exception):
-    pass
+    """What is wrong with a clause. The caller adds the file and the line."""
 
 
 def are_atoms(lines: list[str]) -> bool:
     """Whether these first lines of a file are atoms, whatever its ending says."""
     lines = [line.strip() for line in lines if not _SKIPPED_LINE.match(line)]
-    atoms = [x for x in lines if _ATOM_LINE.fullmatch(x) or _CLAUSE_LINE.fullmatch(x)]
+    atoms = [line for line in lines if _ATOM_LINE.fullmatch(line) or _CLAUSE_LINE.fullmatch(line)]
     return 2 * len(atoms) > len(lines) and any("(" in line for line in atoms)
 
 
-def read_atoms(file: File, text: str, encoding: str | None) -> pl.DataFrame:
+def read_atoms(file: File, text: str, options: ReadOptions) -> Iterator[pl.DataFrame]:
     """The rows, with a further column `atom` that marks them for `name_by_arity`."""
-    rows = pl.concat(_read_with_includes(file, text, encoding, {file.path.resolve()}))
-    if file.ending == ".n":  # Aleph's negative examples
-        rows = rows.with_columns(label=False)
-    return rows.with_columns(atom=True)
+    for rows in _read_with_includes(file, text, options.encoding, {file.path.resolve()}):
+        label = False if file.ending == ".n" else "label"  # Aleph's negative examples
+        yield rows.with_columns(atom=True, label=label)
 
 
 def name_by_arity(rows: pl.DataFrame, expected: Collection[str]) -> pl.DataFrame:
@@ -82,19 +80,19 @@ def name_by_arity(rows: pl.DataFrame, expected: Collection[str]) -> pl.DataFrame
     return rows.with_columns(relation=name).drop("atom")
 
 
-def _read_with_includes(file: File, text: str, encoding: str | None, seen: set[Path]) -> Iterator[pl.DataFrame]:
-    """The facts of the file, and then those of the files that it includes."""
-    first = next((x for x in text[:10_000].splitlines() if not _SKIPPED_LINE.match(x)), "").strip()
-    atom = _ATOM_LINE.fullmatch(first)
-    if atom and file.ending not in PROLOG and (not atom[1] or first[0].isupper()):
-        yield rows_from_tuples(str(file), list(_alchemy_rows(file, text)))
-        return
-    included = list[File]()
-    yield rows_from_tuples(str(file), list(_prolog_rows(file, text + "\n", included)))
+def _read_with_includes(
+    file: File, text: str, encoding: str | None, seen: set[Path]
+) -> Iterator[pl.DataFrame]:
+    top = text[:10_000].splitlines()  # enough to get past a licence in comments
+    first = next(filterfalse(_SKIPPED_LINE.match, top), "").strip()
+    atom, included = _ATOM_LINE.fullmatch(first), list[File]()
+    alchemy = atom and file.ending not in PROLOG and (not atom[1] or first[0].isupper())
+    rows = _alchemy_rows(file, text) if alchemy else _prolog_rows(file, text + "\n", included)
+    yield rows_from_tuples(str(file), list(rows))
     for other in included:
         if other.path.resolve() not in seen:
             seen.add(other.path.resolve())
-            yield from _read_with_includes(other, join_lines(read_lines(other, encoding)), encoding, seen)
+            yield from _read_with_includes(other, read_text(other, encoding), encoding, seen)
 
 
 def _alchemy_rows(file: File, text: str) -> Iterator[Row]:
@@ -103,21 +101,21 @@ def _alchemy_rows(file: File, text: str) -> Iterator[Row]:
         if _SKIPPED_LINE.match(line):
             continue
         if not (atom := _ATOM_LINE.fullmatch(line)):
-            raise InputError(
-                f"{place(str(file), number)}: this is not a fact of the form relation(name, ...)."
-            )
+            raise InputError(f"{place(str(file), number)}: {_NOT_A_FACT}")
         relation, names = parse_query(line[: atom.end(1)].lstrip("-!"))
-        yield number, relation, [x or "?" for x in names], False if line[0] in "-!" else None
+        yield number, relation, [name or "?" for name in names], False if line[0] in "-!" else None
 
 
 def _prolog_rows(file: File, text: str, included: list[File]) -> Iterator[Row]:
+    """The facts in the text. The files that it includes are added to `included`."""
+    simple_fact, token = re.compile(_SIMPLE_FACT, re.DOTALL), re.compile(_TOKEN, re.DOTALL)
     at, line, counted, clingo = 0, 1, 0, file.ending in _CLINGO
     if clingo and "%*" in text:
         text = _CLINGO_COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
-    branches = list[bool | None]()  # of each open `:- if`; None once one of them has been taken
+    branches = list[bool | None]()  # whether each open `:- if` holds; None skips to its `endif`
     while True:
-        simple = _SIMPLE_FACT.match(text, at)
-        tokens = _TOKEN.finditer(text, at)
+        simple = simple_fact.match(text, at)  # the usual case, which needs no tokens
+        tokens = token.finditer(text, at)
         if not simple and not (first := next(tokens)).lastgroup:
             return
         start = simple.start(1) if simple else first.start(first.lastgroup or 0)
@@ -169,12 +167,14 @@ def _follow_conditional(goal: list[Token], branches: list[bool | None]) -> bool:
     elif condition in _CONDITIONS:
         branches.append(_CONDITIONS[condition])
     else:
-        raise _ClauseError("only Prolog can tell whether this holds. Write `true` or `fail` for it.")
+        raise _ClauseError(
+            "only Prolog can tell whether this holds. Write `true` or `fail` for it."
+        )
     return True
 
 
 def _included_files(goal: list[Token], file: File, line: int) -> list[File]:
-    """The files that it loads. Other directives are not run."""
+    """The files that a directive loads. Other directives are not run."""
     if len(goal) == 2 and goal[0][1] == "include":  # clingo's has no brackets
         goal = [goal[0], ("mark", "("), goal[1], ("mark", ")")]
     if any(text in ("assert", "asserta", "assertz", "retract", "retractall") for _, text in goal):
@@ -184,7 +184,7 @@ def _included_files(goal: list[Token], file: File, line: int) -> list[File]:
     files = []
     for argument in _arguments(goal[2 if loads[1] else 1 : -1]):
         path = file.path.parent / _name(argument)
-        if not (found := [x for x in (Path(f"{path}.pl"), path) if x.is_file()]):
+        if not (found := list(filter(Path.is_file, [Path(f"{path}.pl"), path]))):
             raise _ClauseError(f"there is no file {path} to include.")
         log.info(f"{place(str(file), line)}: included {found[0]}.")
         files.append(File(found[0]))
@@ -193,11 +193,13 @@ def _included_files(goal: list[Token], file: File, line: int) -> list[File]:
 
 def _fact(clause: list[Token], clingo: bool, label: bool | None = None) -> Atom:
     if any(kind == "mark" and text in _RULE_OPERATORS for kind, text in clause):
-        raise _ClauseError("this is a rule. Only facts can be read; list the facts that it derives.")
+        raise _ClauseError(
+            "this is a rule. Only facts can be read; list the facts that it derives."
+        )
     if clause[0][1] in ("-", "\\+") and label is None and len(clause) > 1:
         return _fact(clause[1:], clingo, False)
     if clause[0][0] == "mark" or clause[1:2] != [("mark", "(")] or clause[-1] != ("mark", ")"):
-        raise _ClauseError("this is not a fact of the form relation(name, ...).")
+        raise _ClauseError(_NOT_A_FACT)
     if clingo and any(text == ";" or text.startswith("..") for _, text in clause):
         raise _ClauseError("this stands for several facts. `clingo --text` lists them one by one.")
     relation, arguments = _name(clause[:1]), _arguments(clause[2:-1])
@@ -230,12 +232,11 @@ def _arguments(tokens: list[Token]) -> list[list[Token]]:
 
 
 def _name(tokens: list[Token]) -> str:
-    """A list or another term is the name that it spells, without needless quotes and spaces."""
+    """The term as one name: `'ann'` is `ann`, and `[1, 'a']` is `[1,a]`."""
     for kind, text in tokens:
         if kind == "word" and (text[0] == "_" or text[0].isupper()):
-            raise _ClauseError(
-                f"{text:.50} is a variable in Prolog. If it is a name, put it in quotes."
-            )
+            problem = f"{text:.50} is a variable in Prolog."
+            raise _ClauseError(f"{problem} If it is a name, put it in quotes.")
     if len(tokens) == 1 and tokens[0][0] == "quoted":
         mark, inside = tokens[0][1][0], tokens[0][1][1:-1]
         name = re.sub(f"{_ESCAPE}|{mark}({mark})", _unescape, inside, flags=re.DOTALL)

@@ -1,6 +1,7 @@
 """RDF, in the syntaxes that pyoxigraph parses."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -10,29 +11,16 @@ import polars as pl
 from ..errors import InputError
 from ..progress import counted, log
 from ._files import File
-from ._rows import rows_from_tuples, place
+from ._rows import ReadOptions, place, rows_from_tuples
 
-RDF_SYNTAXES = {
-    ".nt": "TRIG",  # which holds Turtle, as Turtle holds N-Triples
-    ".nq": "N_QUADS",
-    ".ttl": "TRIG",
-    ".trig": "TRIG",
-    ".n3": "TRIG",
-    ".rdf": "RDF_XML",
-    ".owl": "RDF_XML",
-    ".jsonld": "JSON_LD",
-}
-
-_GENERATED = re.compile("[0-9a-f]{20,32}")
-"""The random label that the parser gives to a blank node that has none."""
+_GENERATED = re.compile("[0-9a-f]{20,32}")  # the parser's random label for an unlabelled node
 _TURTLE = re.compile(r"(?:\s|#.*)*+@?(?:prefix|base)\s", re.IGNORECASE)
 
 
-def read_rdf(file: File, text: str, syntax: str) -> pl.DataFrame:
+def read_rdf(file: File, text: str, options: ReadOptions, *, syntax: str) -> Iterator[pl.DataFrame]:
     """An IRI is named in full, and a literal by its text, with `@` and its language if any.
 
-    Blank nodes and relative IRIs belong to their file, whose path from the working directory is
-    in their names.
+    Blank nodes and relative IRIs are named after their file: `_:n@a/data.ttl`, `a/data.ttl#me`.
     """
     import pyoxigraph as rdf
 
@@ -60,11 +48,10 @@ def read_rdf(file: File, text: str, syntax: str) -> pl.DataFrame:
             rows.append((None, name(quad.predicate), [name(quad.subject), name(quad.object)], None))
     except SyntaxError as error:
         problem = error.msg.split(": ", 1)[-1].rstrip(".")
-        raise InputError(
-            f"{place(str(file), error.lineno)}: this is not valid RDF. {problem:.200}."
-        ) from error
+        where = place(str(file), error.lineno)
+        raise InputError(f"{where}: this is not valid RDF. {problem:.200}.") from error
     except MemoryError as error:
         raise InputError(f"{file}: a literal is too long, or its quotes are not closed.") from error
     if len(graphs) > 1:
         log.warning(f"{file}: took {counted(len(graphs), 'graph')} as one, without their names.")
-    return rows_from_tuples(str(file), rows)
+    yield rows_from_tuples(str(file), rows)

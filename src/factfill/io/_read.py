@@ -10,21 +10,32 @@ from typing import Any, get_args
 import polars as pl
 
 from ..errors import InputError
+from ..options import option
 from ..progress import counted, log
 from ..store import Fact, Facts, Labels
 from ._delimited import whole_lines
-from ._folder import SPLIT_NAME, files_in, read_folder, tables_among
-from ._formats import ENDINGS, parse
-from ._files import ARCHIVES, File, archive_members
+from ._files import File
+from ._folder import read_path
+from ._fork import check_not_forked
+from ._formats import DATA_ENDINGS
 from ._json import table_from_records
-from ._table_rows import table_to_rows, concat_chunks
 from ._prolog import name_by_arity
-from ._rows import Layout, ReadOptions, check_arities, with_line_numbers, rows_from_tuples, place, refuse
-from ._tables import DEFAULT_RELATION, Table, as_text, table_from_frame, chunk_from_cells
+from ._rows import (
+    Layout,
+    ReadOptions,
+    check_arities,
+    place,
+    refuse,
+    rows_from_tuples,
+    with_line_numbers,
+)
+from ._table_rows import concat_chunks, table_to_rows
+from ._tables import Table, as_text, chunk_from_cells, table_from_frame
 from ._text import read_lines
 
 Source = Any
 """A path, `Facts`, a pandas or Polars frame, PyKEEN's triples, tuples, or a list of those."""
+_IS_FALSE = ~pl.col("label").fill_null(True)
 
 
 def read(
@@ -48,15 +59,15 @@ def read(
     """
     if layout not in (None, *get_args(Layout)):
         raise InputError(f"layout is {layout!r}; it must be 'triples' or 'relation-first'.")
-    inputs = [cell for source in sources for cell in (source if _are_sources(source) else [source])]
+    inputs = [one for given in sources for one in (given if _are_sources(given) else [given])]
     options = ReadOptions(
         layout,
-        None if columns is None else tuple(map(str, columns)),
+        None if columns is None else tuple(columns),
         header,
         encoding,
         sheet,
-        truth=None if truth is None else str(truth),
-        ignore=tuple(map(str, [ignore] if isinstance(ignore, str | int) else ignore)),
+        truth=truth,
+        ignore=ignore,
         drop_false=drop_false,
         comments=comments,
         shared=len(inputs) > 1,
@@ -65,6 +76,7 @@ def read(
 
 
 def read_facts(source: Source, options: ReadOptions | None = None) -> Facts:
+    check_not_forked()
     if isinstance(source, Facts):
         return source
     return Facts.from_rows(read_true_rows(source, options))
@@ -74,36 +86,34 @@ def read_labels(source: Source, options: ReadOptions | None = None) -> Labels:
     if isinstance(source, Facts):
         return Labels(source, None)
     rows = read_rows(source, options)
-    negative = ~pl.col("label").fill_null(True)
-    true, false = rows.filter(~negative), rows.filter(negative)
+    true, false = rows.filter(~_IS_FALSE), rows.filter(_IS_FALSE)
     if not len(true):
         raise InputError(f"{rows['source'][0]}: no tuple is labelled true.")
     if not len(false):
         return Labels(Facts.from_rows(true), None)
     both = false.join(true, on=["relation", "arguments"], how="semi", maintain_order="left")
-    refuse(both, pl.lit(True), "this tuple is labelled both true and false.")
+    refuse(both, True, "this tuple is labelled both true and false.")
     partial = frozenset(false["relation"].unique())
     return Labels(Facts.from_rows(true), Facts.from_rows(false), partial)
 
 
 def read_true_rows(source: Source, options: ReadOptions | None) -> pl.DataFrame:
     options = replace(options or ReadOptions(), as_facts=True)
-    rows, false = read_rows(source, options), ~pl.col("label").fill_null(True)
+    rows = read_rows(source, options)
     if not options.drop_false:
-        problem = (
-            "the row is labelled false, so it is not a fact. --drop-false leaves such rows out."
-        )
-        refuse(rows, false, problem)
-    elif count := rows.select(false.sum()).item():
+        remedy = f"{option('drop_false', True)} leaves such rows out."
+        refuse(rows, _IS_FALSE, f"the row is labelled false, so it is not a fact. {remedy}")
+    elif count := rows.select(_IS_FALSE.sum()).item():
         if count == len(rows):
             raise InputError(f"{place(rows['source'][0], None)}: every row is labelled false.")
         log.warning(f"Left out {counted(count, 'row')} labelled false.")
-        return rows.filter(~false)
+        return rows.filter(~_IS_FALSE)
     return rows
 
 
 def read_rows(source: Source, options: ReadOptions | None = None) -> pl.DataFrame:
     """Rows in input order: `source`, `line`, `relation`, `arguments`, `label`."""
+    check_not_forked()
     options = options or ReadOptions()
     parts = list(_read_source(source, options))
     if not any(map(len, parts)):
@@ -129,9 +139,11 @@ def read_names(source: str | os.PathLike[str] | Iterable[str], encoding: str | N
 
 def _read_source(source: Source, options: ReadOptions) -> Iterator[pl.DataFrame]:
     if isinstance(source, str | os.PathLike):
-        yield from _read_path(Path(source), options)
+        yield from read_path(Path(source), options)
     elif isinstance(source, Facts):
-        yield with_line_numbers("<facts>", source.to_frame()).with_columns(label=pl.lit(None, pl.Boolean))
+        yield with_line_numbers("<facts>", source.to_frame()).with_columns(
+            label=pl.lit(None, pl.Boolean)
+        )
     elif hasattr(source, "mapped_triples"):  # PyKEEN's
         if not hasattr(source, "triples"):
             raise InputError("These PyKEEN triples have no labels. Pass a TriplesFactory.")
@@ -152,7 +164,7 @@ def _read_source(source: Source, options: ReadOptions) -> Iterator[pl.DataFrame]
 
 
 def _read_tuples(rows: list[Any], options: ReadOptions) -> Iterator[pl.DataFrame]:
-    """Those that `Facts` gave have the relation first, whatever the options say of the others."""
+    """A `Fact` has the relation first. Plain tuples are a table, read as the options say."""
     relations = {row[0] for row in rows if isinstance(row, Fact)}
     options = replace(options, relations={*options.relations, *relations})
     for are_facts, run in groupby(enumerate(rows, 1), lambda item: isinstance(item[1], Fact)):
@@ -162,32 +174,6 @@ def _read_tuples(rows: list[Any], options: ReadOptions) -> Iterator[pl.DataFrame
             cells = {i: _row_cells(row, i) for i, row in run}
             chunk = chunk_from_cells("<tuples>", list(cells.values()), list(cells))
             yield table_to_rows(Table("<tuples>", [chunk]), options)
-
-
-def _read_path(path: Path, options: ReadOptions) -> Iterator[pl.DataFrame]:
-    def read_all(files: list[File]) -> Iterator[pl.DataFrame]:
-        return read_folder(path, files, lambda file: parse(file, options), options)
-
-    if path.is_dir():
-        yield from read_all(tables_among(path, files_in(path), ENDINGS))
-    elif File(path).ending in ARCHIVES:
-        with archive_members(File(path)) as files:
-            files = files if len(files) == 1 else tables_among(path, files, ENDINGS)
-            yield from _read_file(files[0], options) if len(files) == 1 else read_all(files)
-    else:
-        yield from _read_file(File(path), options)
-
-
-def _read_file(file: File, options: ReadOptions) -> Iterator[pl.DataFrame]:
-    # The edges in train.txt and in test.txt are of one relation.
-    name = DEFAULT_RELATION if file.stem == "-" or SPLIT_NAME.fullmatch(file.stem) else file.stem
-    for table in parse(file, options):
-        if isinstance(table, pl.DataFrame):
-            yield table
-        else:
-            yield table_to_rows(
-                table._replace(relation=name) if table.relation == DEFAULT_RELATION else table, options
-            )
 
 
 def _is_frame(item: Any) -> bool:
@@ -200,7 +186,7 @@ def _are_sources(source: Any) -> bool:
     def is_source(item: Any) -> bool:
         if not isinstance(item, str):
             return isinstance(item, os.PathLike | Facts) or _is_frame(item)
-        return os.path.exists(item) or File(Path(item)).ending in ENDINGS  # noqa: PTH110
+        return os.path.exists(item) or File(Path(item)).ending in DATA_ENDINGS  # noqa: PTH110
 
     return isinstance(source, list | tuple) and bool(source) and all(map(is_source, source))
 

@@ -1,18 +1,20 @@
-"""Facts, claims or queries as text, with where each one came from."""
+"""The options for reading, and its result: facts, claims or queries as rows of text."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any, Literal
 
 import polars as pl
 
 from ..errors import InputError
+from ..options import option
 from ..store import MAX_ARITY
 
 Layout = Literal["triples", "relation-first"]
+Row = tuple[int | None, str, list[str], bool | None]  # line, relation, arguments, label
 
-MAX_NAME = 100_000
-"""The most characters in one name."""
+MAX_NAME = 100_000  # characters; a round bound, past which a cell is more likely a misread file
 TOO_MANY_ARGUMENTS = f"a fact can have at most {MAX_ARITY} arguments."
 ROW_TYPES: dict[str, Any] = {
     "source": pl.Categorical,
@@ -28,22 +30,22 @@ class ReadOptions:
     """How to read a table. Whatever is None is taken from the table itself."""
 
     layout: Layout | None = None
-    columns: tuple[str, ...] | None = None
+    columns: Sequence[str | int] | None = None
     header: bool | None = None
     encoding: str | None = None
     sheet: str | None = None
-    relations: Collection[str] = ()  # those that are expected, which settle what is in doubt
-    truth: str | None = None  # the column that says which rows are true; `not:` reverses it
-    ignore: tuple[str, ...] = ()  # columns to leave out, whatever they hold
+    relations: Collection[str] = ()  # known relations, which help to find the relation's column
+    truth: str | int | None = None  # the column that says which rows are true; `not:` reverses it
+    ignore: Sequence[str | int] | str | int = ()  # columns to leave out, whatever they hold
     drop_false: bool = False  # whether to leave false rows out of facts, and not refuse them
     comments: bool | None = None  # whether a line that starts with `#` is a comment
-    shared: bool = True  # whether they may be meant for another of the tables that are read
+    shared: bool = True  # whether several tables are read, so an option may be for another one
     as_facts: bool = False  # whether the rows are wanted as facts, and not as claims or labels
 
     @property
     def column_names(self) -> list[str]:
         """The items of `columns`, without the kind that may follow an `=`."""
-        return [column.partition("=")[0] for column in self.columns or ()]
+        return [str(column).partition("=")[0] for column in self.columns or ()]
 
     @property
     def picks_by_name(self) -> bool:
@@ -65,6 +67,10 @@ def join_words(items: Sequence[str], most: int = 12, joint: str = "and") -> str:
     return f" {joint} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
+def pass_either(switch: str) -> str:
+    return f"Pass {option(switch, True)} or {option(switch, False)}."
+
+
 def place(source: str, line: int | None) -> str:
     """`facts.tsv, line 3`. A source in angle brackets is not text, and has rows."""
     unit, name = ("row", source[1:-1]) if source.startswith("<") else ("line", source)
@@ -72,36 +78,24 @@ def place(source: str, line: int | None) -> str:
 
 
 def with_line_numbers(source: str, table: pl.DataFrame, first: int = 1) -> pl.DataFrame:
-    """The table, after the columns `source` and `line`."""
+    """The table with the columns `source` and `line` in front."""
     lines = table.with_row_index("line", first)
     return lines.select(pl.lit(source, pl.Categorical).alias("source"), pl.all())
 
 
-def rows_from_tuples(
-    source: str, facts: Sequence[tuple[int | None, str, list[str], bool | None]]
-) -> pl.DataFrame:
-    """Rows from tuples of their last four columns."""
-    line, relation, arguments, label = (
-        (list(each) for each in zip(*facts, strict=True)) if facts else [[]] * 4
-    )
-    sizes = pl.Series(list(map(len, arguments)), dtype=pl.UInt32)
-    rows = pl.DataFrame(
-        {"source": source, "line": line, "relation": relation, "label": label} if facts else None,
-        {k: v for k, v in ROW_TYPES.items() if k != "arguments"},
-    )
-    refuse(rows, sizes > MAX_ARITY, TOO_MANY_ARGUMENTS)
-    widest = max(map(len, arguments), default=1)
-    cells = [
-        pl.lit(
-            pl.Series([each[i] if i < len(each) else None for each in arguments], dtype=pl.String)
-        )
-        for i in range(widest)
-    ]
+def rows_from_tuples(source: str, facts: Sequence[Row]) -> pl.DataFrame:
+    if not facts:
+        return pl.DataFrame(schema=ROW_TYPES)
+    line, relation, arguments, label = map(list, zip(*facts, strict=True))
+    columns = {"source": source, "line": line, "relation": relation, "label": label}
+    rows = pl.DataFrame(columns, {name: ROW_TYPES[name] for name in columns})
+    refuse(rows, pl.Series(list(map(len, arguments))) > MAX_ARITY, TOO_MANY_ARGUMENTS)
+    cells = [pl.lit(pl.Series(list(names), dtype=pl.String)) for names in zip_longest(*arguments)]
     check_name_lengths(rows, [pl.col("relation"), *cells])
     return rows.with_columns(arguments=pl.concat_list(cells).list.drop_nulls()).select(*ROW_TYPES)
 
 
-def refuse(rows: pl.DataFrame, wrong: pl.Expr | pl.Series, problem: str) -> None:
+def refuse(rows: pl.DataFrame, wrong: pl.Expr | pl.Series | bool, problem: str) -> None:
     """Raise an InputError that points to the first row where `wrong` holds, if there is one."""
     found = rows.filter(wrong)
     if len(found):
@@ -110,7 +104,8 @@ def refuse(rows: pl.DataFrame, wrong: pl.Expr | pl.Series, problem: str) -> None
 
 
 def check_name_lengths(rows: pl.DataFrame, names: Sequence[pl.Expr]) -> None:
-    if rows.select(pl.max_horizontal(x.str.len_bytes().max() for x in names) > MAX_NAME).item():
+    most_bytes = pl.max_horizontal(name.str.len_bytes().max() for name in names)
+    if rows.select(most_bytes > MAX_NAME).item():  # characters are slower to count
         longest = pl.max_horizontal(name.str.len_chars() for name in names)
         refuse(rows, longest > MAX_NAME, f"a name can have at most {MAX_NAME:,} characters.")
 

@@ -1,7 +1,7 @@
-"""A chunk of a table's rows: what a reading of its columns is judged by."""
+"""A chunk of a table, with the statistics by which its header and its columns are recognised."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import cached_property
 
 import polars as pl
@@ -14,7 +14,7 @@ _DATE = r"\d+[-/]\d+[-/]\d+.*"
 
 
 class Sample:
-    """The rows below the header, whose cells are `names`. Without a header there are none."""
+    """`names` is the header, or empty. `cells` are the rows below it. Columns count from 0."""
 
     def __init__(self, source: str, cells: pl.DataFrame, names: list[str]) -> None:
         self.source, self.cells, self.names = source, cells, names
@@ -42,10 +42,13 @@ class Sample:
             self._values[i] = distinct.filter(distinct != "")
         return self._values[i]
 
-    def names_present(self, i: int, names: Iterable[str]) -> list[str]:
-        """Those of the names that the column has."""
-        column = self.column(i)
-        return column.filter(column.is_in(list(filter(None, names)))).unique().to_list()
+    def has(self, i: int, name: str) -> bool:
+        return bool(name) and bool((self.column(i) == name).any())
+
+    def recurring(self, names: Iterable[str]) -> set[str]:
+        """Those of the names that are in any column."""
+        wanted, columns = list(filter(None, names)), map(self.column, self.filled)
+        return {name for cells in columns for name in cells.filter(cells.is_in(wanted)).unique()}
 
     def count_shared(self, i: int, j: int) -> int:
         """The number of names that are in both columns."""
@@ -57,7 +60,8 @@ class Sample:
     def all_match(self, i: int, pattern: str) -> bool:
         """Whether the column holds anything, and only cells that match."""
         parts = self.column(i)[:1], self.column(i)  # the first cell mostly decides it
-        return i in self.filled and all(x.str.contains(f"^(?:{pattern})?$").all() for x in parts)
+        matches = (part.str.contains(f"^(?:{pattern})?$").all() for part in parts)
+        return i in self.filled and all(matches)
 
     def has_integers(self, i: int) -> bool:
         return self.all_match(i, _INTEGER)
@@ -71,6 +75,10 @@ class Sample:
     def name(self, i: int) -> str:
         return self.names[i] if i < len(self.names) else ""
 
+    def names_of(self, columns: Container[int]) -> list[str]:
+        """The header with the names of all other columns blanked."""
+        return [name if i in columns else "" for i, name in enumerate(self.names)]
+
     def title(self, i: int) -> str:
         """What a message calls the column."""
         return f"{self.name(i)!r:.60}" if self.name(i) else f"column {i + 1}"
@@ -78,13 +86,13 @@ class Sample:
     def titles(self, columns: Iterable[int]) -> str:
         return join_words(list(map(self.title, columns)), 30)
 
-    def option_value(self, i: int) -> str:
-        """What an option calls the column."""
+    def option_value(self, i: int) -> str | int:
+        """What an option calls the column: its name if that is unambiguous, or its number."""
         usable = re.fullmatch(r"(?!\d+$)[^,=]{1,60}", name := self.name(i))
-        return name if usable and self.names.count(name) == 1 else str(i + 1)
+        return name if usable and self.names.count(name) == 1 else i + 1
 
     def find(self, column: str) -> int | None:
-        """The column that --columns means: by number if there are that many, or else by name."""
+        """The column that an option means: by number if there are that many, or else by name."""
         if column in map(str, range(1, max(self.cells.width - 2, len(self.names)) + 1)):
             return int(column) - 1
         for spell in (str, str.casefold):
@@ -92,7 +100,7 @@ class Sample:
                 return spelled.index(spell(column))
         return None
 
-    def find_optional(self, column: str) -> int | None:
-        """As `find`, but a number spares a named column, which may be another table's label."""
-        i = self.find(column)
-        return i if i is not None and not (column.isdecimal() and self.option_value(i) != column) else None
+    def find_optional(self, column: str | int) -> int | None:
+        """For `truth` and `ignore`. A number skips a named column: it is for another table."""
+        i = self.find(text := str(column))
+        return None if i is None or (text.isdecimal() and str(self.option_value(i)) != text) else i

@@ -6,23 +6,29 @@ from itertools import chain, pairwise
 import polars as pl
 
 from ..errors import InputError
+from ..options import option
 from ..progress import counted, log
 from ..store import MAX_ARITY
-from ._columns import Columns, choose_columns, direction_column
-from ._header_detection import TOP_ROWS, header_or_fact_error, check_column_names, is_row_count, is_header, header_candidate
-from ._header_words import is_auto_header, is_index, header_roles
+from ._columns import Columns, choose_columns, direction_column, ignored_columns
+from ._header_detection import (
+    TOP_ROWS,
+    check_column_names,
+    header_or_fact_error,
+    is_header,
+    is_row_count,
+    split_first_row,
+)
+from ._header_words import header_roles, is_auto_header, is_index
 from ._rows import ROW_TYPES, TOO_MANY_ARGUMENTS, ReadOptions, check_name_lengths, place, refuse
 from ._sample import Sample
-from ._tables import NO_NAME, Table
-from ._truth_columns import TruthColumn, chosen_truth_column, find_truth_columns, row_labels
-
-_CELLS = pl.exclude("source", "line")
+from ._tables import NO_NAME, Table, cell_at, without_row
+from ._truth_columns import TruthColumn, chosen_truth_column, find_truths, row_labels
 
 
 def table_to_rows(table: Table, options: ReadOptions) -> pl.DataFrame:
     """The table's rows, with `relation`, `arguments`, and `label` (null where unmarked).
 
-    The first chunk settles the reading before the next is read, so a wrong file is refused at once.
+    The columns are chosen from the first chunk, so a wrong file is refused before the rest is read.
     """
     chunks: Iterator[pl.DataFrame] = filter(len, map(_without_blanks, table.chunks))
     first = pl.DataFrame()
@@ -40,7 +46,7 @@ def table_to_rows(table: Table, options: ReadOptions) -> pl.DataFrame:
         return pl.DataFrame(schema=ROW_TYPES)
     columns = choose_columns(sample, options)
     rest = (Sample(table.source, chunk, sample.names) for chunk in chunks)
-    # A reading that rests on neither an option nor the usual layouts is worth a note in any case.
+    # Say which columns were taken if neither an option nor a usual header decided it.
     unusual = sample.names and not options.columns and not header_roles(sample.names).complete
     note = bool(unusual) or columns.relation is None
     return extract_rows(chain([sample], rest), columns, table.relation, options, note=note)
@@ -54,8 +60,8 @@ def extract_rows(
     for sample in samples:
         rows = _select_facts(sample, columns, relation)
         spare |= set(sample.filled) - columns.taken
-        if not truths and (unjudged := sorted(spare - {*map(sample.find_optional, options.ignore)})):
-            truths = find_truth_columns(sample, unjudged, options)
+        if not truths and (unjudged := sorted(spare - ignored_columns(sample, options))):
+            truths = find_truths(sample, unjudged, options)
         rows = rows.with_columns(label=row_labels(sample, truths))
         if (direction := direction_column(sample)) is not None:
             rows = _both_ways(rows, sample.column(direction).str.to_lowercase() != "directed")
@@ -69,8 +75,8 @@ def extract_rows(
         _log_reading(sample, columns, relation, truths, spare, options)
     if improbable:
         log.warning(
-            f"{sample.where}: left out {counted(improbable, 'row')} with a "
-            f"probability below 0.5. --ignore {sample.option_value(truths[0].column)} takes them as facts."
+            f"{sample.where}: left out {counted(improbable, 'row')} with a probability below 0.5. "
+            f"{option('ignore', sample.option_value(truths[0].column))} takes them as facts."
         )
     return pl.concat(parts)
 
@@ -81,18 +87,14 @@ def concat_chunks(chunks: Iterable[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(filled, how="diagonal").fill_null("") if filled else pl.DataFrame()
 
 
-def without_row(chunk: pl.DataFrame, row: list[str]) -> pl.DataFrame:
-    """Files that were joined repeat their header."""
-    return chunk.filter(pl.any_horizontal(_cell(chunk, i) != cell for i, cell in enumerate(row)))
-
-
 def _below_count(source: str, first: pl.DataFrame, options: ReadOptions) -> Sample:
     sample = Sample(source, first[1:], [])
     log.info(f"{place(*first.row(0)[:2])}: took it for a count of the rows.")
     if not (options.columns or options.layout) and all(map(sample.has_integers, range(3))):
         raise InputError(
             f"{sample.where}: OpenKE writes such a count above `head tail relation`. If this file "
-            "is in that order, pass --columns 1,3,2. If it is not, pass --layout triples."
+            f"is in that order, pass {option('columns', [1, 3, 2])}. If it is not, pass "
+            f"{option('layout', 'triples')}."
         )
     return sample
 
@@ -100,15 +102,15 @@ def _below_count(source: str, first: pl.DataFrame, options: ReadOptions) -> Samp
 def _below_header(
     source: str, first: pl.DataFrame, chunks: Iterator[pl.DataFrame], options: ReadOptions
 ) -> tuple[Sample, Iterator[pl.DataFrame]]:
-    at, top = header_candidate(first)
-    body = Sample(source, without_row(first[at + 1 :], top), top)
+    at, body = split_first_row(source, first)
+    top = body.names
     if (verdict := is_header(body, options)) is None and (later := list(chunks)):
         first = concat_chunks([first, *later])  # the rest of the file may settle it
         body = Sample(source, without_row(first[at + 1 :], top), top)
         verdict = is_header(body, options)
     if verdict is None:
         if len(body) and not is_auto_header(top):
-            choose_columns(body, options)  # if --header alone would not do, this says what does
+            choose_columns(body, options)  # raises the more useful error, if it has one
         raise header_or_fact_error(first, at, top)
     if options.header not in (None, verdict):
         kind = "a header" if verdict else "a fact"
@@ -124,11 +126,7 @@ def _below_header(
 def _without_blanks(chunk: pl.DataFrame) -> pl.DataFrame:
     if not len(chunk) or (chunk["0"] != "").all():
         return chunk
-    return chunk.filter(pl.any_horizontal(_CELLS != ""))
-
-
-def _cell(chunk: pl.DataFrame, i: int) -> pl.Expr:
-    return pl.col(str(i)) if i < chunk.width - 2 else pl.repeat("", pl.len())
+    return chunk.filter(pl.any_horizontal(pl.exclude("source", "line") != ""))
 
 
 def _both_ways(rows: pl.DataFrame, undirected: pl.Series) -> pl.DataFrame:
@@ -139,34 +137,28 @@ def _both_ways(rows: pl.DataFrame, undirected: pl.Series) -> pl.DataFrame:
 def _select_facts(sample: Sample, columns: Columns, name: str) -> pl.DataFrame:
     chunk = sample.cells
     most = len(sample.names) or columns.width
-    beyond = pl.any_horizontal(False, *(_cell(chunk, i) != "" for i in sample.filled if i >= most))
-    those = "the header" if sample.names else "those before it"
-    refuse(
-        chunk,
-        beyond,
-        f"the row has more cells than {those}. Quote a name that holds the separator.",
-    )
+    beyond = (cell_at(chunk, i) != "" for i in sample.filled if i >= most)
+    problem = f"the row has more cells than {'the header' if sample.names else 'those before it'}."
+    remedy = "Quote a name that holds the separator."
+    refuse(chunk, pl.any_horizontal(False, *beyond), f"{problem} {remedy}")
 
-    relation = pl.lit(name) if columns.relation is None else _cell(chunk, columns.relation)
+    relation = pl.lit(name) if columns.relation is None else cell_at(chunk, columns.relation)
     first, *others = columns.arguments
     others = [i for i in others if i < chunk.width - 2] if columns.ragged else others
-    cells = [_cell(chunk, i) for i in (first, *others)]
-    refuse(chunk, pl.any_horizontal(False, *(cell != "" for cell in cells[MAX_ARITY:])), TOO_MANY_ARGUMENTS)
+    cells = [cell_at(chunk, i) for i in (first, *others)]
+    surplus = (cell != "" for cell in cells[MAX_ARITY:])
+    refuse(chunk, pl.any_horizontal(False, *surplus), TOO_MANY_ARGUMENTS)
     cells = cells[:MAX_ARITY]
     missing = [relation == "", *(cell == "" for cell in (cells[:1] if columns.ragged else cells))]
     kinds = columns.kinds or [""] * len(cells)
-    arguments = pl.concat_arr(
-        x + cell if x else cell for x, cell in zip(kinds, cells, strict=False)
-    ).arr.to_list()
+    prefixed = (kind + cell if kind else cell for kind, cell in zip(kinds, cells, strict=False))
+    arguments = pl.concat_arr(prefixed).arr.to_list()
     if columns.ragged:
         missing += [(cell == "") & (later != "") for cell, later in pairwise(cells)]
         arguments = arguments.list.head(pl.sum_horizontal(cell != "" for cell in cells))
-    hint = " A row is `head relation tail`, unless a header or --layout says otherwise."
-    refuse(
-        chunk,
-        pl.any_horizontal(missing),
-        f"a cell is missing.{hint * (most == 3 and not sample.names)}",
-    )
+    hint = f" A row is `head relation tail`, unless a header or {option('layout')} says otherwise."
+    hint = hint if most == 3 and not sample.names else ""
+    refuse(chunk, pl.any_horizontal(missing), f"a cell is missing.{hint}")
     refuse(
         chunk,
         pl.any_horizontal(cell == NO_NAME for cell in (relation, *cells)),
@@ -197,5 +189,5 @@ def _log_reading(
     trivial |= {i for i in spare if truths and sample.name(i) == "score"}
     unasked = truths and not sample.names and chosen_truth_column(sample, options) is None
     if unasked:
-        note += f". If that is no label, pass --ignore {truths[0].column + 1}"
+        note += f". If that is no label, pass {option('ignore', truths[0].column + 1)}"
     (log.warning if spare - trivial or unasked else log.info)(f"{note}.")

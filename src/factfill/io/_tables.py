@@ -2,7 +2,7 @@
 
 import datetime
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from decimal import Decimal
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -11,16 +11,14 @@ import numpy as np
 import polars as pl
 
 from ..errors import InputError
-from ._rows import with_line_numbers, place
+from ._rows import place, with_line_numbers
 
-MAX_COLUMNS = 1000
+MAX_COLUMNS = 1000  # every row of a chunk is padded to the widest, so this bounds its memory
 TOO_MANY_CELLS = f"a row can have at most {MAX_COLUMNS:,} cells."
-NO_NAME = "\uffff(no name)"
-"""Stands for a cell that holds an error or a list. It does no harm in a column that is left out."""
-DEFAULT_RELATION = "edge"
-"""The relation of a table that has neither a column for it nor a name of its own."""
+NO_NAME = "\uffff(no name)"  # for a cell with an error or a list; refused if its column is used
+DEFAULT_RELATION = "edge"  # of a table that has neither a column for the relation nor a name
 
-_CHUNK_ROWS = 1 << 18  # in a chunk: about as many as in a chunk of text
+_CHUNK_ROWS = 1 << 18  # about as many as in a chunk of text
 _MAX_DIGITS = 21  # of a whole float that is written out, as in JSON; 64-bit integers have 20
 
 
@@ -55,13 +53,24 @@ def as_text(cell: Any) -> str:
     return str(cell)
 
 
-def chunk_from_cells(
-    source: str, rows: Sequence[Sequence[str]], lines: Sequence[int] | None = None
-) -> pl.DataFrame:
+def cell_at(chunk: pl.DataFrame, i: int) -> pl.Expr:
+    return pl.col(str(i)) if i < chunk.width - 2 else pl.repeat("", pl.len())
+
+
+def without_row(chunk: pl.DataFrame, row: list[str]) -> pl.DataFrame:
+    """Drop every copy of the row: concatenated files repeat their header."""
+    return chunk.filter(pl.any_horizontal(cell_at(chunk, i) != cell for i, cell in enumerate(row)))
+
+
+def without_trailing_blanks(cells: list[str]) -> list[str]:
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def chunk_from_cells(source: str, rows: list[list[str]], lines: list[int]) -> pl.DataFrame:
     widths = list(map(len, rows))
-    lines, width = lines or range(1, len(rows) + 1), max(widths, default=0)
-    if width > MAX_COLUMNS:
-        raise InputError(f"{place(source, lines[widths.index(width)])}: {TOO_MANY_CELLS}")
+    check_width(source, width := max(widths), lines[widths.index(width)])
     cells = {str(i): [row[i] if i < len(row) else "" for row in rows] for i in range(width or 1)}
     try:
         table = pl.DataFrame(cells, dict.fromkeys(cells, pl.String))
@@ -70,9 +79,14 @@ def chunk_from_cells(
     return with_line_numbers(source, table).with_columns(line=pl.Series(lines, dtype=pl.UInt32))
 
 
-def check_width(source: str, width: int) -> None:
+def check_width(source: str, width: int, line: int | None = None) -> None:
     if width > MAX_COLUMNS:
-        raise InputError(f"{place(source, None)}: {TOO_MANY_CELLS}")
+        raise InputError(f"{place(source, line)}: {TOO_MANY_CELLS}")
+
+
+def pair_copies(names: list[str]) -> set[str]:
+    """The `head` and `tail` that follow a list `arguments` in results, and only repeat it."""
+    return {"head", "tail"}.intersection(names[names.index("arguments") :])
 
 
 def table_from_frame(source: str, frame: Any) -> Table:
@@ -80,22 +94,26 @@ def table_from_frame(source: str, frame: Any) -> Table:
     check_width(source, len(frame.columns))
     if not isinstance(frame, pl.DataFrame):
         frame = frame.reset_index() if any(frame.index.names) and frame.shape[1] < 3 else frame
-        names, columns = list(map(str, frame.columns)), [_from_pandas(c) for _, c in frame.items()]
+        names = list(map(str, frame.columns))
+        columns = [_from_pandas(column) for _, column in frame.items()]
     else:
         frame = frame.select(pl.exclude(r"^__index_level_\d+__$"))
         names, columns = frame.columns, frame.get_columns()
-    cells: list[tuple[str, pl.Series]] = []
+    header, cells, copies = list[str](), list[pl.Series](), set[str]()
     for name, column in zip(names, columns, strict=True):
         if name == "arguments" and isinstance(column.dtype, pl.List | pl.Array):
             lists = column.cast(pl.List(column.dtype.inner)).list
             longest: Any = lists.len().clip(0, MAX_COLUMNS).max() or 1
-            cells += [(f"arg{i + 1}", lists.get(i, null_on_oob=True)) for i in range(longest)]
-        else:
-            cells.append((name, column))
-    table = pl.DataFrame({str(i): _as_text_column(x).fill_null("") for i, (_, x) in enumerate(cells)})
-    header = [name for name, _ in cells]
+            header += [f"arg{i + 1}" for i in range(longest)]
+            cells += [lists.get(i, null_on_oob=True) for i in range(longest)]
+            copies = pair_copies(names)
+        elif name not in copies:
+            header.append(name)
+            cells.append(column)
+    texts = {str(i): _as_text_column(column).fill_null("") for i, column in enumerate(cells)}
+    chunks = with_line_numbers(source, pl.DataFrame(texts)).iter_slices(_CHUNK_ROWS)
     unnamed = all(name.removeprefix("column_").isdecimal() for name in header)
-    return Table(source, with_line_numbers(source, table).iter_slices(_CHUNK_ROWS), None if unnamed else header)
+    return Table(source, chunks, None if unnamed else header)
 
 
 def _from_pandas(column: Any) -> pl.Series:
@@ -104,7 +122,8 @@ def _from_pandas(column: Any) -> pl.Series:
     values = column.astype(object).where(column.notna(), None).tolist()
     if column.name == "arguments" and values and not isinstance(values[0], str):
         return pl.Series([list(map(as_text, names)) for names in values], dtype=pl.List(pl.String))
-    return pl.Series([x if type(x) is str else as_text(x) for x in values], dtype=pl.String)
+    texts = [value if type(value) is str else as_text(value) for value in values]
+    return pl.Series(texts, dtype=pl.String)
 
 
 def _as_text_column(column: pl.Series) -> pl.Series:

@@ -1,4 +1,4 @@
-"""Text files, whole or in chunks of numbered lines."""
+"""A file's content: as bytes, as one text, or in chunks of numbered lines."""
 
 import io
 from collections.abc import Iterable, Iterator
@@ -8,18 +8,24 @@ from typing import TextIO
 import polars as pl
 
 from ..errors import InputError
+from ..options import option
 from ._files import File
-from ._rows import with_line_numbers, refuse
+from ._rows import refuse, with_line_numbers
 
-MAX_LINE = 1_000_000
-"""The most characters in one line."""
-BOM = "\ufeff"
-"""Files that were joined together have a byte-order mark at each joint."""
+MAX_LINE = 1_000_000  # characters; bounds what a wrong file or an unclosed quote can swallow
+BOM = "\ufeff"  # the byte-order mark; concatenated files have one where each part starts
 SPACES = " \t\u00a0"
+_CHUNK_SIZE = 1 << 23  # characters: hides Polars' cost per call, yet a wrong file fails early
 
-# Characters. Enough to make Polars' cost per call negligible, and few enough to refuse a wrong
-# file at once.
-_CHUNK_SIZE = 1 << 23
+
+def read_bytes(file: File, encoding: str | None) -> bytes:
+    with file.open() as stream:
+        return stream.read()
+
+
+def read_text(file: File, encoding: str | None) -> str:
+    """The whole file, with each line checked by `read_lines`."""
+    return join_lines(read_lines(file, encoding))
 
 
 def read_document(file: File, encoding: str | None) -> str:
@@ -29,7 +35,7 @@ def read_document(file: File, encoding: str | None) -> str:
 
 
 def join_lines(chunks: Iterable[pl.DataFrame]) -> str:
-    """The text that `read_lines` has checked and split."""
+    """The chunks from `read_lines` as one text again."""
     text = "".join((chunk["text"] + chunk["end"]).str.join().item() for chunk in chunks)
     return text.replace(f"\n{BOM}", "\n")
 
@@ -42,7 +48,8 @@ def read_lines(file: File, encoding: str | None) -> Iterator[pl.DataFrame]:
             lines = with_line_numbers(str(file), _split_lines(chunk), done + 1)
             done += len(lines)
             if "\0" in chunk:  # a name may hold one, but only in quotes
-                problem = "this is not plain text. If it is UTF-16, pass --encoding utf-16."
+                utf16 = option("encoding", "utf-16")
+                problem = f"this is not plain text. If it is UTF-16, pass {utf16}."
                 bare = text.str.contains(r"""^[^"']*\x00[^"']*$""")
                 refuse(lines[:1] if '"' in chunk else lines, bare, problem)
             if lines.select(text.str.len_bytes().max()).item() > MAX_LINE:
@@ -68,11 +75,12 @@ def _decoded(file: File, encoding: str | None) -> Iterator[TextIO]:
         try:
             text = io.TextIOWrapper(stream, encoding or "utf-8-sig", newline="")
         except LookupError as error:
-            raise InputError(f"--encoding: {encoding!r} is not a text encoding.") from error
+            raise InputError(
+                f"{option('encoding')}: {encoding!r} is not a text encoding."
+            ) from error
         try:
             yield text
         except UnicodeError as error:
-            raise InputError(
-                f"{file} is not {encoding or 'UTF-8'} text. Save it as UTF-8, or name its "
-                "encoding, such as --encoding cp1252 or --encoding utf-16."
-            ) from error
+            examples = " or ".join(option("encoding", name) for name in ("cp1252", "utf-16"))
+            remedy = f"Save it as UTF-8, or name its encoding, such as {examples}."
+            raise InputError(f"{file} is not {encoding or 'UTF-8'} text. {remedy}") from error

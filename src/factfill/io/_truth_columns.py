@@ -1,12 +1,12 @@
 """Columns that say whether a row is true."""
 
 import re
-import shlex
 from typing import NamedTuple
 
 import polars as pl
 
 from ..errors import InputError
+from ..options import option
 from ._header_words import is_metadata, normalise
 from ._rows import ReadOptions, join_words, refuse
 from ._sample import Sample
@@ -25,15 +25,14 @@ def _meanings(pairs: str) -> dict[str, bool]:
 _IS_TRUE = _meanings(f"{_BOOLEANS} {_VERDICTS}")
 _IS_NEGATED = _meanings(_BOOLEANS) | {"not": True, "negated": True, "x": True, "": False}
 
-# The names of columns, each also after `is`.
+# Names of columns. Each may also start with `is`, as in `is_true`.
 _TRUTHS = {"label", "truth", "true", "truthvalue", "groundtruth", "gold", "correct", "holds", "y"}
 _NEGATIONS = {"negated", "negation", "negative", "neg", "false", "not", "incorrect", "wrong"}
 _WITHDRAWN = {"deprecated", "retracted", "refuted"}
 _NEGATIONS |= _WITHDRAWN
 _PROBABILITIES = {"probability", "prob", "proba"}
 _CONFIDENCE = re.compile("p|conf|score|.*(?:prob|confidence|certainty|plausibility|likelihood).*")
-# A column of labels has at most this many values: true, false and undecided.
-_MAX_CLASSES = 3
+_MAX_CLASSES = 3  # values in a column of labels: true, false and undecided
 
 
 class TruthColumn(NamedTuple):
@@ -65,15 +64,20 @@ def has_only_labels(sample: Sample, i: int) -> bool:
 
 
 def chosen_truth_column(sample: Sample, options: ReadOptions) -> int | None:
-    return None if options.truth is None else sample.find_optional(options.truth.removeprefix("not:"))
+    truth = options.truth
+    return None if truth is None else sample.find_optional(str(truth).removeprefix("not:"))
 
 
-def find_truth_columns(sample: Sample, spare: list[int], options: ReadOptions) -> list[TruthColumn]:
-    """Those among the spare columns that say which rows are true. One that may do so is refused."""
+def find_truths(sample: Sample, spare: list[int], options: ReadOptions) -> list[TruthColumn]:
+    """The spare columns that say which rows are true. A doubtful one raises an error."""
     chosen = chosen_truth_column(sample, options)
     if options.truth and chosen is not None and chosen in spare:
-        negated = options.truth.startswith("not:") or _header_word(sample, chosen) in _NEGATIONS
-        return [TruthColumn(chosen, negated, bool(_CONFIDENCE.fullmatch(_header_word(sample, chosen))))]
+        negated = (
+            str(options.truth).startswith("not:") or _header_word(sample, chosen) in _NEGATIONS
+        )
+        return [
+            TruthColumn(chosen, negated, bool(_CONFIDENCE.fullmatch(_header_word(sample, chosen))))
+        ]
     if not sample.names and spare == sample.filled[-1:] and has_only_labels(sample, spare[0]):
         return [TruthColumn(spare[0])]
     words = {i: _header_word(sample, i) for i in spare}
@@ -83,7 +87,9 @@ def find_truth_columns(sample: Sample, spare: list[int], options: ReadOptions) -
         if word in _NEGATIONS or (word in _TRUTHS and is_label_column(sample, i))
     ]
     known = next((i for i in spare if words[i] == "known" and _is_readable(sample, i)), None)
-    found = stated or [TruthColumn(i, False, True, known) for i in spare if words[i] in _PROBABILITIES]
+    found = stated or [
+        TruthColumn(i, False, True, known) for i in spare if words[i] in _PROBABILITIES
+    ]
     for i in () if found else spare:
         if _may_hold_labels(sample, i):
             raise _ask_about(sample, i)
@@ -92,12 +98,13 @@ def find_truth_columns(sample: Sample, spare: list[int], options: ReadOptions) -
 
 def _ask_about(sample: Sample, i: int) -> InputError:
     shown = join_words(sorted(map(repr, sample.column(i).unique(maintain_order=True)[:4])))
-    name = shlex.quote(sample.option_value(i))
-    remedy = f"pass --truth {name}, or --truth not:{name} if it marks the false ones"
+    name = sample.option_value(i)
+    reverse = option("truth", f"not:{name}")
+    remedy = f"pass {option('truth', name)}, or {reverse} if it marks the false ones"
     return InputError(
         f"{sample.where}: {sample.title(i)} holds {shown:.200}, so it may say whether each row is "
         f"true. If it does, {remedy if _is_readable(sample, i) else 'write 1 and 0 in it'}. "
-        f"If it does not, pass --ignore {name}."
+        f"If it does not, pass {option('ignore', name)}."
     )
 
 
@@ -112,12 +119,10 @@ def row_labels(sample: Sample, truths: list[TruthColumn]) -> pl.Series:
             stated = _parse_labels(cells)
             if not stated.any() and not truth.estimate:  # only the false rows are marked
                 stated = stated.scatter((cells == "").arg_true(), True)
-        refuse(
-            sample.cells,
-            stated.is_null(),
-            f"{sample.title(truth.column)} must be 1 or 0, true or false, or a probability. If it "
-            f"says something else, pass --ignore {shlex.quote(sample.option_value(truth.column))}.",
-        )
+        title, ignore = sample.title(truth.column), sample.option_value(truth.column)
+        problem = f"{title} must be 1 or 0, true or false, or a probability."
+        remedy = f"If it says something else, pass {option('ignore', ignore)}."
+        refuse(sample.cells, stated.is_null(), f"{problem} {remedy}")
         if truth.known is not None:
             stated = stated | _parse_labels(sample.column(truth.known)).fill_null(False)
         label = label & stated
@@ -151,10 +156,11 @@ def _is_readable(sample: Sample, i: int) -> bool:
 
 
 def _may_hold_labels(sample: Sample, i: int) -> bool:
+    """Whether leaving the column out could turn false rows into facts."""
     word, values = _header_word(sample, i), {value.lower() for value in _few_values(sample, i)}
     if _CONFIDENCE.fullmatch(word) and _is_readable(sample, i):
         return has_low_probabilities(sample, i)
-    if word in _TRUTHS:  # in words that are not known here, unless they are the relations' captions
+    if word in _TRUTHS:  # labels in unknown words (`ja`, `nein`), or one caption per relation
         captions = any(
             len(sample.values(j)) == len(values) == sample.cells[:, [i + 2, j + 2]].n_unique()
             for j in sample.filled

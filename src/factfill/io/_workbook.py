@@ -7,14 +7,20 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..errors import InputError, suggest
+from ..options import option
 from ..progress import log
 from ._files import File
 from ._rows import ReadOptions
-from ._tables import NO_NAME, Table, as_text, chunk_from_cells
+from ._tables import (
+    DEFAULT_RELATION,
+    NO_NAME,
+    Table,
+    as_text,
+    chunk_from_cells,
+    without_trailing_blanks,
+)
 from ._text import SPACES
 from ._write import WRITER
-
-WORKBOOKS = ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"
 
 _BLANK_TEXT = rb"<t(?: [^>]*)?>(?:\s|\xc2\xa0)*</t>"
 _FORMULA = rb"<f\b[^>]*(?:/>|>[^<]*</f>)"
@@ -24,19 +30,19 @@ _FAR_CELL = re.compile(rb'<c r="([A-Z]{2,3})(\d+)"[^>]*(?<!/)>(?!</c>)')
 _MAX_EMPTY_CELLS = 10_000_000
 
 
-def read_workbook(file: File, options: ReadOptions) -> Iterator[Table]:
+def read_workbook(file: File, content: bytes, options: ReadOptions) -> Iterator[Table]:
     """A table for each visible sheet that is not empty, or for the one that is named."""
     from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetVisibleEnum
 
-    with file.open() as stream:
-        data = io.BytesIO(stream.read())
+    data = io.BytesIO(content)
     try:
         if file.ending in (".xlsx", ".xlsm") and zipfile.is_zipfile(data):
             data = _patch_xlsx(file, data)
         data.seek(0)
         book = CalamineWorkbook.from_filelike(data)
         sheet = _chosen_sheet(file, book.sheet_names, options)
-        visible = [x.name for x in book.sheets_metadata if x.visible == SheetVisibleEnum.Visible]
+        shown = SheetVisibleEnum.Visible
+        visible = [about.name for about in book.sheets_metadata if about.visible == shown]
         padding = "" if book.workbook_properties.creator == WRITER else SPACES
         sheets = {
             name: dict(_rows(book.get_sheet_by_name(name, load_merged_cells=False), padding))
@@ -48,15 +54,15 @@ def read_workbook(file: File, options: ReadOptions) -> Iterator[Table]:
         raise InputError(f"{file} is not a workbook that can be read: {error!s:.200}.") from error
     sheets = {name: rows for name, rows in sheets.items() if rows}
     for name, rows in sheets.items():
-        source = f"<{file}, sheet {name!r} (see --sheet)>" if len(sheets) > 1 else f"<{file}>"
-        table = Table(source, [chunk_from_cells(source, list(rows.values()), list(rows))])
-        yield table._replace(relation=name) if len(sheets) > 1 else table
+        where = f", sheet {name!r} (see {option('sheet')})" if len(sheets) > 1 else ""
+        chunk = chunk_from_cells(source := f"<{file}{where}>", list(rows.values()), list(rows))
+        yield Table(source, [chunk], relation=name if len(sheets) > 1 else DEFAULT_RELATION)
 
 
 def _chosen_sheet(file: File, names: list[str], options: ReadOptions) -> str | None:
     if options.sheet is None or options.sheet in names:
         return options.sheet
-    problem = f"--sheet: {file} has no sheet {options.sheet!r}"
+    problem = f"{option('sheet')}: {file} has no sheet {options.sheet!r}"
     if len(names) > 1 or not options.shared:
         raise InputError(f"{problem}.{suggest(options.sheet, names)}")
     log.warning(f"{problem}, so its only one is read.")
@@ -71,15 +77,15 @@ def _rows(sheet: Any, padding: str) -> Iterator[tuple[int, list[str]]]:
     for number, row in enumerate(sheet.iter_rows(preserve_errors=True), 1):
         if row.count("") == len(row):
             continue
-        cells = [NO_NAME if type(x) is CellError else as_text(x).strip(padding) for x in row]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
+        cells = [
+            NO_NAME if type(cell) is CellError else as_text(cell).strip(padding) for cell in row
+        ]
+        if cells := without_trailing_blanks(cells):
             yield number, margin + cells
 
 
 def _patch_xlsx(file: File, data: io.BytesIO) -> io.BytesIO:
-    """An .xlsx file with two changes, for what Calamine has no setting.
+    """A copy of an .xlsx file with two changes that Calamine has no setting for.
 
     A formula that was never calculated, which it would read as blank, becomes an error. Cells of
     nothing but spaces are removed, since one in a far corner would make it fill gigabytes.
@@ -110,6 +116,5 @@ def _check_extent(file: File, xml: bytes) -> None:
     letters, row = max(cells, key=lambda cell: (len(cell[0]), cell[0]))
     width = sum((letter - ord("A") + 1) * 26**i for i, letter in enumerate(reversed(letters)))
     if width * max(int(row) for _, row in cells) - xml.count(b"</c>") > _MAX_EMPTY_CELLS:
-        raise InputError(
-            f"{file}: cell {(letters + row).decode()} lies far outside the table. Delete it."
-        )
+        cell = (letters + row).decode()
+        raise InputError(f"{file}: cell {cell} lies far outside the table. Delete it.")

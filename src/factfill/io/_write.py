@@ -9,8 +9,7 @@ FORMULA = r"'*(?:\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])"
 
 Apostrophes that the name itself starts with are matched too, so that removing one undoes it.
 """
-WRITER = "factfill"
-"""The author of the workbooks that factfill writes."""
+WRITER = "factfill"  # the author of the workbooks that factfill writes
 
 _NEGATIVE_NUMBER = r"^-\d+(?:\.\d+)?$"
 # What a reader may take for padding, a comment, a byte-order mark or the end of a row or a file.
@@ -20,7 +19,8 @@ _NEEDS_QUOTES = r"^[\s#%\ufeff]|^//| # |\s$|[\r\n\x00]"
 def flatten(frame: pl.DataFrame, arities: Collection[int] | None = None) -> pl.DataFrame:
     """Spread `relation` and `arguments` over columns whose header names the layout.
 
-    Pairs alone are written as head, relation and tail. `arities` are by default the frame's own.
+    That is `head, relation, tail` if all are pairs, and `relation, arg1, arg2, ...` if not. Any
+    `head` and `tail` in the frame are dropped. `arities` are by default those in the frame.
     """
     argument = pl.col("arguments").list
     arities = set(arities or frame["arguments"].list.len().unique()) or {2}
@@ -30,21 +30,21 @@ def flatten(frame: pl.DataFrame, arities: Collection[int] | None = None) -> pl.D
     else:
         rest = (argument.get(i, null_on_oob=True).alias(f"arg{i + 1}") for i in range(width))
         first = [pl.col("relation"), *rest]
-    return frame.select(*first, pl.exclude("relation", "arguments"))
+    return frame.select(*first, pl.exclude("relation", "arguments", "head", "tail"))
 
 
 def delimited(frame: pl.DataFrame, separator: str, *, header: bool = True) -> str:
-    """The frame as text in which no cell is a formula.
+    """The frame as CSV or TSV in which no cell is a formula.
 
-    A row that has an escaped or delicate name has all its names in quotes, which tells the reader
+    A row with a name such as `=1+1` or `# x` has all its names in quotes, which tells the reader
     to take them verbatim. In other rows a name is quoted if it holds a quote or the separator.
     """
     names = [name for name, kind in frame.schema.items() if kind == pl.String]
     special = f'^{FORMULA}|{_NEEDS_QUOTES}|["{separator}]'
     if frame.select(pl.any_horizontal(False, pl.col(names).str.contains(special).any())).item():
-        texts = [pl.col(name) for name in names]
-        verbatim = pl.any_horizontal(_is_formula(x) | x.str.contains(_NEEDS_QUOTES) for x in texts)
-        frame = frame.with_columns(**{x: _cell(pl.col(x), separator, verbatim) for x in names})
+        texts = pl.col(names)
+        verbatim = pl.any_horizontal(_is_formula(texts) | texts.str.contains(_NEEDS_QUOTES))
+        frame = frame.with_columns(**{name: _cell(name, separator, verbatim) for name in names})
     return frame.write_csv(separator=separator, include_header=header, quote_style="never")
 
 
@@ -52,7 +52,8 @@ def _is_formula(text: pl.Expr) -> pl.Expr:
     return text.str.contains(f"^{FORMULA}") & ~text.str.contains(_NEGATIVE_NUMBER)
 
 
-def _cell(text: pl.Expr, separator: str, verbatim: pl.Expr) -> pl.Expr:
+def _cell(column: str, separator: str, verbatim: pl.Expr) -> pl.Expr:
+    text = pl.col(column)
     escaped = pl.when(_is_formula(text)).then("'" + text).otherwise(text)
     quoted = '"' + escaped.str.replace_all('"', '""', literal=True) + '"'
     return pl.when(verbatim | text.str.contains(f'["{separator}]')).then(quoted).otherwise(text)

@@ -9,25 +9,28 @@ import numpy as np
 
 from ..errors import InputError
 from ._facts import Claims, Facts
+from ._numbering import ABSENT, distinct_rows
 
-_LEAST_FALSE_SHARE, _ENOUGH_FALSE = 0.05, 100
-"""False labels that are under this share of the true ones, and fewer than this, look like strays:
-a model that derives every listed tuple would be all but perfect by them."""
+# False labels that are under this share of the true ones, and fewer than this number, look like
+# strays: a model that derives every listed tuple would score almost perfectly on them.
+_MIN_FALSE_SHARE, _ENOUGH_FALSE = 0.05, 100
 
 
 @dataclass(frozen=True)
 class Labels:
-    """Of the `partial` relations only listed tuples count. Of any other, the unlisted are false."""
+    """An unlisted tuple is false, unless its relation is `partial`: then it is unknown."""
 
     true: Facts
     false: Facts | None
     partial: frozenset[str] = frozenset()  # those that were given with false labels
 
     def refuse_stray_false(self, origin: str) -> None:
-        """Neither reading is safe for a relation with many true labels and hardly any false."""
+        """Refuse a relation with many true labels and so few false that they may be a mistake."""
         for name in sorted(self.partial):
-            true, false = (len(x.only([name])) if x else 0 for x in (self.true, self.false))
-            if false < (needed := min(_ENOUGH_FALSE, math.ceil(_LEAST_FALSE_SHARE * true))):
+            true, false = (
+                len(side.only([name])) if side else 0 for side in (self.true, self.false)
+            )
+            if false < (needed := min(_ENOUGH_FALSE, math.ceil(_MIN_FALSE_SHARE * true))):
                 raise InputError(
                     f"{origin}: {name!r} has {true:,} true labels and only {false:,} false. Once "
                     "some are false, only the listed tuples count, and so few cannot show what is "
@@ -37,8 +40,12 @@ class Labels:
 
     def listed(self) -> dict[int, np.ndarray]:
         """The padded rows of each partial relation's tuples, by id. Both sides share a schema."""
-        claims = Claims.joined(x.claims() for x in (self.true, self.false) if x is not None)
-        return {each: claims.arguments[claims.relation == each] for each in self.partial_ids}
+        claims = Claims.joined(side.claims() for side in self._sides)
+        return {r: claims.arguments[claims.relation == r] for r in self.partial_ids}
+
+    @property
+    def _sides(self) -> list[Facts]:
+        return [self.true] if self.false is None else [self.true, self.false]
 
     @cached_property
     def partial_ids(self) -> list[int]:
@@ -57,16 +64,17 @@ class Labels:
         return Labels(self.true.within(graph), false, self.partial)
 
     def first_arguments(self) -> np.ndarray:
-        parts = (each for each in (self.true, self.false) if each is not None)
-        return np.concatenate([each.arguments[each.pointers[:-1]] for each in parts])
+        return np.concatenate([side.arguments[side.pointers[:-1]] for side in self._sides])
 
     def joined(self, other: "Labels") -> "Labels":
-        """The union with labels in the same numbering, which alone say what is partial."""
-        false = [each for each in (self.false, other.false) if each is not None]
+        """The union with labels in the same numbering. `partial` is taken from `other`."""
+        false = [side for side in (self.false, other.false) if side is not None]
         true = _union([self.true, other.true])
         return Labels(true, _union(false) if false else None, other.partial)
 
 
 def _union(parts: list[Facts]) -> Facts:
-    rows = np.unique(np.column_stack(Claims.joined(each.claims() for each in parts)), axis=0)
-    return Facts.from_claims(parts[0].schema, parts[0].entities, Claims(rows[:, 0], rows[:, 1:]))
+    relation, arguments = Claims.joined(part.claims() for part in parts)
+    rows = distinct_rows([relation, *(arguments - ABSENT).T])  # which takes no negative numbers
+    claims = Claims(rows[:, 0], rows[:, 1:] + ABSENT)
+    return Facts.from_claims(parts[0].schema, parts[0].entities, claims)

@@ -1,5 +1,7 @@
 """Holding facts out, and dividing a graph into two with no entity in common."""
 
+from __future__ import annotations  # or the annotations would import numpy.random
+
 import math
 
 import numpy as np
@@ -8,7 +10,8 @@ from ._facts import Facts
 from ._mirrors import Mirrors, mirror_leaders
 from ._ranges import expand_ranges, offsets
 
-_ROUNDS = 12
+_ROUNDS = 12  # each tries twice as many facts; with too few, a sparse graph gives less than it can
+_CANDIDATES = 20  # for each fact wanted; this many are drawn, to avoid shuffling a whole graph
 
 
 def hold_out(
@@ -22,21 +25,20 @@ def hold_out(
     sizes = np.bincount(facts.relation[eligible], minlength=relations)
     bounds = (offsets(sizes) * count + rng.integers(max(1, len(eligible)))) // max(1, len(eligible))
     wanted = np.minimum(np.diff(bounds), np.bincount(facts.relation, minlength=relations) - 1)
-    if len(eligible) > 20 * count:
-        eligible = rng.choice(eligible, 20 * count, replace=False)
+    if len(eligible) > _CANDIDATES * count:
+        eligible = rng.choice(eligible, _CANDIDATES * count, replace=False)
     queue, degree = by_relation(facts, eligible, rng), facts.degree.copy()
     for attempt in range(_ROUNDS):
         relation = facts.relation[queue]
-        place = (
-            np.arange(len(queue)) - offsets(np.bincount(relation, minlength=relations))[relation]
-        )
-        # Each round tries twice as many for each one that is still wanted.
-        tried = rng.permutation(queue[(place < wanted[relation] << attempt)])
+        starts = offsets(np.bincount(relation, minlength=relations))
+        place = np.arange(len(queue)) - starts[relation]
+        tried = rng.permutation(queue[place < wanted[relation] << attempt])
         if not len(tried):
             break
         tried = by_relation(facts, tried[_dispensable(facts, tried, degree)], rng)
-        own = facts.relation[tried]
-        taken = tried[np.arange(len(own)) - own.searchsorted(own) < wanted[own]]
+        relation_tried = facts.relation[tried]
+        place = np.arange(len(tried)) - relation_tried.searchsorted(relation_tried)
+        taken = tried[place < wanted[relation_tried]]
         held[taken] = True
         incidences = expand_ranges(facts.pointers[taken], facts.pointers[taken + 1])[1]
         degree -= np.bincount(facts.arguments[incidences], minlength=len(degree))
@@ -50,7 +52,7 @@ def hold_out_with_mirrors(
 ) -> tuple[np.ndarray, np.ndarray]:
     """As `hold_out`, but each fact takes its mirrors along, eligible or not.
 
-    Returns the mask, and for each fact the id of the one that it goes with.
+    Returns the mask, and for each fact the id that represents it and its mirrors.
     """
     leader = mirror_leaders(facts, mirrors, eligible)
     leading = leader == np.arange(len(facts))
@@ -71,7 +73,7 @@ def by_relation(facts: Facts, ids: np.ndarray, rng: np.random.Generator) -> np.n
 
 
 def _dispensable(facts: Facts, ids: np.ndarray, degree: np.ndarray) -> np.ndarray:
-    """A mask of these facts that can all go. An entity that would have none left keeps one."""
+    """A mask of those of the facts that can be removed together and leave every entity a fact."""
     owner, incidence = expand_ranges(facts.pointers[ids], facts.pointers[ids + 1])
     entity, kept = facts.arguments[incidence], np.zeros(len(ids), bool)
     kept[owner[degree[entity] == 1]] = True
@@ -97,18 +99,16 @@ def divide(facts: Facts, share: float, rng: np.random.Generator) -> tuple[np.nda
     components, component = csgraph.connected_components(links, directed=False)
     shuffled = rng.permutation(count)
     roots = shuffled[np.unique(component[shuffled], return_index=True)[1]]
-    links += sparse.csr_array(
-        (np.ones(len(roots), bool), (np.full(len(roots), count), roots)), links.shape
-    )
+    # An extra node leads to one root in each component, so that one search covers them all.
+    extra = np.full(len(roots), count)
+    links += sparse.csr_array((np.ones(len(roots), bool), (extra, roots)), links.shape)
     order = csgraph.breadth_first_order(links, count, directed=False, return_predecessors=False)[1:]
+    order = order[np.argsort(rng.permutation(components)[component[order]], kind="stable")]
     place = np.empty(count, np.int64)
-    place[order[np.argsort(rng.permutation(components)[component[order]], kind="stable")]] = (
-        np.arange(count)
-    )
+    place[order] = np.arange(count)
 
-    earliest, latest = (
-        pick.reduceat(place[facts.arguments], starts) for pick in (np.minimum, np.maximum)
-    )
+    earliest = np.minimum.reduceat(place[facts.arguments], starts)
+    latest = np.maximum.reduceat(place[facts.arguments], starts)
     inside = offsets(np.bincount(latest, minlength=count))
     outside = len(facts) - offsets(np.bincount(earliest, minlength=count))
     cut = np.argmax(np.minimum(inside / share, outside / (1 - share)))

@@ -7,13 +7,11 @@ import numpy as np
 import polars as pl
 
 from ._facts import Facts
+from ._mirrors import mirror_shares, pair_keys
 from ._numbering import ABSENT
 
-_EXAMPLES = 5
-_HUB_FACTS = 100
-_FEWEST_MIRRORED = 5
-_MIRRORED_SHARE = 0.8
-_MOST_MIRRORED = 200_000
+_EXAMPLES = 5  # of each finding, so that the report stays short
+_HUB_FACTS = 100  # a round guess at what is busy even in a dense graph; it only affects the report
 _KINDS = {
     "numbers": r"^[-+]?(?:\d[\d,]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?%?$",
     "dates": r"^(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2})"
@@ -27,20 +25,16 @@ def relation_counts(facts: Facts) -> list[dict[str, Any]]:
     groups = pl.DataFrame({"slot": facts.slots, "entity": facts.arguments})
     counts = groups.group_by("slot").agg(pl.col("entity").n_unique())
     distinct = np.bincount(counts["slot"], counts["entity"], schema.slots).astype(int).tolist()
-    return [
-        {
-            "relation": schema.names[r],
-            "arity": arity,
-            "facts": int(sizes[r]),
-            "entities": distinct[first : first + arity],
-        }
-        for r in np.argsort(-sizes, kind="stable").tolist()
-        for first, arity in [(schema.first_slot[r], schema.arities[r])]
-    ]
+    counted = []
+    for r in np.argsort(-sizes, kind="stable").tolist():
+        first, arity = schema.first_slot[r], schema.arities[r]
+        about = {"relation": schema.names[r], "arity": arity, "facts": int(sizes[r])}
+        counted.append(about | {"entities": distinct[first : first + arity]})
+    return counted
 
 
 def hubs(facts: Facts) -> list[dict[str, Any]]:
-    """The busiest entities, if they have ten times the usual number of facts."""
+    """The busiest entities: with 10 times the median number of facts, or 3 times and 100 facts."""
     degree = facts.degree
     busy = np.flatnonzero(degree >= min(_HUB_FACTS, 10 * np.median(degree)))
     busy = busy[degree[busy] >= 3 * np.median(degree)]
@@ -64,60 +58,32 @@ def near_identical(names: pl.Series) -> dict[str, Any]:
     number = name.str.strip_chars().str.replace(r"^0+(\d)", "$1").str.replace(r"\.0*$", "")
     key = pl.when(name.str.contains(r"^[\s\d.,+-]+$")).then(number).otherwise(plain)
     keyed = names.to_frame("name").with_columns(key=key).filter(pl.col("key") != "")
-    alike = (
-        keyed.filter(pl.col("key").is_duplicated()).group_by("key", maintain_order=True).agg(name)
-    )
-    return {
-        "count": len(alike),
-        "examples": alike["name"].head(_EXAMPLES).list.head(_EXAMPLES).to_list(),
-    }
+    alike = keyed.filter(pl.col("key").is_duplicated())
+    groups = alike.group_by("key", maintain_order=True).agg(name)["name"]
+    return {"count": len(groups), "examples": groups.head(_EXAMPLES).list.head(_EXAMPLES).to_list()}
 
 
 def values(names: pl.Series) -> dict[str, Any]:
     """The names that look like numbers, and like dates."""
-    found = {kind: names.filter(names.str.contains(pattern)) for kind, pattern in _KINDS.items()}
-    return {k: {"count": len(x), "examples": x.head(_EXAMPLES).to_list()} for k, x in found.items()}
+    report = {}
+    for kind, pattern in _KINDS.items():
+        found = names.filter(names.str.contains(pattern))
+        report[kind] = {"count": len(found), "examples": found.head(_EXAMPLES).to_list()}
+    return report
 
 
 def mirrored(facts: Facts) -> list[dict[str, Any]]:
-    """Relations whose pairs nearly all hold of a `mirror` in reverse: of itself, if symmetric.
-
-    A large relation is judged on an evenly spaced sample.
-    """
-    pairs = _pairs(facts)
-    size = pl.len().over("relation")
-    asked = pairs.filter(size >= _FEWEST_MIRRORED)
-    stride = size // (_MOST_MIRRORED // max(1, asked["relation"].n_unique()) + 500) + 1
-    asked = asked.filter(pl.int_range(pl.len()) % stride == 0).with_columns(size=size)
-    joined = asked.join(pairs.select(back="key", mirror="relation"), on="back")
-    shares = joined.group_by("relation", "mirror").agg(share=pl.len() / pl.col("size").first())
-    found, names = (
-        shares.filter(pl.col("share") >= _MIRRORED_SHARE).sort("relation", "mirror"),
-        facts.schema.names,
-    )
-    return [
-        {"relation": names[r], "mirror": names[m], "share": share}
-        for r, m, share in found.iter_rows()
-    ]
-
-
-def _pairs(facts: Facts) -> pl.DataFrame:
-    """The facts of two different entities, with a key of the pair and one of its reverse."""
-    first = facts.pointers[:-1][two := facts.schema.arity[facts.relation] == 2]
-    head, tail = (facts.arguments[first + i].astype(np.int64) for i in (0, 1))
-    columns = {"relation": facts.relation[two], "key": head << 32 | tail, "back": tail << 32 | head}
-    return pl.DataFrame(columns).filter(pl.col("key") != pl.col("back"))
+    """The symmetric and the inverse relations, by name."""
+    names, shares = facts.schema.names, mirror_shares(facts)
+    return [{"relation": names[r], "mirror": names[m], "share": shares[r, m]} for r, m in shares]
 
 
 def overlaps(files: dict[str, Facts]) -> list[dict[str, Any]]:
-    """For each file and each larger one, how much of it the other gives away.
-
-    The files have one numbering.
-    """
+    """How much of each file is given away by each larger one. All share one numbering."""
     rows = []
     for (name, facts), (other, given) in permutations(files.items(), 2):
         if (len(facts), other) < (len(given), name):
-            pairs, theirs = _pairs(facts), _pairs(given)["key"].implode()
+            pairs, theirs = pair_keys(facts), pair_keys(given)["key"].implode()
             rows.append(
                 {
                     "file": name,
