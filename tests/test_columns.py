@@ -12,7 +12,7 @@ import pytest
 from support import command
 
 from factfill import InputError, ReadOptions, read
-from factfill.io import _text, expecting, read_facts, read_labels, read_rows
+from factfill.io import _files, expecting, read_facts, read_labels, read_rows
 
 PEOPLE = ["ida", "jon", "kim", "lou", "max", "ned", "ola", "pia"]
 KNOWS = [(x, "knows", y) for x, y in zip(PEOPLE, PEOPLE[1:] + PEOPLE[:1], strict=True)]
@@ -308,7 +308,7 @@ def test_labels_of_an_edge_list_and_of_a_folder():
 
 
 def test_false_rows_far_down_a_file_are_noticed(monkeypatch):
-    monkeypatch.setattr(_text, "_CHUNK_SIZE", 100)
+    monkeypatch.setattr(_files, "_CHUNK_SIZE", 100)
     for column, true, false in (("", "1", "-1"), ("negated", "", "1")):
         name = labelled(column, true, false)
         assert set(read(name, columns=[1, 2, 3], drop_false=True)) == facts(TRIPLES)
@@ -371,7 +371,7 @@ def test_numbered_tables_of_a_folder_are_still_relations():
 
 def test_a_doubt_far_down_a_file_names_flags_on_the_command_line(monkeypatch):
     """Later chunks are split on another thread, which must know who is asking."""
-    monkeypatch.setattr(_text, "_CHUNK_SIZE", 100)
+    monkeypatch.setattr(_files, "_CHUNK_SIZE", 100)
     name = save("", "{h},{r},{t}", [*TRIPLES * 5, ("#rust", "knows", "kim"), *TRIPLES])
     assert "Pass --comments or --no-comments." in command("inspect", name).err
     with pytest.raises(InputError, match="Pass comments=True or comments=False"):

@@ -14,7 +14,7 @@ from hypothesis import given, strategies as st
 from support import command, facts_of
 
 from factfill import InputError, read
-from factfill.io import _text, delimited, flatten, format_query, parse_query, read_rows
+from factfill.io import _files, delimited, flatten, format_query, parse_query, read_rows
 
 CLEAN = {("likes", "ann", "bob"), ("likes", "bob", "Ann Lee"), ("knows", "007", "NA")}
 TEXT = "ann|likes|bob\nbob|likes|Ann Lee\n007|knows|NA\n"
@@ -125,7 +125,7 @@ def test_unreadable_files_are_explained(saved, tmp_path):
 
 
 def test_line_numbers_run_on_across_chunks(saved, monkeypatch):
-    monkeypatch.setattr(_text, "_CHUNK_SIZE", 50)
+    monkeypatch.setattr(_files, "_CHUNK_SIZE", 50)
     assert set(read(saved(TSV * 40))) == CLEAN
     with pytest.raises(InputError, match="line 161:"):
         read(saved((TSV + "\n") * 40 + "ann\n"))

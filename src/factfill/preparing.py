@@ -116,11 +116,7 @@ def split(
             )
         old, new = facts.subset(first), facts.subset(second)
         held, tested = hold(old, valid)[0], hold(new, test)[0]
-        parts = {
-            "train": old.subset(~held),
-            "valid": old.subset(held),
-            "inference": new.subset(~tested),
-            "test": new.subset(tested),
-            "unused": facts.subset(~first & ~second),
-        }
+        parts = {"train": old.subset(~held), "valid": old.subset(held)}
+        parts |= {"inference": new.subset(~tested), "test": new.subset(tested)}
+        parts["unused"] = facts.subset(~first & ~second)
     return {name: part.trimmed() for name, part in parts.items()}

@@ -5,12 +5,18 @@ from typing import NamedTuple
 from ..errors import InputError, suggest
 from ..options import option
 from ..progress import log
-from ._column_errors import ask_for_columns, columns_option, too_wide_error
-from ._column_evidence import clashing_kinds, evident_relation, other_head_column, why_not_triples
+from ._column_guesses import (
+    ask_for_columns,
+    clashing_kinds,
+    columns_option,
+    evident_relation,
+    other_head_column,
+    too_wide_error,
+    why_not_triples,
+)
 from ._header_words import describes_argument, header_roles, is_index, is_metadata, normalise
 from ._rows import ReadOptions, join_words
-from ._sample import Sample
-from ._tables import MAX_COLUMNS
+from ._tables import MAX_COLUMNS, Sample
 from ._truth_columns import chosen_truth_column, has_only_labels, is_label_column
 
 
@@ -22,10 +28,6 @@ class Columns(NamedTuple):
     ragged: bool = False  # whether a row may end before its last argument column
     kinds: tuple[str, ...] = ()  # a prefix for each argument's names, such as `album:`
     width: int = MAX_COLUMNS  # the most cells in a row, if no header says
-
-    @property
-    def taken(self) -> set[int]:
-        return {*self.arguments, *([] if self.relation is None else [self.relation])}
 
 
 def choose_columns(sample: Sample, options: ReadOptions) -> Columns:
@@ -72,24 +74,20 @@ def direction_column(sample: Sample) -> int | None:
 
 def picked_arguments(sample: Sample, options: ReadOptions) -> Columns:
     """Every column that the option `columns` picks, taken as an argument."""
-    columns = [_picked_column(sample, name) for name in options.column_names]
-    if twice := [i for i in columns if columns.count(i) > 1]:
-        title = sample.title(twice[0])
-        raise InputError(f"{option('columns')} picks {title} twice. Numbers count from 1.")
+    columns = []
+    for name in options.column_names:
+        found = sample.find(name)
+        if found is None and name not in map(str, range(1, MAX_COLUMNS + 1)):
+            raise InputError(
+                f"{option('columns')}: there is no column {name!r} in {sample.where}."
+                f"{suggest(name, sample.names)} Give names from the header, or numbers from 1."
+            )
+        columns.append(int(name) - 1 if found is None else found)  # short rows may lack it
+    if twice := [sample.title(i) for i in columns if columns.count(i) > 1]:
+        raise InputError(f"{option('columns')} picks {twice[0]} twice. Numbers count from 1.")
     parts = [str(column).partition("=") for column in options.columns or ()]
     kinds = tuple(kind and f"{kind}:" for _, _, kind in parts)
     return Columns(None, columns, False, kinds if any(mark for _, mark, _ in parts) else ())
-
-
-def _picked_column(sample: Sample, name: str) -> int:
-    if (found := sample.find(name)) is not None:
-        return found
-    if name in map(str, range(1, MAX_COLUMNS + 1)):  # which a row of fewer arguments may lack
-        return int(name) - 1
-    raise InputError(
-        f"{option('columns')}: there is no column {name!r} in {sample.where}."
-        f"{suggest(name, sample.names)} Give names from the header, or numbers from 1."
-    )
 
 
 def _by_option(sample: Sample, options: ReadOptions) -> Columns:
@@ -119,19 +117,16 @@ def _despite_option(sample: Sample, free: list[int], options: ReadOptions) -> Co
         unaided = _by_header(sample, free) or _by_order(sample, free, plain)
     except InputError:
         return None
-    if lacks_one:
-        return unaided
     # Numbers fit any table that is wide enough, unless they make its relation an argument.
-    if unaided.relation not in arguments or unaided.relation == relation:
+    if not lacks_one and (unaided.relation not in arguments or unaided.relation == relation):
         return None
-    if header_roles(sample.names).complete:
+    if lacks_one or header_roles(sample.names).complete:
         return unaided
-    three = sorted(unaided.taken)
+    three = sorted(i for i in (*unaided.arguments, unaided.relation) if i is not None)
     if not options.relations and all(map(sample.has_integers, three)):
         return None
-    return (
-        unaided if evident_relation(sample, three, options.relations) == unaided.relation else None
-    )
+    evident = evident_relation(sample, three, options.relations)
+    return unaided if evident == unaided.relation else None
 
 
 def _by_header(sample: Sample, free: list[int]) -> Columns | None:

@@ -6,19 +6,20 @@ numbers over blank lines. So lines are split here, with Polars string operations
 
 import re
 from collections import Counter
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
 import polars as pl
 
 from ..errors import InputError
-from ._comments import COMMENT, Comments
-from ._rows import place, refuse
-from ._tables import MAX_COLUMNS, TOO_MANY_CELLS
-from ._text import BOM, MAX_LINE, SPACES
+from ..progress import counted, log
+from ._files import BOM, MAX_LINE, SPACES
+from ._header_words import header_roles
+from ._rows import ROW_TYPES, check_name_lengths, pass_either, place, refuse
+from ._tables import MAX_COLUMNS, TOO_MANY_CELLS, Chunks
 from ._write import FORMULA
 
 _QUOTED = r'"(?:[^"]|"")*"'
@@ -32,8 +33,10 @@ _BRACKETED = re.compile(
 )
 _UNCLOSED = "a quote is not closed."
 _DIALECT_LINES = 200  # enough to outvote a title and a few odd rows
-
-Chunks = Iterator[pl.DataFrame]
+# A certain comment, whose mark is followed by a space; or the rule below a Markdown header.
+_COMMENT = r"^ *(?:#+|%+|//+|--)(?: |$)|^[ |:+]*---[- |:+]*$"
+_TRAILING_COMMENT = r'([^\s#]) +# [^"\t]*$'
+_MAX_LEADING_COMMENTS = 1000  # lines searched for a commented header; more than a licence takes
 
 
 class Dialect(NamedTuple):
@@ -43,6 +46,77 @@ class Dialect(NamedTuple):
     escaped: bool = False  # whether factfill may have written it, with formulas escaped
 
 
+@dataclass
+class Comments:
+    """Tells one file's comments from its rows whose first name starts with `#`."""
+
+    separator: str
+    wanted: bool | None  # whether every line that starts with `#` is one; None if nobody has said
+    hash_names: bool = False  # whether the file has been seen to hold names that start with `#`
+
+    def remove(self, lines: pl.DataFrame) -> pl.DataFrame:
+        if self.wanted is False:
+            return lines
+        if lines["text"].str.contains("# ", literal=True).any():
+            lines = self._strip_trailing(lines)
+        if not lines["text"].str.contains(r"^ *(?:[-#%|:+]|//)").any():
+            return lines
+        lines = self._uncomment_header(lines)
+        certain = lines["text"].str.contains(_COMMENT)
+        doubtful = lines.filter(lines["text"].str.contains("^ *#") & ~certain)
+        found = pl.concat([lines.filter(certain), self._comments_among(doubtful, lines)])
+        if not len(found):
+            return lines
+        first = place(*found.sort("line").row(0)[:2])
+        log.warning(f"{first}: left out {counted(len(found), 'comment line')}.")
+        return lines.filter(~pl.col("line").is_in(found["line"].implode()))
+
+    def _strip_trailing(self, lines: pl.DataFrame) -> pl.DataFrame:
+        """`ann knows bob # check this` ends in a comment, but `Flat # 5` is a name."""
+        text = pl.col("text")
+        bare = text.str.replace(_TRAILING_COMMENT, "${1}")
+        if self.wanted:
+            return lines.with_columns(bare)
+        doubtful = (bare != text) & self._split(bare).list.last().is_in(self._names(lines))
+        problem = f"what follows # could be a comment, or part of a name. {pass_either('comments')}"
+        refuse(lines.filter(~text.str.contains("^ *#")), doubtful, problem)
+        return lines
+
+    def _names(self, lines: pl.DataFrame) -> pl.Series:
+        return lines.select(self._split(pl.col("text")).explode()).to_series().implode()
+
+    def _split(self, text: pl.Expr) -> pl.Expr:
+        return text.str.split(self.separator).list.eval(pl.element().str.strip_chars())
+
+    def _uncomment_header(self, lines: pl.DataFrame) -> pl.DataFrame:
+        """The last comment above the rows is their header if it reads as one: `# from to type`."""
+        at = (~lines["text"][:_MAX_LEADING_COMMENTS].str.contains("^ *#")).arg_max() or 0
+        if lines["line"][0] > 1 or not at:
+            return lines
+        header = lines["text"][at - 1].lstrip("# ")
+        separator = None if self.separator == " " else self.separator
+        names, row = header.split(separator), lines["text"][at].split(separator)
+        if len(names) != len(row) or not header_roles(names).pairs or header_roles(row).pairs:
+            return lines
+        return lines.with_columns(lines["text"].clone().scatter(at - 1, header))
+
+    def _comments_among(self, doubtful: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
+        """The comments among lines such as `#cy knows ann`, which may be a fact about `#cy`."""
+        if self.wanted or not len(doubtful):
+            return doubtful
+        cells = self._split(pl.col("text"))
+        prose, name = cells.list.len() == 1, cells.list.first().str.slice(1)
+        later = f'{_patterns(self.separator)[0]}[ "]*#[^\\s#]'
+        self.hash_names = self.hash_names or lines["text"].str.contains(later).any()
+        if self.hash_names or len(doubtful) == len(lines):
+            return doubtful.filter(prose)
+        comment = prose | ((name != "") & name.is_in(self._names(lines)))
+        number = name.str.contains(r"^\d*$")  # `#1` is a name, and `#` heads a column
+        problem = "this could be a comment, or a name that starts with #."
+        refuse(doubtful, ~comment & ~number, f"{problem} {pass_either('comments')}")
+        return doubtful.filter(comment)
+
+
 def split_cells(chunks: Chunks, ending: str, comments: bool | None) -> Chunks:
     """Chunks of lines as chunks of a table. `ending` is that of the file's name."""
     return _prefetch(_split_table(_prefetch(chunks), ending, comments))
@@ -50,7 +124,7 @@ def split_cells(chunks: Chunks, ending: str, comments: bool | None) -> Chunks:
 
 def whole_lines(chunks: Chunks) -> Chunks:
     """As `split_cells`, with each line as one cell."""
-    return _split_chunks(chunks, Dialect("\n"), Comments("\n", False))
+    return _split_chunks(chunks, Dialect("\n"), has_comments=False)
 
 
 def _prefetch(frames: Chunks) -> Chunks:
@@ -68,16 +142,14 @@ def _split_table(chunks: Chunks, ending: str, comments: bool | None) -> Chunks:
         filled = lines.filter(pl.col("text").str.strip_chars(SPACES) != "")
         if not len(filled):
             continue
-        if declared := _EXCEL_SEPARATOR_LINE.fullmatch(filled["text"][0]):  # as written for Excel
+        if declared := _EXCEL_SEPARATOR_LINE.fullmatch(filled["text"][0]):
             lines = lines.filter(pl.col("line") > filled["line"][0])
-        rows = filled["text"].filter(~filled["text"].str.contains(COMMENT))
+        rows = filled["text"].filter(~filled["text"].str.contains(_COMMENT))
         sample = (rows if len(rows) else filled["text"])[:_DIALECT_LINES].to_list()
         if all(map(_BRACKETED.fullmatch, sample)):
             refuse(filled[:1], True, "every row is in brackets. Remove them.")
         dialect = _find_dialect(sample, ending, declared[1] if declared else None)
-        yield from _split_chunks(
-            chain([lines], chunks), dialect, Comments(dialect.separator, comments)
-        )
+        yield from _split_chunks(chain([lines], chunks), dialect, comments)
 
 
 def _find_dialect(sample: list[str], ending: str, separator: str | None) -> Dialect:
@@ -118,8 +190,9 @@ def _closing_mark(lines: list[str], separator: str) -> str:
     return mark if apart or words or not firsts.isdisjoint(map(str.strip, lasts)) else ""
 
 
-def _split_chunks(chunks: Chunks, dialect: Dialect, comments: Comments) -> Chunks:
-    waiting = None
+def _split_chunks(chunks: Chunks, dialect: Dialect, has_comments: bool | None) -> Chunks:
+    comments = Comments(dialect.separator, has_comments)
+    waiting = None  # the lines of a quoted cell that goes on in the next chunk
     for lines in chunks:
         lines = lines if waiting is None else pl.concat([waiting, lines])
         quoted = lines["text"].str.contains('"', literal=True).any()
@@ -128,9 +201,8 @@ def _split_chunks(chunks: Chunks, dialect: Dialect, comments: Comments) -> Chunk
         if (has_bom := lines["text"].str.starts_with(BOM)).any():
             lines = lines.with_columns(pl.col("text").str.slice(has_bom.cast(pl.Int64)))
         yield _split_rows(comments.remove(lines), dialect, quoted)
-    if waiting is not None and dialect.separator != "\t":
-        refuse(waiting[:1], True, _UNCLOSED)
-    if waiting is not None:
+    if waiting is not None:  # between tabs, a stray quote is part of a name
+        refuse(waiting[:1], dialect.separator != "\t", _UNCLOSED)
         yield _split_rows(comments.remove(waiting), dialect, True)
 
 
@@ -150,8 +222,9 @@ def _join_quoted(lines: pl.DataFrame, dialect: Dialect) -> tuple[pl.DataFrame, p
     reopens = text.contains(f'^{inside}"{pad}{mark}(?:{cell}{mark})*{pad}"{inside}$')
     stays = (text.contains(f"^{inside}$") | reopens).to_list()
     closes = text.contains(f'^{inside}"{pad}(?:{mark}|$)').to_list()
-    texts, ends, last, waiting = lines["text"].to_list(), lines["end"].to_list(), -1, None
-    for first in (opens & ~text.contains(COMMENT)).arg_true():
+    texts, ends = lines["text"].to_list(), lines["end"].to_list()
+    last, waiting = -1, None
+    for first in (opens & ~text.contains(_COMMENT)).arg_true():
         if first <= last:
             continue
         last, size = first + 1, 0
@@ -221,3 +294,16 @@ def _unquote(table: pl.DataFrame, dialect: Dialect) -> pl.DataFrame:
         inside = pl.when(minimal).then(trimmed).otherwise(verbatim)
     quoted = cells.str.contains(f"^{_QUOTED}$")
     return table.with_columns(pl.when(quoted).then(inside).otherwise(cells))
+
+
+def sif_rows(chunk: pl.DataFrame) -> pl.DataFrame:
+    """Cytoscape's SIF, `head relation tail tail ...`, has a fact for each tail, if any."""
+    cells = pl.concat_list(pl.exclude("source", "line")).list.filter(pl.element() != "")
+    lines, names = chunk.select("source", "line", cells=cells), pl.col("cells").list
+    refuse(lines, names.len() == 2, "a cell is missing.")
+    rows = lines.filter(names.len() > 2).with_columns(tail=names.slice(2)).explode("tail")
+    head, relation, tail = names.get(0), names.get(1), pl.col("tail")
+    check_name_lengths(rows, [head, relation, tail])
+    label = pl.lit(None, pl.Boolean)
+    rows = rows.with_columns(relation=relation, arguments=pl.concat_list(head, tail), label=label)
+    return rows.select(*ROW_TYPES)

@@ -9,7 +9,7 @@ import polars as pl
 from ..errors import InputError
 from ..options import option
 from ..progress import log
-from ._column_evidence import clashing_kinds
+from ._column_guesses import clashing_kinds
 from ._columns import Columns, free_columns, picked_arguments
 from ._files import ARCHIVES, File, archive_members
 from ._formats import DATA_ENDINGS, parse
@@ -17,9 +17,8 @@ from ._header_detection import header_or_fact_error, split_first_row
 from ._header_words import header_roles, is_auto_header, is_header_word
 from ._parquet import PARQUET
 from ._rows import ReadOptions, join_words
-from ._sample import Sample
-from ._table_rows import concat_chunks, extract_rows, table_to_rows
-from ._tables import DEFAULT_RELATION, Table
+from ._table_rows import extract_rows, table_to_rows
+from ._tables import DEFAULT_RELATION, Sample, Table, concat_chunks
 from ._truth_columns import is_label_column
 
 _SPLITS = re.compile(r"(?:train|valid|validation|dev|test)(?:2id|-\d+-of-\d+)?|facts|triples", re.I)
@@ -85,33 +84,31 @@ def _read_folder(folder: Path, files: list[File], options: ReadOptions) -> Itera
                 continue
             if not len(cells := concat_chunks(table.chunks)):
                 continue
-            at, body = split_first_row(table.source, cells)
             whole = Sample(table.source, cells, table.names or [])
+            where, body = split_first_row(whole)
             if _is_part(file, files, folder, options):
                 part = table._replace(chunks=[cells], relation=folder.resolve().stem)
                 yield table_to_rows(part, options)
-            elif _has_relation_column(
-                Sample(table.source, cells, table.names or body.names), options
-            ):
+            elif _has_relation_column(whole if table.names else body, options):
                 yield table_to_rows(table._replace(chunks=[cells]), options)
             elif table.names or options.header is False:
                 yield _relation_rows(whole, file.stem, options)
             elif options.header or options.picks_by_name:
                 yield _relation_rows(body, file.stem, options)
             else:
-                unsettled.append((file.stem, cells, at, body))
+                unsettled.append((file.stem, where, whole, body))
 
     # Whether a first row is a header depends on whether its cells are names in any of the tables.
     tops = {cell for *_, body in unsettled for cell in body.names}
     recurring = {name for *_, body in unsettled for name in body.recurring(tops)}
     verdicts = [_is_header(body, relation, recurring) for relation, *_, body in unsettled]
     others = set(verdicts) - {None}
-    for (relation, cells, at, body), verdict in zip(unsettled, verdicts, strict=True):
+    for (relation, where, whole, body), verdict in zip(unsettled, verdicts, strict=True):
         if verdict is None:  # the tables of one folder are saved alike
             verdict = recurring.isdisjoint(body.names)
             if others != {verdict}:
-                raise header_or_fact_error(cells, at, body.names)
-        yield _relation_rows(body if verdict else Sample(body.source, cells, []), relation, options)
+                raise header_or_fact_error(where, body.names)
+        yield _relation_rows(body if verdict else whole, relation, options)
 
 
 def _is_part(file: File, files: list[File], folder: Path, options: ReadOptions) -> bool:

@@ -14,16 +14,14 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from ..errors import InputError
-from ._delimited import split_cells
-from ._files import File
+from ._delimited import sif_rows, split_cells
+from ._files import File, join_lines, read_bytes, read_document, read_lines, read_text
 from ._json import read_json, read_json_lines
 from ._parquet import PARQUET, read_parquet
 from ._prolog import PROLOG, are_atoms, read_atoms
 from ._rdf import read_rdf
 from ._rows import ReadOptions
-from ._sif import sif_rows
 from ._tables import Table
-from ._text import join_lines, read_bytes, read_document, read_lines, read_text
 from ._workbook import read_workbook
 
 Parsed = Iterator[Table | pl.DataFrame]
@@ -54,13 +52,8 @@ _BY_ENDING = {ending: form for form in FORMATS for ending in form.endings}
 DATA_ENDINGS = {".tsv", ".csv", ".psv", ".tab", ".txt", ".sif"}  # those read from a folder
 DATA_ENDINGS |= {ending for ending, form in _BY_ENDING.items() if form.in_folders}
 
-_UNSUPPORTED = {
-    **dict.fromkeys([".zst", ".7z", ".rar", ".lz4"], "Unpack it first"),
-    **dict.fromkeys(
-        [".graphml", ".gexf", ".gml", ".sqlite", ".duckdb", ".feather", ".arrow", ".mat", ".pkl"],
-        "Export the facts from it as CSV or Parquet",
-    ),
-}
+_PACKED = ".zst", ".7z", ".rar", ".lz4"
+_FOREIGN = ".graphml", ".gexf", ".gml", ".sqlite", ".duckdb", ".feather", ".arrow", ".mat", ".pkl"
 _TURTLE = re.compile(r"@(?:prefix|base) |PREFIX \S*: ")
 _QUAD = re.compile(r"(?:<\S*>|_:\S+) +<\S*> +.*\.\s*")
 _JSON_START = re.compile(r'\s*(?:\{\s*"[^"]*"\s*:|\[\s*[\[{]\s*"[^"]*"\s*[:,]|\["[^"]*",.*\]\s*\n)')
@@ -69,8 +62,10 @@ _SNIFFED_LINES = 200  # enough to get past a licence in comments
 
 def parse(file: File, options: ReadOptions) -> Parsed:
     """The file's tables or rows. It is delimited text unless its ending or first lines say not."""
-    if file.ending in _UNSUPPORTED:
-        raise InputError(f"Cannot read {file}. {_UNSUPPORTED[file.ending]}.")
+    if file.ending in _PACKED:
+        raise InputError(f"Cannot read {file}. Unpack it first.")
+    if file.ending in _FOREIGN:
+        raise InputError(f"Cannot read {file}. Export the facts from it as CSV or Parquet.")
     if form := _BY_ENDING.get(file.ending):
         yield from form.reader(file, form.load(file, options.encoding), options)
     elif (first := next(chunks := read_lines(file, options.encoding), None)) is not None:

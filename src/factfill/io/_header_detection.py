@@ -6,22 +6,59 @@ import polars as pl
 
 from ..errors import InputError
 from ..options import option
+from ..progress import log
+from ._columns import choose_columns
 from ._header_words import header_roles, is_auto_header, is_header_word, is_metadata
 from ._rows import ReadOptions, pass_either, place
-from ._sample import Sample
-from ._tables import without_row, without_trailing_blanks
+from ._tables import Chunks, Sample, Table, concat_chunks, drop_blank_rows, drop_row, rstrip_cells
 
-TOP_ROWS = 20  # searched for a header; a round bound on the titles that may stand above one
-_TITLE_ROWS = 3  # the most titles of several cells, so a header further down drops no facts
+_TOP_ROWS = 20  # searched for a header; a round bound on the titles that may stand above one
+_TITLE_ROWS = 3  # of several cells each; more such rows above a header are taken for facts
 _WORDS = re.compile(r"[^\W\d]+(?:[ .-][^\W\d]+)*(?:[ _]?[12])?")
 _FULL_CHUNK_ROWS = 10_000  # a chunk with more may be only the start of its file
 _IN_MEMORY = "<tuples>", "<frame>"
 _MIN_NUMERIC_ROWS = 5  # above fewer rows of numbers, a row of words is taken for a fact
 
 
-def split_first_row(source: str, cells: pl.DataFrame) -> tuple[int, Sample]:
-    """The index of the row that could be the header, and the table if it is. Titles are skipped."""
-    rows = [without_trailing_blanks(list(row[2:])) for row in cells.head(TOP_ROWS).iter_rows()]
+def find_header(table: Table, options: ReadOptions) -> tuple[Sample, Chunks]:
+    """The first chunk with the table's header, if it has one; and the chunks after it."""
+    chunks = filter(len, map(drop_blank_rows, table.chunks))
+    first = pl.DataFrame()
+    while len(first) <= _TOP_ROWS and (chunk := next(chunks, None)) is not None:
+        first = concat_chunks([first, chunk]) if len(first) else chunk
+    whole = Sample(table.source, first, table.names or [])
+    if not len(whole):
+        return whole, chunks
+    if table.names is not None:
+        _check_column_names(whole, options)
+        return whole, chunks
+    if (counted := _below_row_count(whole, options)) is not None:
+        return counted, chunks
+
+    where, body = split_first_row(whole)
+    if (verdict := _is_header(body, options)) is None and (later := list(chunks)):
+        whole = Sample(table.source, concat_chunks([first, *later]), [])  # which may settle it
+        where, body = split_first_row(whole)
+        verdict = _is_header(body, options)
+    if verdict is None:
+        if len(body) and not is_auto_header(body.names):
+            choose_columns(body, options)  # raises the more useful error, if it has one
+        raise header_or_fact_error(where, body.names)
+    if options.header not in (None, verdict):
+        kind = "a header" if verdict else "a fact"
+        log.warning(f"{where}: this is plainly {kind}, and was read as one.")
+    if not verdict:
+        return whole, chunks
+    top = body.names  # in which R leaves out the column of row numbers
+    shifted = body.filled[-1:] == [len(top)] and body.column(0).to_list()[:3] == ["1", "2", "3"]
+    sample = Sample(table.source, body.cells, [""] * shifted + top)
+    return sample, filter(len, (drop_row(chunk, top) for chunk in chunks))
+
+
+def split_first_row(whole: Sample) -> tuple[str, Sample]:
+    """The place of the row that could be the header, and the table if it is. Skips titles."""
+    cells = whole.cells
+    rows = [rstrip_cells(list(row[2:])) for row in cells.head(_TOP_ROWS).iter_rows()]
     filled = [sum(map(bool, row)) for row in rows]
     usual = sorted(filled)[len(filled) // 2]
     at = next((i for i, count in enumerate(filled) if count > 1), 0)
@@ -30,23 +67,44 @@ def split_first_row(source: str, cells: pl.DataFrame) -> tuple[int, Sample]:
         if header_roles(row).complete and filled[i] not in filled[:i] and filled[i] >= usual:
             at = i
             break
-    return at, Sample(source, without_row(cells[at + 1 :], rows[at]), rows[at])
+    body = Sample(whole.source, drop_row(cells[at + 1 :], rows[at]), rows[at])
+    return place(*cells.row(at)[:2]), body
 
 
-def is_row_count(cells: pl.DataFrame) -> bool:
-    """Whether the first line only counts the rows below it, as in OpenKE's files."""
-    count, *rest = cells.row(0)[2:]
+def header_or_fact_error(where: str, row: list[str]) -> InputError:
+    return InputError(f"{where}: {row!r:.200} could be a header or a fact. {pass_either('header')}")
+
+
+def _check_column_names(sample: Sample, options: ReadOptions) -> None:
+    """A file without a header, read into a frame as if it had one, leaves a fact in the names."""
+    vouched = options.header or options.picks_by_name or header_roles(sample.names).complete
+    if not vouched and _relation_if_fact(sample, options)[1]:
+        raise InputError(
+            f"{sample.where}: the column names {sample.names!r:.200} look like a fact. Read the "
+            "file again as one without a header or, if they are a header, pass "
+            f"{option('header', True)}."
+        )
+
+
+def _below_row_count(whole: Sample, options: ReadOptions) -> Sample | None:
+    """The other rows, if the first line only counts them, as in OpenKE's files."""
+    source, line, count, *rest = whole.cells.row(0)
     if not rest or any(rest) or not re.fullmatch(r"\d{1,12}", count):
-        return False
-    return int(count) == len(cells) - 1 or int(count) >= len(cells) > _FULL_CHUNK_ROWS
+        return None
+    if not (int(count) == len(whole) - 1 or int(count) >= len(whole) > _FULL_CHUNK_ROWS):
+        return None
+    sample = Sample(whole.source, whole.cells[1:], [])
+    log.info(f"{place(source, line)}: took it for a count of the rows.")
+    if not (options.columns or options.layout) and all(map(sample.has_integers, range(3))):
+        raise InputError(
+            f"{sample.where}: OpenKE writes such a count above `head tail relation`. If this file "
+            f"is in that order, pass {option('columns', [1, 3, 2])}. If it is not, pass "
+            f"{option('layout', 'triples')}."
+        )
+    return sample
 
 
-def header_or_fact_error(cells: pl.DataFrame, at: int, row: list[str]) -> InputError:
-    problem = f"{row!r:.200} could be a header or a fact."
-    return InputError(f"{place(*cells.row(at)[:2])}: {problem} {pass_either('header')}")
-
-
-def is_header(body: Sample, options: ReadOptions) -> bool | None:
+def _is_header(body: Sample, options: ReadOptions) -> bool | None:
     """Whether `body.names`, the first row, is a header. None if that cannot be told.
 
     Among several tables, `header` may be meant for another. So it does not overrule a row that
@@ -92,18 +150,6 @@ def is_header(body: Sample, options: ReadOptions) -> bool | None:
         return False
     above_numbers = len(body) >= _MIN_NUMERIC_ROWS and any(map(body.has_quantities, body.filled))
     return None if above_numbers or _rows_share_names(body) else False
-
-
-def check_column_names(sample: Sample, options: ReadOptions) -> None:
-    """A file without a header, read into a frame as if it had one, leaves a fact in the names."""
-    if options.header or options.picks_by_name or header_roles(sample.names).complete:
-        return
-    if _relation_if_fact(sample, options)[1]:
-        raise InputError(
-            f"{sample.where}: the column names {sample.names!r:.200} look like a fact. Read the "
-            "file again as one without a header or, if they are a header, pass "
-            f"{option('header', True)}."
-        )
 
 
 def _relation_if_fact(body: Sample, options: ReadOptions) -> tuple[str | None, bool]:

@@ -46,18 +46,13 @@ def table_from_records(source: str, records: Iterable[tuple[int, Any]]) -> Table
             where = place(source, line)
             raise InputError(f"{where}: the rows must be all JSON objects, or all arrays.")
         values = _values_by_key(record, keys) if isinstance(record, dict) else record
-        return [cell if type(cell) is str else _json_text(cell) for cell in values]
+        values = [json.dumps(cell) if type(cell) is bool else cell for cell in values]
+        return [cell if type(cell) is str else as_text(cell) for cell in values]
 
     rows = ((line, cells(line, record)) for line, record in records)
     while batch := list(islice(rows, _BATCH_ROWS)):
-        chunks.append(
-            chunk_from_cells(source, [row for _, row in batch], [line for line, _ in batch])
-        )
+        chunks.append(chunk_from_cells(source, batch))
     return Table(source, chunks, list(map(str, keys)) or None)
-
-
-def _json_text(value: Any) -> str:
-    return json.dumps(value) if type(value) is bool else as_text(value)
 
 
 def _values(source: str, text: str) -> Iterator[tuple[int, Any]]:
@@ -85,10 +80,8 @@ def _rows_within(source: str, value: Any) -> list[Any] | None:
     if not lists or "relation" in value or header_roles(list(value)).pairs:
         return None
     if len(lists) > 1:
-        raise InputError(
-            f"{source} holds several lists: {', '.join(map(repr, lists[:10]))}. "
-            "Save the one with the facts as a file of its own."
-        )
+        problem = f"{source} holds several lists: {', '.join(map(repr, lists[:10]))}."
+        raise InputError(f"{problem} Save the one with the facts as a file of its own.")
     if len(value) > 1:
         log.warning(f"{source}: took the list {lists[0]!r}, and left out what is beside it.")
     rows = value[lists[0]]

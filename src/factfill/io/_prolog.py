@@ -9,10 +9,9 @@ import polars as pl
 
 from ..errors import InputError
 from ..progress import log
-from ._files import File
+from ._files import File, read_text
 from ._query_syntax import parse_query
 from ._rows import ReadOptions, Row, place, rows_from_tuples
-from ._text import read_text
 
 _CLINGO = ".lp", ".asp"
 PROLOG = [".pl", ".pro", ".prolog", *_CLINGO]
@@ -50,7 +49,7 @@ Token = tuple[str, str]  # the name of a group in _TOKEN, and the text
 Atom = tuple[str, list[str], bool | None]
 
 
-class _ClauseError(Exception):
+class _BadClause(Exception):
     """What is wrong with a clause. The caller adds the file and the line."""
 
 
@@ -72,12 +71,12 @@ def name_by_arity(rows: pl.DataFrame, expected: Collection[str]) -> pl.DataFrame
     """Atoms of one name and two arities are two relations: `colour/1` and `colour/2`."""
     arity, relation = pl.col("arguments").list.len(), pl.col("relation")
     full = pl.format("{}/{}", relation, arity)
-    clash = (arity.n_unique().over(relation, "atom") > 1) | full.is_in(list(expected))
-    renamed = rows.filter(pl.col("atom") & clash).select(full.unique().sort()).to_series()
+    several = arity.n_unique().over(relation, "atom") > 1
+    clash = pl.col("atom") & (several | full.is_in(list(expected)))
+    renamed = rows.filter(clash).select(full.unique().sort()).to_series()
     if len(renamed):
         log.info(f"Predicates that share a name are told apart: {', '.join(renamed[:10])}.")
-    name = pl.when(pl.col("atom") & clash).then(full).otherwise(relation)
-    return rows.with_columns(relation=name).drop("atom")
+    return rows.with_columns(relation=pl.when(clash).then(full).otherwise(relation)).drop("atom")
 
 
 def _read_with_includes(
@@ -134,7 +133,7 @@ def _prolog_rows(file: File, text: str, included: list[File]) -> Iterator[Row]:
                     included += _included_files(clause[1:], file, line)
             elif clause and all(branches):
                 yield line, *_fact(clause, clingo)
-        except _ClauseError as error:
+        except _BadClause as error:
             raise InputError(f"{place(str(file), line)}: {error}") from None
 
 
@@ -143,9 +142,9 @@ def _next_clause(token: re.Match[str], tokens: Iterator[re.Match[str]]) -> tuple
     clause = []
     while (kind := token.lastgroup) != "end":
         if kind is None:
-            raise _ClauseError("the clause does not end with a full stop.")
+            raise _BadClause("the clause does not end with a full stop.")
         if token[kind] == "/*":
-            raise _ClauseError("a comment is not closed.")
+            raise _BadClause("a comment is not closed.")
         clause.append((kind, token[kind]))
         token = next(tokens)
     return clause, token.end()
@@ -157,19 +156,15 @@ def _follow_conditional(goal: list[Token], branches: list[bool | None]) -> bool:
     if word not in ("if", "elif", "else", "endif"):
         return False
     if word != "if" and not branches:
-        raise _ClauseError(f"`{word}` has no `if` before it.")
+        raise _BadClause(f"`{word}` has no `if` before it.")
     before = False if word == "if" else branches.pop()
     if word == "endif":
         return True
     condition = "".join(text for _, text in goal[2:-1]) or "true"
-    if before is not False or not all(branches):
-        branches.append(None)
-    elif condition in _CONDITIONS:
-        branches.append(_CONDITIONS[condition])
-    else:
-        raise _ClauseError(
-            "only Prolog can tell whether this holds. Write `true` or `fail` for it."
-        )
+    skipped = before is not False or not all(branches)
+    if not skipped and condition not in _CONDITIONS:
+        raise _BadClause("only Prolog can tell whether this holds. Write `true` or `fail` for it.")
+    branches.append(None if skipped else _CONDITIONS[condition])
     return True
 
 
@@ -178,14 +173,14 @@ def _included_files(goal: list[Token], file: File, line: int) -> list[File]:
     if len(goal) == 2 and goal[0][1] == "include":  # clingo's has no brackets
         goal = [goal[0], ("mark", "("), goal[1], ("mark", ")")]
     if any(text in ("assert", "asserta", "assertz", "retract", "retractall") for _, text in goal):
-        raise _ClauseError("this directive changes the facts. List them as they are after it.")
+        raise _BadClause("this directive changes the facts. List them as they are after it.")
     if not (loads := _LOADS.fullmatch("".join(text for _, text in goal))):
         return []
     files = []
     for argument in _arguments(goal[2 if loads[1] else 1 : -1]):
         path = file.path.parent / _name(argument)
         if not (found := list(filter(Path.is_file, [Path(f"{path}.pl"), path]))):
-            raise _ClauseError(f"there is no file {path} to include.")
+            raise _BadClause(f"there is no file {path} to include.")
         log.info(f"{place(str(file), line)}: included {found[0]}.")
         files.append(File(found[0]))
     return files
@@ -193,15 +188,13 @@ def _included_files(goal: list[Token], file: File, line: int) -> list[File]:
 
 def _fact(clause: list[Token], clingo: bool, label: bool | None = None) -> Atom:
     if any(kind == "mark" and text in _RULE_OPERATORS for kind, text in clause):
-        raise _ClauseError(
-            "this is a rule. Only facts can be read; list the facts that it derives."
-        )
+        raise _BadClause("this is a rule. Only facts can be read; list the facts that it derives.")
     if clause[0][1] in ("-", "\\+") and label is None and len(clause) > 1:
         return _fact(clause[1:], clingo, False)
     if clause[0][0] == "mark" or clause[1:2] != [("mark", "(")] or clause[-1] != ("mark", ")"):
-        raise _ClauseError(_NOT_A_FACT)
+        raise _BadClause(_NOT_A_FACT)
     if clingo and any(text == ";" or text.startswith("..") for _, text in clause):
-        raise _ClauseError("this stands for several facts. `clingo --text` lists them one by one.")
+        raise _BadClause("this stands for several facts. `clingo --text` lists them one by one.")
     relation, arguments = _name(clause[:1]), _arguments(clause[2:-1])
     if label is None and relation in _LABELS and len(arguments) == 1 and len(arguments[0]) > 1:
         return _fact(arguments[0], clingo, _LABELS[relation])
@@ -220,14 +213,14 @@ def _arguments(tokens: list[Token]) -> list[list[Token]]:
         if kind == "mark" and text in _CLOSERS:
             expected.append(_CLOSERS[text])
         elif kind == "mark" and text in ")]}" and (not expected or expected.pop() != text):
-            raise _ClauseError("the brackets do not match. Is a full stop missing?")
+            raise _BadClause("the brackets do not match. Is a full stop missing?")
         elif kind == "mark" and text in "'\"`":
-            raise _ClauseError("a quote is not closed.")
+            raise _BadClause("a quote is not closed.")
         elif kind != "mark" and arguments[-1] and arguments[-1][-1][0] != "mark":
-            raise _ClauseError("a name with a space needs quotes around it, or a comma is missing.")
+            raise _BadClause("a name with a space needs quotes around it, or a comma is missing.")
         arguments[-1].append((kind, text))
     if expected:
-        raise _ClauseError("the brackets do not match.")
+        raise _BadClause("the brackets do not match.")
     return arguments
 
 
@@ -236,14 +229,14 @@ def _name(tokens: list[Token]) -> str:
     for kind, text in tokens:
         if kind == "word" and (text[0] == "_" or text[0].isupper()):
             problem = f"{text:.50} is a variable in Prolog."
-            raise _ClauseError(f"{problem} If it is a name, put it in quotes.")
+            raise _BadClause(f"{problem} If it is a name, put it in quotes.")
     if len(tokens) == 1 and tokens[0][0] == "quoted":
         mark, inside = tokens[0][1][0], tokens[0][1][1:-1]
         name = re.sub(f"{_ESCAPE}|{mark}({mark})", _unescape, inside, flags=re.DOTALL)
     else:
         name = "".join(text[1:-1] if _PLAIN_ATOM.fullmatch(text) else text for _, text in tokens)
     if not name:
-        raise _ClauseError("a name is empty.")
+        raise _BadClause("a name is empty.")
     return name
 
 
@@ -258,4 +251,4 @@ def _unescape(found: re.Match[str]) -> str:
         code = int(digits, 8) if digits[0].isdigit() else int(digits[1:], 16)
         if code <= 0x10FFFF and not 0xD800 <= code < 0xE000:
             return chr(code)
-    raise _ClauseError(f"{found[0]:.20} is not a character. A backslash is written as two.")
+    raise _BadClause(f"{found[0]:.20} is not a character. A backslash is written as two.")

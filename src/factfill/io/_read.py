@@ -3,8 +3,10 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import groupby
 from pathlib import Path
+from threading import Thread
 from typing import Any, get_args
 
 import polars as pl
@@ -14,28 +16,20 @@ from ..options import option
 from ..progress import counted, log
 from ..store import Fact, Facts, Labels
 from ._delimited import whole_lines
-from ._files import File
+from ._files import File, read_lines
 from ._folder import read_path
-from ._fork import check_not_forked
 from ._formats import DATA_ENDINGS
 from ._json import table_from_records
 from ._prolog import name_by_arity
-from ._rows import (
-    Layout,
-    ReadOptions,
-    check_arities,
-    place,
-    refuse,
-    rows_from_tuples,
-    with_line_numbers,
-)
-from ._table_rows import concat_chunks, table_to_rows
-from ._tables import Table, as_text, chunk_from_cells, table_from_frame
-from ._text import read_lines
+from ._rows import Layout, ReadOptions, place, refuse, rows_from_tuples, with_line_numbers
+from ._table_rows import table_to_rows
+from ._tables import Table, as_text, chunk_from_cells, concat_chunks, table_from_frame
 
 Source = Any
 """A path, `Facts`, a pandas or Polars frame, PyKEEN's triples, tuples, or a list of those."""
 _IS_FALSE = ~pl.col("label").fill_null(True)
+_IMPORTING_PROCESS = os.getpid()
+_PROBE_SECONDS = 5  # the probe takes milliseconds; the margin keeps a busy machine from failing it
 
 
 def read(
@@ -46,7 +40,7 @@ def read(
     encoding: str | None = None,
     sheet: str | None = None,
     truth: str | int | None = None,
-    ignore: Sequence[str | int] = (),
+    ignore: Sequence[str | int] | str | int = (),
     drop_false: bool = False,
     comments: bool | None = None,
 ) -> Facts:
@@ -59,24 +53,15 @@ def read(
     """
     if layout not in (None, *get_args(Layout)):
         raise InputError(f"layout is {layout!r}; it must be 'triples' or 'relation-first'.")
-    inputs = [one for given in sources for one in (given if _are_sources(given) else [given])]
-    options = ReadOptions(
-        layout,
-        None if columns is None else tuple(columns),
-        header,
-        encoding,
-        sheet,
-        truth=truth,
-        ignore=ignore,
-        drop_false=drop_false,
-        comments=comments,
-        shared=len(inputs) > 1,
-    )
+    inputs = [part for given in sources for part in (given if _are_sources(given) else [given])]
+    picks = None if columns is None else tuple(columns)
+    options = ReadOptions(layout, picks, header, encoding, sheet, truth=truth, ignore=ignore)
+    options = replace(options, drop_false=drop_false, comments=comments, shared=len(inputs) > 1)
     return read_facts(inputs, options)
 
 
 def read_facts(source: Source, options: ReadOptions | None = None) -> Facts:
-    check_not_forked()
+    _check_not_forked()
     if isinstance(source, Facts):
         return source
     return Facts.from_rows(read_true_rows(source, options))
@@ -113,7 +98,7 @@ def read_true_rows(source: Source, options: ReadOptions | None) -> pl.DataFrame:
 
 def read_rows(source: Source, options: ReadOptions | None = None) -> pl.DataFrame:
     """Rows in input order: `source`, `line`, `relation`, `arguments`, `label`."""
-    check_not_forked()
+    _check_not_forked()
     options = options or ReadOptions()
     parts = list(_read_source(source, options))
     if not any(map(len, parts)):
@@ -124,7 +109,7 @@ def read_rows(source: Source, options: ReadOptions | None = None) -> pl.DataFram
     rows = pl.concat(parts, how="diagonal")
     if "atom" in rows.columns:
         rows = name_by_arity(rows, options.relations)
-    check_arities(rows)
+    _check_arities(rows)
     return rows
 
 
@@ -141,9 +126,8 @@ def _read_source(source: Source, options: ReadOptions) -> Iterator[pl.DataFrame]
     if isinstance(source, str | os.PathLike):
         yield from read_path(Path(source), options)
     elif isinstance(source, Facts):
-        yield with_line_numbers("<facts>", source.to_frame()).with_columns(
-            label=pl.lit(None, pl.Boolean)
-        )
+        rows = source.to_frame().with_columns(label=pl.lit(None, pl.Boolean))
+        yield with_line_numbers("<facts>", rows)
     elif hasattr(source, "mapped_triples"):  # PyKEEN's
         if not hasattr(source, "triples"):
             raise InputError("These PyKEEN triples have no labels. Pass a TriplesFactory.")
@@ -171,9 +155,24 @@ def _read_tuples(rows: list[Any], options: ReadOptions) -> Iterator[pl.DataFrame
         if are_facts:
             yield rows_from_tuples("<tuples>", [(i, row[0], list(row[1:]), None) for i, row in run])
         else:
-            cells = {i: _row_cells(row, i) for i, row in run}
-            chunk = chunk_from_cells("<tuples>", list(cells.values()), list(cells))
+            chunk = chunk_from_cells("<tuples>", [(i, _row_cells(row, i)) for i, row in run])
             yield table_to_rows(Table("<tuples>", [chunk]), options)
+
+
+def _check_arities(rows: pl.DataFrame) -> None:
+    arguments = pl.col("arguments").list
+    if rows.select(arguments.len().min() == arguments.len().max()).item():
+        return
+    arities = rows.select("source", "line", "relation", arity=arguments.len())
+    firsts = arities.unique(["relation", "arity"], keep="first", maintain_order=True)
+    clash = firsts.filter(~pl.col("relation").is_first_distinct())
+    if len(clash):
+        source, line, relation, arity = clash.row(0)
+        *earlier, _, expected = firsts.filter(relation=relation).row(0)
+        raise InputError(
+            f"{place(source, line)}: {relation!r} has {arity} arguments, but {expected} at "
+            f"{place(*earlier)}. Is a cell missing? A relation keeps one number of arguments."
+        )
 
 
 def _is_frame(item: Any) -> bool:
@@ -204,3 +203,21 @@ def _row_cells(row: Any, number: int) -> list[str]:
     if not _is_row(row):
         raise InputError(f"<tuples>, row {number}: expected a tuple of names, not {row!r:.80}.")
     return [as_text(cell) for cell in row]
+
+
+def _check_not_forked() -> None:
+    """A forked process inherits Polars' thread pools without their threads."""
+    if (process := os.getpid()) != _IMPORTING_PROCESS and _polars_hangs(process):
+        raise InputError(
+            "This process was forked from one that had used Polars, so Polars would hang in it. "
+            'Use the "spawn" start method: multiprocessing.get_context("spawn").'
+        )
+
+
+@cache
+def _polars_hangs(process: int) -> bool:
+    """Polars cannot say whether its threads were started, so try it on a thread of our own."""
+    probe = Thread(target=lambda: pl.select(pl.Series([2, 1]).sort()).unique(), daemon=True)
+    probe.start()
+    probe.join(_PROBE_SECONDS)
+    return probe.is_alive()

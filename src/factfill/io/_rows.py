@@ -108,20 +108,3 @@ def check_name_lengths(rows: pl.DataFrame, names: Sequence[pl.Expr]) -> None:
     if rows.select(most_bytes > MAX_NAME).item():  # characters are slower to count
         longest = pl.max_horizontal(name.str.len_chars() for name in names)
         refuse(rows, longest > MAX_NAME, f"a name can have at most {MAX_NAME:,} characters.")
-
-
-def check_arities(rows: pl.DataFrame) -> None:
-    arguments = pl.col("arguments").list
-    if rows.select(arguments.len().min() == arguments.len().max()).item():
-        return
-    firsts = rows.select("source", "line", "relation", arity=arguments.len()).unique(
-        ["relation", "arity"], keep="first", maintain_order=True
-    )
-    clash = firsts.filter(~pl.col("relation").is_first_distinct())
-    if len(clash):
-        source, line, relation, arity = clash.row(0)
-        *earlier, _, expected = firsts.filter(relation=relation).row(0)
-        raise InputError(
-            f"{place(source, line)}: {relation!r} has {arity} arguments, but {expected} at "
-            f"{place(*earlier)}. Is a cell missing? A relation keeps one number of arguments."
-        )

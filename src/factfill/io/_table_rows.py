@@ -1,28 +1,19 @@
 """From a table of cells to relations, arguments and labels."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import chain, pairwise
 
 import polars as pl
 
-from ..errors import InputError
 from ..options import option
 from ..progress import counted, log
 from ..store import MAX_ARITY
 from ._columns import Columns, choose_columns, direction_column, ignored_columns
-from ._header_detection import (
-    TOP_ROWS,
-    check_column_names,
-    header_or_fact_error,
-    is_header,
-    is_row_count,
-    split_first_row,
-)
-from ._header_words import header_roles, is_auto_header, is_index
-from ._rows import ROW_TYPES, TOO_MANY_ARGUMENTS, ReadOptions, check_name_lengths, place, refuse
-from ._sample import Sample
-from ._tables import NO_NAME, Table, cell_at, without_row
-from ._truth_columns import TruthColumn, chosen_truth_column, find_truths, row_labels
+from ._header_detection import find_header
+from ._header_words import header_roles, is_index
+from ._rows import ROW_TYPES, TOO_MANY_ARGUMENTS, ReadOptions, check_name_lengths, refuse
+from ._tables import NO_NAME, Sample, Table, cell_at
+from ._truth_columns import TruthColumn, find_truths, row_labels
 
 
 def table_to_rows(table: Table, options: ReadOptions) -> pl.DataFrame:
@@ -30,18 +21,7 @@ def table_to_rows(table: Table, options: ReadOptions) -> pl.DataFrame:
 
     The columns are chosen from the first chunk, so a wrong file is refused before the rest is read.
     """
-    chunks: Iterator[pl.DataFrame] = filter(len, map(_without_blanks, table.chunks))
-    first = pl.DataFrame()
-    while len(first) <= TOP_ROWS and (chunk := next(chunks, None)) is not None:
-        first = concat_chunks([first, chunk]) if len(first) else chunk
-    if not len(first):
-        return pl.DataFrame(schema=ROW_TYPES)
-    if table.names is not None:
-        check_column_names(sample := Sample(table.source, first, table.names), options)
-    elif is_row_count(first):
-        sample = _below_count(table.source, first, options)
-    else:
-        sample, chunks = _below_header(table.source, first, chunks, options)
+    sample, chunks = find_header(table, options)
     if not len(sample):
         return pl.DataFrame(schema=ROW_TYPES)
     columns = choose_columns(sample, options)
@@ -59,12 +39,14 @@ def extract_rows(
     parts, truths, spare, improbable = [], list[TruthColumn](), set[int](), 0
     for sample in samples:
         rows = _select_facts(sample, columns, relation)
-        spare |= set(sample.filled) - columns.taken
+        spare |= set(sample.filled) - {columns.relation, *columns.arguments}
         if not truths and (unjudged := sorted(spare - ignored_columns(sample, options))):
             truths = find_truths(sample, unjudged, options)
         rows = rows.with_columns(label=row_labels(sample, truths))
         if (direction := direction_column(sample)) is not None:
-            rows = _both_ways(rows, sample.column(direction).str.to_lowercase() != "directed")
+            undirected = rows.filter(sample.column(direction).str.to_lowercase() != "directed")
+            mirrors = undirected.with_columns(pl.col("arguments").list.reverse())
+            rows = pl.concat([rows, mirrors]).sort("line", maintain_order=True)
             spare.discard(direction)
         if options.as_facts and any(truth.estimate for truth in truths):
             improbable += int((~rows["label"]).sum())
@@ -72,66 +54,13 @@ def extract_rows(
         parts.append(rows)
     spare -= {i for truth in truths for i in (truth.column, truth.known)}
     if note or spare or (truths and not sample.names):
-        _log_reading(sample, columns, relation, truths, spare, options)
+        _log_reading(sample, columns, relation, truths, spare)
     if improbable:
         log.warning(
             f"{sample.where}: left out {counted(improbable, 'row')} with a probability below 0.5. "
             f"{option('ignore', sample.option_value(truths[0].column))} takes them as facts."
         )
     return pl.concat(parts)
-
-
-def concat_chunks(chunks: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """All chunks as one, without blank rows."""
-    filled = list(map(_without_blanks, chunks))
-    return pl.concat(filled, how="diagonal").fill_null("") if filled else pl.DataFrame()
-
-
-def _below_count(source: str, first: pl.DataFrame, options: ReadOptions) -> Sample:
-    sample = Sample(source, first[1:], [])
-    log.info(f"{place(*first.row(0)[:2])}: took it for a count of the rows.")
-    if not (options.columns or options.layout) and all(map(sample.has_integers, range(3))):
-        raise InputError(
-            f"{sample.where}: OpenKE writes such a count above `head tail relation`. If this file "
-            f"is in that order, pass {option('columns', [1, 3, 2])}. If it is not, pass "
-            f"{option('layout', 'triples')}."
-        )
-    return sample
-
-
-def _below_header(
-    source: str, first: pl.DataFrame, chunks: Iterator[pl.DataFrame], options: ReadOptions
-) -> tuple[Sample, Iterator[pl.DataFrame]]:
-    at, body = split_first_row(source, first)
-    top = body.names
-    if (verdict := is_header(body, options)) is None and (later := list(chunks)):
-        first = concat_chunks([first, *later])  # the rest of the file may settle it
-        body = Sample(source, without_row(first[at + 1 :], top), top)
-        verdict = is_header(body, options)
-    if verdict is None:
-        if len(body) and not is_auto_header(top):
-            choose_columns(body, options)  # raises the more useful error, if it has one
-        raise header_or_fact_error(first, at, top)
-    if options.header not in (None, verdict):
-        kind = "a header" if verdict else "a fact"
-        log.warning(f"{place(*first.row(at)[:2])}: this is plainly {kind}, and was read as one.")
-    if not verdict:
-        return Sample(source, first, []), chunks
-    # R leaves the column of row names out of the header.
-    shifted = body.filled[-1:] == [len(top)] and body.column(0).to_list()[:3] == ["1", "2", "3"]
-    sample = Sample(source, body.cells, [""] * shifted + top)
-    return sample, filter(len, (without_row(chunk, top) for chunk in chunks))
-
-
-def _without_blanks(chunk: pl.DataFrame) -> pl.DataFrame:
-    if not len(chunk) or (chunk["0"] != "").all():
-        return chunk
-    return chunk.filter(pl.any_horizontal(pl.exclude("source", "line") != ""))
-
-
-def _both_ways(rows: pl.DataFrame, undirected: pl.Series) -> pl.DataFrame:
-    mirrors = rows.filter(undirected).with_columns(pl.col("arguments").list.reverse())
-    return pl.concat([rows, mirrors]).sort("line", maintain_order=True)
 
 
 def _select_facts(sample: Sample, columns: Columns, name: str) -> pl.DataFrame:
@@ -170,12 +99,7 @@ def _select_facts(sample: Sample, columns: Columns, name: str) -> pl.DataFrame:
 
 
 def _log_reading(
-    sample: Sample,
-    columns: Columns,
-    relation: str,
-    truths: list[TruthColumn],
-    spare: set[int],
-    options: ReadOptions,
+    sample: Sample, columns: Columns, relation: str, truths: list[TruthColumn], spare: set[int]
 ) -> None:
     arguments = sample.titles(i for i in columns.arguments if i in sample.filled)
     which = f"{relation!r}" if columns.relation is None else f"in {sample.title(columns.relation)}"
@@ -187,7 +111,6 @@ def _log_reading(
     # Neither a row number nor the score beside a probability is worth a warning.
     trivial = {i for i in spare if sample.names and is_index(sample.name(i))}
     trivial |= {i for i in spare if truths and sample.name(i) == "score"}
-    unasked = truths and not sample.names and chosen_truth_column(sample, options) is None
-    if unasked:
+    if guessed := any(truth.guessed for truth in truths):
         note += f". If that is no label, pass {option('ignore', truths[0].column + 1)}"
-    (log.warning if spare - trivial or unasked else log.info)(f"{note}.")
+    (log.warning if spare - trivial or guessed else log.info)(f"{note}.")

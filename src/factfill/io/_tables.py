@@ -1,9 +1,11 @@
-"""Tables of text cells, and how typed values and data frames become them."""
+"""Tables of text cells: how values and frames become them, and statistics of their columns."""
 
 import datetime
+import re
 import uuid
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Iterator
 from decimal import Decimal
+from functools import cached_property
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -11,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from ..errors import InputError
-from ._rows import place, with_line_numbers
+from ._rows import join_words, place, with_line_numbers
 
 MAX_COLUMNS = 1000  # every row of a chunk is padded to the widest, so this bounds its memory
 TOO_MANY_CELLS = f"a row can have at most {MAX_COLUMNS:,} cells."
@@ -20,6 +22,11 @@ DEFAULT_RELATION = "edge"  # of a table that has neither a column for the relati
 
 _CHUNK_ROWS = 1 << 18  # about as many as in a chunk of text
 _MAX_DIGITS = 21  # of a whole float that is written out, as in JSON; 64-bit integers have 20
+_INTEGER = r"-?\d+"
+_NUMBER = r"[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_DATE = r"\d+[-/]\d+[-/]\d+.*"
+
+Chunks = Iterator[pl.DataFrame]
 
 
 class Table(NamedTuple):
@@ -57,18 +64,31 @@ def cell_at(chunk: pl.DataFrame, i: int) -> pl.Expr:
     return pl.col(str(i)) if i < chunk.width - 2 else pl.repeat("", pl.len())
 
 
-def without_row(chunk: pl.DataFrame, row: list[str]) -> pl.DataFrame:
+def drop_row(chunk: pl.DataFrame, row: list[str]) -> pl.DataFrame:
     """Drop every copy of the row: concatenated files repeat their header."""
     return chunk.filter(pl.any_horizontal(cell_at(chunk, i) != cell for i, cell in enumerate(row)))
 
 
-def without_trailing_blanks(cells: list[str]) -> list[str]:
+def drop_blank_rows(chunk: pl.DataFrame) -> pl.DataFrame:
+    if not len(chunk) or (chunk["0"] != "").all():
+        return chunk
+    return chunk.filter(pl.any_horizontal(pl.exclude("source", "line") != ""))
+
+
+def concat_chunks(chunks: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """All chunks as one, without blank rows."""
+    filled = list(map(drop_blank_rows, chunks))
+    return pl.concat(filled, how="diagonal").fill_null("") if filled else pl.DataFrame()
+
+
+def rstrip_cells(cells: list[str]) -> list[str]:
     while cells and not cells[-1]:
         cells.pop()
     return cells
 
 
-def chunk_from_cells(source: str, rows: list[list[str]], lines: list[int]) -> pl.DataFrame:
+def chunk_from_cells(source: str, numbered: Iterable[tuple[int, list[str]]]) -> pl.DataFrame:
+    lines, rows = zip(*numbered, strict=True)
     widths = list(map(len, rows))
     check_width(source, width := max(widths), lines[widths.index(width)])
     cells = {str(i): [row[i] if i < len(row) else "" for row in rows] for i in range(width or 1)}
@@ -140,3 +160,96 @@ def _as_text_column(column: pl.Series) -> pl.Series:
     values = distinct.to_numpy() if kind.is_float() else distinct.to_list()
     names = pl.Series(list(map(as_text, values)), dtype=pl.String)
     return column.replace_strict(distinct, names, default="", return_dtype=pl.String)
+
+
+class Sample:
+    """A chunk whose columns are to be judged. `names` is the header above it, or empty."""
+
+    def __init__(self, source: str, cells: pl.DataFrame, names: list[str]) -> None:
+        self.source, self.cells, self.names = source, cells, names
+        self.where = place(source, None)
+        self._values: dict[int, pl.Series] = {}
+        self._shared: dict[frozenset[int], int] = {}
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @cached_property
+    def filled(self) -> list[int]:
+        """The columns that hold anything."""
+        return [i for i, column in enumerate(self.cells[:, 2:]) if (column != "").any()]
+
+    def column(self, i: int) -> pl.Series:
+        if i < self.cells.width - 2:
+            return self.cells[str(i)]
+        return pl.repeat("", len(self), eager=True)
+
+    def values(self, i: int) -> pl.Series:
+        """The column's distinct names."""
+        if i not in self._values:
+            distinct = self.column(i).unique()
+            self._values[i] = distinct.filter(distinct != "")
+        return self._values[i]
+
+    def has(self, i: int, name: str) -> bool:
+        return bool(name) and bool((self.column(i) == name).any())
+
+    def recurring(self, names: Iterable[str]) -> set[str]:
+        """Those of the names that are in any column."""
+        wanted, columns = list(filter(None, names)), map(self.column, self.filled)
+        return {name for cells in columns for name in cells.filter(cells.is_in(wanted)).unique()}
+
+    def count_shared(self, i: int, j: int) -> int:
+        """The number of names that are in both columns."""
+        if (key := frozenset((i, j))) not in self._shared:
+            few, many = sorted((self.values(i), self.values(j)), key=len)
+            self._shared[key] = int(many.is_in(few.implode()).sum())
+        return self._shared[key]
+
+    def all_match(self, i: int, pattern: str) -> bool:
+        """Whether the column holds anything, and only cells that match."""
+        parts = self.column(i)[:1], self.column(i)  # the first cell mostly decides it
+        matches = (part.str.contains(f"^(?:{pattern})?$").all() for part in parts)
+        return i in self.filled and all(matches)
+
+    def has_integers(self, i: int) -> bool:
+        return self.all_match(i, _INTEGER)
+
+    def has_fractions(self, i: int) -> bool:
+        return self.all_match(i, _NUMBER) and not self.has_integers(i)
+
+    def has_quantities(self, i: int) -> bool:
+        return self.all_match(i, f"{_NUMBER}|{_DATE}")
+
+    def name(self, i: int) -> str:
+        return self.names[i] if i < len(self.names) else ""
+
+    def names_of(self, columns: Container[int]) -> list[str]:
+        """The header with the names of all other columns blanked."""
+        return [name if i in columns else "" for i, name in enumerate(self.names)]
+
+    def title(self, i: int) -> str:
+        """What a message calls the column."""
+        return f"{self.name(i)!r:.60}" if self.name(i) else f"column {i + 1}"
+
+    def titles(self, columns: Iterable[int]) -> str:
+        return join_words(list(map(self.title, columns)), 30)
+
+    def option_value(self, i: int) -> str | int:
+        """What an option calls the column: its name if that is unambiguous, or its number."""
+        usable = re.fullmatch(r"(?!\d+$)[^,=]{1,60}", name := self.name(i))
+        return name if usable and self.names.count(name) == 1 else i + 1
+
+    def find(self, column: str) -> int | None:
+        """The column that an option means: by number if there are that many, or else by name."""
+        if column in map(str, range(1, max(self.cells.width - 2, len(self.names)) + 1)):
+            return int(column) - 1
+        for spell in (str, str.casefold):
+            if spell(column) in (spelled := list(map(spell, self.names))):
+                return spelled.index(spell(column))
+        return None
+
+    def find_optional(self, column: str | int) -> int | None:
+        """For `truth` and `ignore`. A number skips a named column: it is for another table."""
+        i = self.find(text := str(column))
+        return None if i is None or (text.isdecimal() and str(self.option_value(i)) != text) else i

@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..options import option
 from ._header_words import is_metadata, normalise
 from ._rows import ReadOptions, join_words, refuse
-from ._sample import Sample
+from ._tables import Sample
 
 _BOOLEANS = "1/0 1.0/0.0 +1/-1 y/n yes/no t/f true/false"
 _VERDICTS = (
@@ -40,6 +40,7 @@ class TruthColumn(NamedTuple):
     negated: bool = False
     estimate: bool = False  # a probability: a row below 0.5 is improbable, not stated to be false
     known: int | None = None  # the column in which `score` marks the claims that are given facts
+    guessed: bool = False  # whether neither a header nor an option named it
 
 
 def is_label_column(sample: Sample, i: int) -> bool:
@@ -48,13 +49,13 @@ def is_label_column(sample: Sample, i: int) -> bool:
     if word not in _TRUTHS | _NEGATIONS | _PROBABILITIES or i not in sample.filled:
         return word in _NEGATIONS
     if word == "y" or sample.has_integers(i):  # a coordinate, or the number of a class
-        return _is_readable(sample, i) and not (word == "y" and "x" in map(normalise, sample.names))
+        return _all_parse(sample, i) and not (word == "y" and "x" in map(normalise, sample.names))
     cells = sample.column(i).filter(sample.column(i) != "")  # `label` may also be a caption
     return 2 * _parse_labels(cells).null_count() <= len(cells)
 
 
 def has_low_probabilities(sample: Sample, i: int) -> bool:
-    return _is_readable(sample, i) and not _parse_labels(sample.values(i)).all()
+    return _all_parse(sample, i) and not _parse_labels(sample.values(i)).all()
 
 
 def has_only_labels(sample: Sample, i: int) -> bool:
@@ -71,29 +72,21 @@ def chosen_truth_column(sample: Sample, options: ReadOptions) -> int | None:
 def find_truths(sample: Sample, spare: list[int], options: ReadOptions) -> list[TruthColumn]:
     """The spare columns that say which rows are true. A doubtful one raises an error."""
     chosen = chosen_truth_column(sample, options)
-    if options.truth and chosen is not None and chosen in spare:
-        negated = (
-            str(options.truth).startswith("not:") or _header_word(sample, chosen) in _NEGATIONS
-        )
-        return [
-            TruthColumn(chosen, negated, bool(_CONFIDENCE.fullmatch(_header_word(sample, chosen))))
-        ]
-    if not sample.names and spare == sample.filled[-1:] and has_only_labels(sample, spare[0]):
-        return [TruthColumn(spare[0])]
     words = {i: _header_word(sample, i) for i in spare}
-    stated = [
-        TruthColumn(i, word in _NEGATIONS)
-        for i, word in words.items()
-        if word in _NEGATIONS or (word in _TRUTHS and is_label_column(sample, i))
-    ]
-    known = next((i for i in spare if words[i] == "known" and _is_readable(sample, i)), None)
-    found = stated or [
-        TruthColumn(i, False, True, known) for i in spare if words[i] in _PROBABILITIES
-    ]
-    for i in () if found else spare:
+    if options.truth and chosen is not None and chosen in spare:
+        negated = str(options.truth).startswith("not:") or words[chosen] in _NEGATIONS
+        return [TruthColumn(chosen, negated, bool(_CONFIDENCE.fullmatch(words[chosen])))]
+    if not sample.names and spare == sample.filled[-1:] and has_only_labels(sample, spare[0]):
+        return [TruthColumn(spare[0], guessed=chosen is None)]
+    named = [i for i in spare if words[i] in _TRUTHS | _NEGATIONS]
+    named = [i for i in named if words[i] in _NEGATIONS or is_label_column(sample, i)]
+    stated = [TruthColumn(i, words[i] in _NEGATIONS) for i in named]
+    known = next((i for i in spare if words[i] == "known" and _all_parse(sample, i)), None)
+    estimates = [TruthColumn(i, False, True, known) for i in spare if words[i] in _PROBABILITIES]
+    for i in () if stated or estimates else spare:
         if _may_hold_labels(sample, i):
             raise _ask_about(sample, i)
-    return found
+    return stated or estimates
 
 
 def _ask_about(sample: Sample, i: int) -> InputError:
@@ -103,7 +96,7 @@ def _ask_about(sample: Sample, i: int) -> InputError:
     remedy = f"pass {option('truth', name)}, or {reverse} if it marks the false ones"
     return InputError(
         f"{sample.where}: {sample.title(i)} holds {shown:.200}, so it may say whether each row is "
-        f"true. If it does, {remedy if _is_readable(sample, i) else 'write 1 and 0 in it'}. "
+        f"true. If it does, {remedy if _all_parse(sample, i) else 'write 1 and 0 in it'}. "
         f"If it does not, pass {option('ignore', name)}."
     )
 
@@ -151,14 +144,15 @@ def _few_values(sample: Sample, i: int) -> list[str]:
     return sample.column(i).unique()[: len(_IS_TRUE) + 1].to_list()
 
 
-def _is_readable(sample: Sample, i: int) -> bool:
+def _all_parse(sample: Sample, i: int) -> bool:
     return i in sample.filled and not _parse_labels(sample.values(i)).has_nulls()
 
 
 def _may_hold_labels(sample: Sample, i: int) -> bool:
     """Whether leaving the column out could turn false rows into facts."""
-    word, values = _header_word(sample, i), {value.lower() for value in _few_values(sample, i)}
-    if _CONFIDENCE.fullmatch(word) and _is_readable(sample, i):
+    word = _header_word(sample, i)
+    values = {value.lower() for value in _few_values(sample, i)}
+    if _CONFIDENCE.fullmatch(word) and _all_parse(sample, i):
         return has_low_probabilities(sample, i)
     if word in _TRUTHS:  # labels in unknown words (`ja`, `nein`), or one caption per relation
         captions = any(

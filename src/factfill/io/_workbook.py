@@ -9,17 +9,9 @@ from typing import Any
 from ..errors import InputError, suggest
 from ..options import option
 from ..progress import log
-from ._files import File
+from ._files import SPACES, File
 from ._rows import ReadOptions
-from ._tables import (
-    DEFAULT_RELATION,
-    NO_NAME,
-    Table,
-    as_text,
-    chunk_from_cells,
-    without_trailing_blanks,
-)
-from ._text import SPACES
+from ._tables import DEFAULT_RELATION, NO_NAME, Table, as_text, chunk_from_cells, rstrip_cells
 from ._write import WRITER
 
 _BLANK_TEXT = rb"<t(?: [^>]*)?>(?:\s|\xc2\xa0)*</t>"
@@ -45,7 +37,7 @@ def read_workbook(file: File, content: bytes, options: ReadOptions) -> Iterator[
         visible = [about.name for about in book.sheets_metadata if about.visible == shown]
         padding = "" if book.workbook_properties.creator == WRITER else SPACES
         sheets = {
-            name: dict(_rows(book.get_sheet_by_name(name, load_merged_cells=False), padding))
+            name: list(_rows(book.get_sheet_by_name(name, load_merged_cells=False), padding))
             for name in (visible if sheet is None else [sheet])
         }
     except PasswordError as error:
@@ -55,7 +47,7 @@ def read_workbook(file: File, content: bytes, options: ReadOptions) -> Iterator[
     sheets = {name: rows for name, rows in sheets.items() if rows}
     for name, rows in sheets.items():
         where = f", sheet {name!r} (see {option('sheet')})" if len(sheets) > 1 else ""
-        chunk = chunk_from_cells(source := f"<{file}{where}>", list(rows.values()), list(rows))
+        chunk = chunk_from_cells(source := f"<{file}{where}>", rows)
         yield Table(source, [chunk], relation=name if len(sheets) > 1 else DEFAULT_RELATION)
 
 
@@ -77,11 +69,9 @@ def _rows(sheet: Any, padding: str) -> Iterator[tuple[int, list[str]]]:
     for number, row in enumerate(sheet.iter_rows(preserve_errors=True), 1):
         if row.count("") == len(row):
             continue
-        cells = [
-            NO_NAME if type(cell) is CellError else as_text(cell).strip(padding) for cell in row
-        ]
-        if cells := without_trailing_blanks(cells):
-            yield number, margin + cells
+        cells = (NO_NAME if type(cell) is CellError else as_text(cell) for cell in row)
+        if names := rstrip_cells([cell.strip(padding) for cell in cells]):
+            yield number, margin + names
 
 
 def _patch_xlsx(file: File, data: io.BytesIO) -> io.BytesIO:

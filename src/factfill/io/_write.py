@@ -4,11 +4,9 @@ from collections.abc import Collection
 
 import polars as pl
 
+# The start of a cell that a spreadsheet may run, unless an apostrophe is put in front. A name's own
+# leading apostrophes are matched too, so that the reader can always remove exactly one.
 FORMULA = r"'*(?:\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])"
-"""How a cell starts that a spreadsheet may run. An apostrophe in front makes it text.
-
-Apostrophes that the name itself starts with are matched too, so that removing one undoes it.
-"""
 WRITER = "factfill"  # the author of the workbooks that factfill writes
 
 _NEGATIVE_NUMBER = r"^-\d+(?:\.\d+)?$"

@@ -27,9 +27,8 @@ class Labels:
     def refuse_stray_false(self, origin: str) -> None:
         """Refuse a relation with many true labels and so few false that they may be a mistake."""
         for name in sorted(self.partial):
-            true, false = (
-                len(side.only([name])) if side else 0 for side in (self.true, self.false)
-            )
+            true = len(self.true.only([name]))
+            false = len(self.false.only([name])) if self.false else 0
             if false < (needed := min(_ENOUGH_FALSE, math.ceil(_MIN_FALSE_SHARE * true))):
                 raise InputError(
                     f"{origin}: {name!r} has {true:,} true labels and only {false:,} false. Once "

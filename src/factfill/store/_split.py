@@ -29,21 +29,16 @@ def hold_out(
         eligible = rng.choice(eligible, _CANDIDATES * count, replace=False)
     queue, degree = by_relation(facts, eligible, rng), facts.degree.copy()
     for attempt in range(_ROUNDS):
-        relation = facts.relation[queue]
-        starts = offsets(np.bincount(relation, minlength=relations))
-        place = np.arange(len(queue)) - starts[relation]
-        tried = rng.permutation(queue[place < wanted[relation] << attempt])
+        tried = rng.permutation(_first_of_each_relation(facts, queue, wanted << attempt))
         if not len(tried):
             break
         tried = by_relation(facts, tried[_dispensable(facts, tried, degree)], rng)
-        relation_tried = facts.relation[tried]
-        place = np.arange(len(tried)) - relation_tried.searchsorted(relation_tried)
-        taken = tried[place < wanted[relation_tried]]
+        taken = _first_of_each_relation(facts, tried, wanted)
         held[taken] = True
         incidences = expand_ranges(facts.pointers[taken], facts.pointers[taken + 1])[1]
         degree -= np.bincount(facts.arguments[incidences], minlength=len(degree))
         wanted -= np.bincount(facts.relation[taken], minlength=relations)
-        queue = queue[~held[queue] & (wanted[relation] > 0)]
+        queue = queue[~held[queue] & (wanted[facts.relation[queue]] > 0)]
     return held
 
 
@@ -70,6 +65,11 @@ def by_relation(facts: Facts, ids: np.ndarray, rng: np.random.Generator) -> np.n
     ids = rng.permutation(ids)
     narrow = np.min_scalar_type(len(facts.schema.names))  # which NumPy sorts by radix
     return ids[np.argsort(facts.relation[ids].astype(narrow), kind="stable")]
+
+
+def _first_of_each_relation(facts: Facts, ids: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    relation = facts.relation[ids]  # ascending
+    return ids[np.arange(len(ids)) < (offsets(np.bincount(relation))[relation] + counts[relation])]
 
 
 def _dispensable(facts: Facts, ids: np.ndarray, degree: np.ndarray) -> np.ndarray:

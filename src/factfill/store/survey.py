@@ -50,11 +50,8 @@ def self_loops(facts: Facts) -> int:
 def near_identical(names: pl.Series) -> dict[str, Any]:
     """Groups of names that differ only in case, accents, spacing, punctuation or leading zeros."""
     name = pl.col("name")
-    plain = (
-        name.str.normalize("NFKD")
-        .str.to_lowercase()
-        .str.replace_all(r"[\p{M}\p{Cf}\s_'\u2019.,-]", "")
-    )
+    folded = name.str.normalize("NFKD").str.to_lowercase()
+    plain = folded.str.replace_all(r"[\p{M}\p{Cf}\s_'\u2019.,-]", "")
     number = name.str.strip_chars().str.replace(r"^0+(\d)", "$1").str.replace(r"\.0*$", "")
     key = pl.when(name.str.contains(r"^[\s\d.,+-]+$")).then(number).otherwise(plain)
     keyed = names.to_frame("name").with_columns(key=key).filter(pl.col("key") != "")
@@ -84,14 +81,9 @@ def overlaps(files: dict[str, Facts]) -> list[dict[str, Any]]:
     for (name, facts), (other, given) in permutations(files.items(), 2):
         if (len(facts), other) < (len(given), name):
             pairs, theirs = pair_keys(facts), pair_keys(given)["key"].implode()
-            rows.append(
-                {
-                    "file": name,
-                    "other": other,
-                    "facts": len(facts),
-                    "shared": int((given.find(facts.claims()) != ABSENT).sum()),
-                    "reversed": int(pairs["back"].is_in(theirs).sum()),
-                    "new_entities": int(((facts.degree > 0) & (given.degree == 0)).sum()),
-                }
-            )
+            row = {"file": name, "other": other, "facts": len(facts)}
+            row["shared"] = int((given.find(facts.claims()) != ABSENT).sum())
+            row["reversed"] = int(pairs["back"].is_in(theirs).sum())
+            row["new_entities"] = int(((facts.degree > 0) & (given.degree == 0)).sum())
+            rows.append(row)
     return rows
