@@ -191,6 +191,18 @@ def test_thread_count_changes_only_rounding():
     torch.testing.assert_close(*gradients)
 
 
+def test_cached_kernels_load_without_the_compiler_or_heavy_libraries():
+    code = (
+        "import sys, numpy, factfill.datalog, factfill.kernels.anchored.cpu\n"
+        "from factfill.sampling import corrupt, make_batch\n"
+        "print(factfill.kernels.number_rows(numpy.array([[5], [3], [5]]))[1])\n"
+        "print({'torch', 'scipy.linalg', 'jaxtyping', 'numba.np.linalg'} & set(sys.modules))"
+    )
+    for _ in range(2):  # the first run may have to compile
+        shown = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert shown.splitlines() == ["[0 1 0]", "set()"]
+
+
 @pytest.fixture(scope="module")
 def cut():
     import numba

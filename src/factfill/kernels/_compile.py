@@ -1,11 +1,13 @@
 """How kernels are compiled, cached and spread over threads."""
 
+import logging
 import os
 import zlib
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,9 +15,9 @@ from typing import Any, TypeVar
 import numba
 from numba.core import event
 
-from ..progress import log
-
 Result = TypeVar("Result")
+
+log = logging.getLogger(__name__)  # not `progress.log`, whose module imports tqdm
 
 # Kernels allocate nothing, so they can do without Numba's reference counts, which are atomic
 # and make threads that share an array wait for each other.
@@ -45,9 +47,24 @@ def kernel(function: Callable[..., Any]) -> Any:
     # with a checksum of the helpers in that name, no upgrade can leave stale code behind.
     function.__qualname__ += f"_{_checksum():08x}"
     try:
-        return numba.njit(**_OPTIONS, cache=True)(function)
+        dispatcher = numba.njit(**_OPTIONS, cache=True)(function)
     except RuntimeError:
         return numba.njit(**_OPTIONS)(function)
+    with suppress(AttributeError):
+        disk = dispatcher._cache
+        disk.load_overload = partial(_load_quickly, disk._load_overload, disk.load_overload)
+    return dispatcher
+
+
+def _load_quickly(read: Callable[..., Any], load: Callable[..., Any], *arguments: Any) -> Any:
+    """Read a cached kernel without first setting up the compiler, as Numba's own `load` does.
+
+    The set-up imports SciPy and starts Numba's allocator, and kernels use neither. `read` is
+    private to Numba, so if it fails in any way, `load` takes over.
+    """
+    with suppress(Exception):
+        return read(*arguments)
+    return load(*arguments)
 
 
 class _Announcer(event.Listener):
@@ -80,6 +97,8 @@ def in_parallel(
     their order, so sums over them are the same on every run.
     """
     shares = max(1, min(shares or threads, count))
+    if shares == 1:
+        return [work(0, count)]
     todo = deque(enumerate(pairwise(count * share // shares for share in range(shares + 1))))
     results: dict[int, Result] = {}
 

@@ -1,7 +1,6 @@
 """What a true answer is contrasted with."""
 
 import numpy as np
-from jaxtyping import Float32, Integer
 
 from ..store import ABSENT, Claims, Facts
 
@@ -17,9 +16,7 @@ class Negatives:
     def __init__(self, facts: Facts, draws: int) -> None:
         self._facts, self._draws = facts, draws
 
-    def draw(
-        self, rng: np.random.Generator
-    ) -> tuple[Integer[np.ndarray, " drawn"], Float32[np.ndarray, " drawn"]]:
+    def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Distinct entities, and the log of the number that each stands for.
 
         The weights are inverse chances of being drawn, so weighted sums are unbiased.

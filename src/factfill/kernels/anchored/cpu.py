@@ -1,6 +1,7 @@
 """The anchored network on Numba kernels, with NumPy arrays in and out."""
 
 import threading
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -15,6 +16,7 @@ from ._tape import Tape, make_tape, total_links
 from .contract import RELATION_ROWS, Batch, Budget, Contrast, Scored, Tables, Trace
 
 NO_CONTRAST = Contrast(Lists.shared(0), np.empty(0, np.float32))
+NO_CONTRAST.excluded.values.setflags(write=False)  # see `_frozen`
 _ROOM = 1 << 20
 """Logits are written in blocks of this many, since a budget only bounds how many there are."""
 _local = threading.local()
@@ -37,7 +39,6 @@ class Job:
         self.graph, self.batch, self.budget = Graph._make(map(_frozen, graph)), batch, budget
         self.arrays = Tables(*map(np.ascontiguousarray, tables))
         self.tables = _as_rows(self.arrays)
-        self.unmix = as_rows(self.arrays.mix.transpose(0, 2, 1).copy())
         depth, arity = len(tables.relation), batch.anchors.shape[1]
         most = arity + total_links(budget, depth) + batch.candidates.sizes
         self.most_rows = np.minimum(most, len(graph.entity_groups) - 1)
@@ -72,7 +73,9 @@ class Job:
                 out = Scored(pointers, entity, logit, *per_query)
                 stop = self._run(SCORE, first, last, NO_CONTRAST, out, self.tables)
                 pointers, first = pointers[: stop - first + 1], stop
-                parts.append((np.diff(pointers), entity[: pointers[-1]], logit[: pointers[-1]]))
+                parts.append(
+                    (pointers[1:] - pointers[:-1], entity[: pointers[-1]], logit[: pointers[-1]])
+                )
             return parts
 
         parts = chain.from_iterable(
@@ -98,6 +101,8 @@ class Job:
 
     def gradients(self, mode: int, contrast: Contrast, scored: Scored) -> list[np.ndarray]:
         per_query = [np.zeros_like(array) for array in self.arrays[3:]]
+        excluded = contrast.excluded._replace(values=_frozen(contrast.excluded.values))
+        contrast = contrast._replace(excluded=excluded)
 
         def work(first: int, last: int) -> list[np.ndarray]:
             shared = [np.zeros_like(array) for array in self.arrays[:3]]
@@ -111,17 +116,20 @@ class Job:
                 total += part
         return [*mine, *per_query]
 
+    @cached_property
+    def _unmix(self) -> np.ndarray:
+        return as_rows(self.arrays.mix.transpose(0, 2, 1).copy())
+
     def _run(self, mode: int, first: int, last: int, contrast: Contrast, out: Any, d: Any) -> int:
-        excluded = contrast.excluded._replace(values=_frozen(contrast.excluded.values))
-        contrast = contrast._replace(excluded=excluded)
-        shared = self.graph, self.tables, self.unmix, self.batch, contrast, self.budget
+        unmix = self.tables.mix if mode == SCORE else self._unmix  # scoring does not read it
+        shared = self.graph, self.tables, unmix, self.batch, contrast, self.budget
         return run(mode, first, last, *shared, self.tape(), out, d)
 
 
 def _frozen(array: np.ndarray) -> np.ndarray:
     """A graph in shared memory is read-only. Numba would compile a second time for that type."""
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
