@@ -50,12 +50,8 @@ def problem(rows, seed=0, count=24, run=5, among=None, **shape):
         dropout=Dropout(0.1, 0.1, rng, run),
     )
     weights = rng.random(len(batch.candidates.values), np.float32)
-    return (
-        facts,
-        untrained(facts.schema, seed, **shape),
-        batch,
-        Contrast(facts.answers(queries), weights),
-    )
+    contrast = Contrast(facts.answers(queries), weights)
+    return facts, untrained(facts.schema, seed, **shape), batch, contrast
 
 
 def assert_same_gradients(network, compute, device, backends=(cpu, reference)):
@@ -64,11 +60,18 @@ def assert_same_gradients(network, compute, device, backends=(cpu, reference)):
     for backend, where in zip(backends, ("cpu", device), strict=True):
         value = compute(backend, network.to(where))
         gradients = torch.autograd.grad(value.nansum(), list(network.parameters()))
-        results.append([x.detach().cpu() for x in (value, *gradients)])
+        results.append([tensor.detach().cpu() for tensor in (value, *gradients)])
     for fused, plain in zip(*results, strict=True):
         # Rounding can pick another of two nearly equal maxima, so whole tensors are compared.
         assert torch.equal(fused.isnan(), plain.isnan())
         assert (fused - plain).nan_to_num().norm() <= 1e-3 * plain.nan_to_num().norm() + 1e-7
+
+
+def assert_same_loss(facts, network, batch, contrast, budget, device="cpu"):
+    def compute(backend, network):
+        return backend.loss(facts.graph, network.tables(batch), batch, budget, contrast)
+
+    assert_same_gradients(network, compute, device)
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -87,12 +90,7 @@ class TestAgainstReference:
         assert_same_gradients(network, compute, device)
 
     def test_loss(self, rows, budget, device):
-        facts, network, batch, contrast = problem(rows, seed=1)
-
-        def compute(backend, network):
-            return backend.loss(facts.graph, network.tables(batch), batch, budget, contrast)
-
-        assert_same_gradients(network, compute, device)
+        assert_same_loss(*problem(rows, seed=1), budget, device)
 
 
 @pytest.mark.parametrize("budget", ["ample", "tight", "shared rows"])
@@ -113,12 +111,7 @@ def test_queries_that_share_their_profiles_still_match(run):
     """Entities 32,768 apart compete for one memo."""
     rows = random_rows(0, arities=(2, 2, 2, 2))
     padding = [("pad", f"n1 {i}") for i in range(32_766)]
-    facts, network, batch, contrast = problem([*rows, *padding], count=12, run=run, among=rows)
-
-    def compute(backend, network):
-        return backend.loss(facts.graph, network.tables(batch), batch, BUDGETS["ample"], contrast)
-
-    assert_same_gradients(network, compute, "cpu")
+    assert_same_loss(*problem([*rows, *padding], count=12, run=run, among=rows), BUDGETS["ample"])
 
 
 @pytest.mark.parametrize("budget", ["tight", "shared rows", "logical"])
@@ -140,7 +133,8 @@ def test_triton_matches_the_reference(rows, width, budget):
 
 def test_every_triton_kernel_compiles_for_a_gpu(tmp_path):
     """The interpreter accepts code that the compiler refuses."""
-    launcher = Path(pytest.importorskip("factfill.kernels.anchored.gpu").__file__).read_text()
+    kernels = Path(pytest.importorskip("factfill.kernels.anchored.gpu").__file__).parents[1]
+    launchers = "".join(path.read_text() for path in kernels.glob("*/gpu.py"))
     run = subprocess.run(
         [sys.executable, Path(__file__).with_name("triton_build.py")],
         capture_output=True,
@@ -148,7 +142,7 @@ def test_every_triton_kernel_compiles_for_a_gpu(tmp_path):
         env=os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)},
     )
     assert run.returncode == 0, run.stderr
-    assert set(run.stdout.split()) == set(re.findall(r"\b_triton(?:_layer)?\.(\w+)", launcher))
+    assert set(run.stdout.split()) == set(re.findall(r"\b_triton\.(\w+)", launchers))
 
 
 @pytest.mark.parametrize(
@@ -162,12 +156,7 @@ def test_an_unusable_triton_is_noticed(version, compiler, lack, monkeypatch):
 
 
 def test_a_wide_network_matches_too():
-    facts, network, batch, contrast = problem(GRAPHS["mixed arities"], width=48)
-
-    def compute(backend, network):
-        return backend.loss(facts.graph, network.tables(batch), batch, BUDGETS["tight"], contrast)
-
-    assert_same_gradients(network, compute, "cpu")
+    assert_same_loss(*problem(GRAPHS["mixed arities"], width=48), BUDGETS["tight"])
 
 
 def test_reference_gradient_matches_finite_differences():

@@ -177,12 +177,10 @@ def test_fused_layers_match_their_reference(shape, seed, device, monkeypatch):
     results, other = [], (torch.float64, device)
     for first in (True, False):
         if device == "triton" and not first:  # on a GPU, or else in Triton's interpreter
-            gpu, other = (
-                pytest.importorskip("factfill.kernels.anchored.gpu"),
-                (torch.float32, DEVICES[-1]),
-            )
+            pytest.importorskip("triton")
+            other = torch.float32, DEVICES[-1]
             monkeypatch.setattr(relational, "suits_numba", lambda _: False)
-            monkeypatch.setattr(relational, "triton_for", lambda _, gpu=gpu: gpu)
+            monkeypatch.setattr(relational, "suits_triton", lambda _: True)
         dtype, where = (torch.float32, "cpu") if first else other
         network, domain, inputs = network_and_input(seed, **shape)
         inputs = {r: SparseRelation(x.rows, x.values.to(where, dtype)) for r, x in inputs.items()}

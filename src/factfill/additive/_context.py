@@ -37,15 +37,15 @@ class Context:
     def two_hops(
         self, heads: np.ndarray, tails: np.ndarray, column: np.ndarray
     ) -> Iterator[sparse.csr_array]:
-        """Path counts for consecutive runs of the pairs; see `kernels.count_two_hops`."""
+        """Path counts for consecutive runs of the pairs; see `count_two_hops`."""
         width = int(column.max(initial=-1)) + 1
-        for arrays in count_two_hops(self.pointers, self.target, self.slot, heads, tails, column):
+        for arrays in count_two_hops((self.pointers, self.target, self.slot), heads, tails, column):
             yield sparse.csr_array(arrays, shape=(len(arrays[2]) - 1, width))
 
     def pairs(self, relation: int) -> tuple[np.ndarray, np.ndarray]:
         """The heads and the tails of a relation of two arguments, sorted."""
-        own = self.slot == self.facts.schema.first_slot[relation]
-        return self.source[own], self.target[own]
+        forward = self.slot == self.facts.schema.first_slot[relation]
+        return self.source[forward], self.target[forward]
 
     def near(self, entities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """All (index into `entities`, entity) that at most two facts join."""

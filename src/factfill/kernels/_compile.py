@@ -16,6 +16,7 @@ import numba
 from numba.core import event
 
 Result = TypeVar("Result")
+Array = Any  # a tensor or a NumPy array, depending on the backend
 
 log = logging.getLogger(__name__)  # not `progress.log`, whose module imports tqdm
 
@@ -68,7 +69,7 @@ def _load_quickly(read: Callable[..., Any], load: Callable[..., Any], *arguments
 
 
 class _Announcer(event.Listener):
-    """Explains the one long silence. A kernel that is loaded from the cache raises no event."""
+    """Says so when the one slow kernel is compiled. Loading it from the cache raises no event."""
 
     def on_start(self, started: Any) -> None:
         function = started.data["dispatcher"].py_func

@@ -11,6 +11,7 @@ NONE = -1
 
 
 def hash_table(count: int) -> np.ndarray:
+    """At most two thirds full with `count` rows, which keeps linear probing short."""
     return np.full(1 << (3 * count // 2 + 1).bit_length(), NONE, np.int32)
 
 
@@ -67,7 +68,7 @@ def find_rows(distinct: np.ndarray, rows: np.ndarray, skips: range | None = None
 
     With `skips`, one such array for each of these columns, which is left out of `rows`.
     """
-    distinct, rows = (np.ascontiguousarray(each, np.int32) for each in (distinct, rows))
+    distinct, rows = np.ascontiguousarray(distinct, np.int32), np.ascontiguousarray(rows, np.int32)
     table, whole = hash_table(len(distinct)), distinct.shape[1]
     insert(table, np.empty_like(distinct), 0, distinct, whole, np.empty(len(distinct), np.int32))
     found = np.empty((len(skips or [whole]), len(rows)), np.int32)

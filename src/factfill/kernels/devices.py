@@ -4,38 +4,35 @@ import os
 import re
 import shutil
 import weakref
-from collections.abc import Callable, Hashable
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from ..progress import log
 from ..store import Graph
 
-_OLDEST_TRITON = 3, 4
-_kept: dict[tuple[int, Hashable], Any] = {}
+_OLDEST_TRITON = 3, 4  # for `triton.knobs`
+_copies: dict[tuple[int, torch.device], Graph] = {}
 
 
 def suits_numba(tensor: Tensor) -> bool:
     return tensor.is_cpu and tensor.dtype == torch.float32
 
 
-def triton_for(tensor: Tensor) -> Any:
-    """The module `gpu`, or None. A tensor that suits neither takes the PyTorch reference."""
-    return _triton_kernels() if tensor.is_cuda and tensor.dtype == torch.float32 else None
+def suits_triton(tensor: Tensor) -> bool:
+    """A tensor that suits neither Numba nor Triton takes the PyTorch reference."""
+    return tensor.is_cuda and tensor.dtype == torch.float32 and _triton_works()
 
 
 @cache
-def _triton_kernels() -> Any:
+def _triton_works() -> bool:
     if lack := what_triton_lacks():
         log.warning(f"The GPU kernels need {lack}. Plain PyTorch is used, which is slower.")
-        return None
-    return import_module(".anchored.gpu", __package__)
+    return not lack
 
 
 def what_triton_lacks() -> str | None:
@@ -47,19 +44,10 @@ def what_triton_lacks() -> str | None:
     return None
 
 
-def resident(array: np.ndarray, name: Hashable, make: Callable[[np.ndarray], Any]) -> Any:
-    """`make(array)`, computed once and kept under `name` while the array lives."""
-    key = id(array), name
-    if key not in _kept:
-        _kept[key] = make(array)
-        weakref.finalize(array, _kept.pop, key, None)
-    return _kept[key]
-
-
 def graph_on(graph: Graph, device: torch.device) -> Any:
-    """The graph as tensors."""
-    return resident(
-        graph.link_fact,
-        ("graph", device),
-        lambda _: Graph._make(torch.tensor(array, device=device) for array in graph),
-    )
+    """The graph as tensors. They are copied to a device once, and kept while the graph lives."""
+    key = id(graph.link_fact), device
+    if key not in _copies:
+        _copies[key] = Graph._make(torch.tensor(array, device=device) for array in graph)
+        weakref.finalize(graph.link_fact, _copies.pop, key, None)
+    return _copies[key]

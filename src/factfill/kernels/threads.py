@@ -6,39 +6,51 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-_kernel_count: ContextVar[int | None] = ContextVar("kernel threads", default=None)
-_library_count: ContextVar[int | None] = ContextVar("library threads", default=None)
 
-# The libraries' counts are shared by the process, so calls that overlap must not take each other's
-# for the user's. The first call notes the user's counts, and they stand until the last has ended.
-_lock = threading.Lock()
-_users_counts: dict[Any, int] = {}
-_open_blocks = 0
+@dataclass(eq=False)
+class _Block:
+    """An open `kernel_threads` block, and the threads that it gives out."""
+
+    kernels: int
+    libraries: int
+
+
+_current: ContextVar[_Block | None] = ContextVar("kernel threads", default=None)
+
+# The libraries' counts belong to the process, so blocks that overlap must not take each other's
+# for the user's. The first block notes the user's counts, and they stand until the last has ended.
+_lock = threading.RLock()
+_open_blocks: list[_Block] = []
+_users_counts: dict[str, int] = {}
 
 
 @cache
-def _blas_libraries(with_scipy: bool) -> list[Any]:
+def _blas_libraries(with_scipy: bool) -> dict[str, Any]:
     """The search is slow, so it is repeated only once SciPy has brought its own BLAS."""
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    found = ThreadpoolController().select(user_api="blas").lib_controllers
+    return {library.filepath: library for library in found}
 
 
-def _libraries() -> list[Any]:
+def _libraries() -> dict[str, Any]:
     """Those that are loaded, PyTorch first. Each has `get_num_threads` and `set_num_threads`."""
-    torch = [sys.modules["torch"]] if hasattr(sys.modules.get("torch"), "nn") else []
-    return torch + _blas_libraries("scipy.linalg" in sys.modules)
+    torch = {"torch": sys.modules["torch"]} if hasattr(sys.modules.get("torch"), "nn") else {}
+    return torch | _blas_libraries("scipy.linalg.cython_blas" in sys.modules)
 
 
 def thread_count() -> int:
     """The count given to `kernel_threads`, or else the one that PyTorch or NumPy uses."""
-    if count := _kernel_count.get():
-        return count
-    counts = (_users_counts.get(library) or library.get_num_threads() for library in _libraries())
-    return next(counts, os.cpu_count() or 1)
+    if block := _current.get():
+        return block.kernels
+    with _lock:
+        for name, library in _libraries().items():
+            return _users_counts.get(name) or library.get_num_threads()
+    return os.cpu_count() or 1
 
 
 @contextmanager
@@ -48,22 +60,31 @@ def kernel_threads(count: int | None, *, dense: bool = False) -> Iterator[None]:
     PyTorch and NumPy keep one meanwhile: their idle workers spin, and would take cores from the
     kernels. For `dense` work, which is mostly matrix products, they get them all too.
     """
-    global _open_blocks
-    with _lock:
-        count, libraries, outer = count or thread_count(), _libraries(), _library_count.get()
-        for library in libraries:
-            _users_counts.setdefault(library, library.get_num_threads())
-            library.set_num_threads(count if dense else 1)
-        _open_blocks += 1
-    tokens = _kernel_count.set(count), _library_count.set(count if dense else 1)
+    count, outer = count or thread_count(), _current.get()
+    block = _Block(count, count if dense else 1)
+    token = _current.set(block)
     try:
+        with _lock:
+            _open_blocks.append(block)
+            for name, library in _libraries().items():
+                _users_counts.setdefault(name, library.get_num_threads())
+                library.set_num_threads(block.libraries)
         yield
     finally:
-        _kernel_count.reset(tokens[0])
-        _library_count.reset(tokens[1])
+        _current.reset(token)
         with _lock:
-            for library in libraries:
-                library.set_num_threads(outer or _users_counts[library])
-            _open_blocks -= 1
-            if not _open_blocks:
-                _users_counts.clear()
+            _open_blocks.remove(block)
+            _restore(outer if outer in _open_blocks else None)
+
+
+def _restore(outer: _Block | None) -> None:
+    """OpenMP, which PyTorch uses, has a count per thread: that returns to this thread's `outer`
+    block. Other libraries have one count, which returns to the latest open block of any thread.
+    """
+    latest, libraries = _open_blocks[-1] if _open_blocks else None, _libraries()
+    for name in _users_counts.keys() & libraries.keys():
+        per_thread = name == "torch" or getattr(libraries[name], "threading_layer", "") == "openmp"
+        block = outer if per_thread else latest
+        libraries[name].set_num_threads(block.libraries if block else _users_counts[name])
+    if not _open_blocks:
+        _users_counts.clear()

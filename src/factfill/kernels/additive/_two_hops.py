@@ -6,20 +6,17 @@ import numpy as np
 
 from .._compile import inline, kernel
 
-_ROOM = 1 << 21
+_ROOM = 1 << 21  # counts per run of pairs, which bounds its memory at 16 MB
+
+Links = tuple[np.ndarray, np.ndarray, np.ndarray]  # CSR pointers by entity, targets and slots
 
 
 def count_two_hops(
-    pointers: np.ndarray,
-    target: np.ndarray,
-    slot: np.ndarray,
-    heads: np.ndarray,
-    tails: np.ndarray,
-    column: np.ndarray,
+    links: Links, heads: np.ndarray, tails: np.ndarray, column: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Yield the CSR arrays (counts, columns, pointers) of consecutive runs of pairs.
 
-    Each entity's links are sorted by `target`. A path from a head in slot a and a tail in slot b
+    Each entity's links are sorted by target. A path from a head in slot a and a tail in slot b
     to a third entity counts towards `column[a, b]`, unless that is negative.
     """
     columns = int(column.max(initial=0)) + 1
@@ -31,7 +28,7 @@ def count_two_hops(
         ends = np.zeros(len(heads) - first + 1, np.int64)
         place[:] = -1
         pairs = heads[first:], tails[first:]
-        done = _count(pointers, target, slot, *pairs, column, place, counts, indices, ends)
+        done = _count(links, *pairs, column, place, counts, indices, ends)
         yield counts[: ends[done]].copy(), indices[: ends[done]].copy(), ends[: done + 1]
         first += done
         if first == len(heads):
@@ -53,9 +50,7 @@ def _gallop(values: np.ndarray, low: int, stop: int, value: int) -> int:
 
 @kernel
 def _count(
-    pointers: np.ndarray,
-    target: np.ndarray,
-    slot: np.ndarray,
+    links: Links,
     heads: np.ndarray,
     tails: np.ndarray,
     column: np.ndarray,
@@ -64,17 +59,13 @@ def _count(
     indices: np.ndarray,
     ends: np.ndarray,
 ) -> int:
-    used = 0
+    (pointers, target, slot), used = links, 0
     for pair in range(len(heads)):
         if used + len(place) > len(counts):
             return pair
         head, tail = heads[pair], tails[pair]
-        a, b, a_stop, b_stop = (
-            pointers[head],
-            pointers[tail],
-            pointers[head + 1],
-            pointers[tail + 1],
-        )
+        a, a_stop = pointers[head], pointers[head + 1]
+        b, b_stop = pointers[tail], pointers[tail + 1]
         while a < a_stop and b < b_stop:
             middle = target[a]
             if middle < target[b]:

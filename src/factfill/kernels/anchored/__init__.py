@@ -4,5 +4,4 @@
 `gpu` (Triton) and `reference` (plain PyTorch) offer `score`, `loss` and `trace` with equal results.
 """
 
-from ._steps import ONE, ZERO, fade
 from .contract import Batch, Budget, Contrast, Scored, Tables, Trace

@@ -6,16 +6,15 @@ import numpy as np
 
 from ...store import Graph
 from .._compile import inline, kernel
+from .._scalars import CHANCES, ONE, ZERO, locate
 from ._backward import backward
 from ._forward import forward, row_of
-from ._profiles import forget
-from ._steps import ONE, ZERO, Query, locate
+from ._profiles import flush_memos
+from ._steps import Query
 from ._tape import Tape
-from .contract import CHANCES, Batch, Budget, Contrast, Scored, Tables
+from .contract import Batch, Budget, Contrast, Scored, Tables
 
 SCORE, PULL_BACK, LOSS, TRACE = 0, 1, 2, 3
-_WHOLE = -1
-"""In place of a mode: the query's view of the graph with no fact hidden."""
 
 
 @inline
@@ -40,7 +39,7 @@ def _cross_entropy(batch: Batch, contrast: Contrast, b: int, tape: Tape) -> np.f
     for i in range(counts.rows):
         row = tape.rows[i]
         gap = row.logit + row.log_weight - highest
-        row.d_logit = math.exp(gap) if gap > -25 else ZERO  # less would only breed subnormals
+        row.d_logit = math.exp(gap) if gap > -25 else ZERO  # avoids slow subnormal numbers
         normaliser += row.d_logit
     for i in range(counts.rows):
         tape.rows[i].d_logit /= normaliser
@@ -49,9 +48,9 @@ def _cross_entropy(batch: Batch, contrast: Contrast, b: int, tape: Tape) -> np.f
 
 
 @inline
-def _query(graph: Graph, batch: Batch, b: int, budget: Budget, mode: int, tape: Tape) -> Query:
-    start = batch.hidden.start[b]
-    hidden = batch.hidden.values[start : start if mode == _WHOLE else batch.hidden.stop[b]]
+def _query(
+    graph: Graph, batch: Batch, b: int, hidden: np.ndarray, budget: Budget, mode: int, tape: Tape
+) -> Query:
     lost = 0
     for fact in hidden:
         for incidence in range(graph.fact_incidences[fact], graph.fact_incidences[fact + 1]):
@@ -72,7 +71,7 @@ def _query(graph: Graph, batch: Batch, b: int, budget: Budget, mode: int, tape: 
 
 
 @inline
-def _drop_alike(batch: Batch, a: int, b: int) -> bool:
+def _same_dropout(batch: Batch, a: int, b: int) -> bool:
     return batch.seed[a] == batch.seed[b] and batch.profile_dropout[a] == batch.profile_dropout[b]
 
 
@@ -112,7 +111,8 @@ def run(
     leaves the last query's messages on the tape, with their effects on its answer.
     """
     for b in range(first, last):
-        query = _query(graph, batch, b, budget, mode, tape)
+        hidden = batch.hidden.values[batch.hidden.start[b] : batch.hidden.stop[b]]
+        query = _query(graph, batch, b, hidden, budget, mode, tape)
         forward(graph, tables, batch, b, query, budget, tape)
         full = mode == SCORE and not _write(scored, b, b - first, tape)
         if mode == LOSS:
@@ -126,9 +126,9 @@ def run(
         if mode != SCORE:
             d_traffic = scored.traffic[b] if mode == PULL_BACK else ZERO
             backward(graph, tables, unmix, batch, b, query, d_traffic, tape, d)
-        if full or b + 1 == last or not _drop_alike(batch, b, b + 1):
-            whole = _query(graph, batch, b, budget, _WHOLE, tape)
-            forget(graph, d.profile, mode != SCORE, whole, tape)
+        if full or b + 1 == last or not _same_dropout(batch, b, b + 1):
+            hiding_nothing = _query(graph, batch, b, hidden[:0], budget, mode, tape)
+            flush_memos(graph, d.profile, mode != SCORE, hiding_nothing, tape)
         if full:
             return b
     return last

@@ -6,20 +6,17 @@ import numpy as np
 
 from ...store import MAX_ARITY, Graph
 from .._compile import inline
-from ._profiles import describe
+from .._scalars import ONE, ZERO, fade, locate, occurrences
+from . import contract as c
+from ._profiles import embed
 from ._simd import add, load, maximum, store, total, zero
 from ._steps import (
-    ONE,
-    ZERO,
     Query,
     damping,
-    fade,
     find_cut,
     followed,
     layer_links,
-    locate,
     multiply,
-    occurrences,
     presence,
     probe,
     relation_row,
@@ -30,32 +27,9 @@ from ._steps import (
     visible,
 )
 from ._tape import Tape
-from .contract import (
-    ARRIVAL,
-    BIAS,
-    GATE_PROFILE,
-    GATE_STATE,
-    KEY,
-    KEY_QUERY,
-    KEY_SIZE,
-    PRIOR_BIAS,
-    PRIOR_READOUT,
-    PRIOR_SCALE,
-    PROFILE_SCALE,
-    READOUT,
-    RELATION_ROWS,
-    SCALE,
-    SHARED_GAIN,
-    SHIFT,
-    SIZE_PENALTY,
-    STATE_SCALE,
-    Batch,
-    Budget,
-    Tables,
-)
+from .contract import Batch, Budget, Tables
 
-_SEARCH_COST = 4
-"""Searching a group for a row takes as long as looking this many of its members up."""
+_SEARCH_COST = 4  # bisecting a group for one row costs about this many hash look-ups
 
 
 @inline
@@ -68,19 +42,19 @@ def forward(
         tape.row_table[tape.rows[i].cell].key = -1
     counts.rows = counts.senders = counts.bundles = counts.links = counts.joints = 0
     counts.cuts, counts.traffic = 0, ZERO
-    own = b % len(tables.context)
+    entry = b % len(tables.context)  # one entry may serve all queries
 
     for position in range(batch.anchors.shape[1]):
         if batch.anchors[b, position] >= 0:
             i = row_of(tape, batch.anchors[b, position])
-            add(tape.received, i, load(tables.start[own], position))
+            add(tape.received, i, load(tables.start[entry], position))
             tape.rows[i].mass += ONE
 
-    depth, described = len(tables.relation), np.int64(0)
+    depth, embedded = len(tables.relation), np.int64(0)
     for index in range(depth):
-        layer, context = tape.layers[index], tables.context[own, index]
+        layer, context = tape.layers[index], tables.context[entry, index]
         layer.senders, layer.bundles, layer.joints = counts.senders, counts.bundles, counts.joints
-        described = describe(graph, tables.profile, query, tape, described)
+        embedded = embed(graph, tables.profile, query, tape, embedded)
         _choose_senders(context, query, budget, layer, tape)
         _update(tables.mix[index], context, tape, layer.senders)
         relation, links = tables.relation[index], layer_links(budget, index)
@@ -99,8 +73,8 @@ def forward(
         row_of(tape, batch.answer[b])
     for at in range(batch.candidates.start[b], batch.candidates.stop[b]):
         row_of(tape, batch.candidates.values[at])
-    describe(graph, tables.profile, query, tape, described)
-    _read_out(tables.mix[depth], tables.context[own, depth], query, tape)
+    embed(graph, tables.profile, query, tape, embedded)
+    _read_out(tables.mix[depth], tables.context[entry, depth], query, tape)
     _share(graph, tables.relation[depth - 1], query, tape.layers[depth - 1].shared, tape)
 
 
@@ -123,21 +97,21 @@ def row_of(tape: Tape, entity: int) -> int:
 def _choose_senders(
     context: np.ndarray, query: Query, budget: Budget, layer: Any, tape: Tape
 ) -> None:
-    """Keep the rows with the highest gates, and the one at the cut, which takes its gradient."""
+    """Keep the rows with the highest gates. The one at the cut stays too, for its gradient."""
     counts = tape.counts[0]
     for i in range(counts.rows):
-        state = squash(load(tape.received, i)) * load(context, GATE_STATE)
-        tape.gates[i] = total(state + load(tape.profile, i) * load(context, GATE_PROFILE))
+        state = squash(load(tape.received, i)) * load(context, c.GATE_STATE)
+        tape.gates[i] = total(state + load(tape.profile, i) * load(context, c.GATE_PROFILE))
     for i in range(counts.rows):
         tape.gates[i] = presence(tape.rows[i].mass) * sigmoid(tape.gates[i] + query.openness)
         tape.costs[i] = ONE
     cut = layer.sender_cut = find_cut(tape.gates, tape.costs, counts.rows, budget.rows, query.floor)
-    seeking = cut > query.floor
-    counts.cuts += seeking
+    cut_pending = cut > query.floor
+    counts.cuts += cut_pending
     for i in range(counts.rows):
         gate = tape.gates[i]
-        if gate > cut or (seeking and gate == cut):
-            seeking &= gate > cut
+        if gate > cut or (cut_pending and gate == cut):
+            cut_pending &= gate > cut
             sender = tape.senders[counts.senders]
             sender.row, sender.mass = i, tape.rows[i].mass
             sender.gate, sender.weight = gate, fade(gate, cut)
@@ -154,8 +128,8 @@ def _update(mix: np.ndarray, context: np.ndarray, tape: Tape, first: int) -> Non
         store(tape.state, s, squash(load(tape.received, tape.senders[s].row)))
     multiply(tape.state, mix, tape.mixed, np.int64(first), last)
     for s in range(first, last):
-        mixed = load(tape.mixed, s) * load(context, STATE_SCALE) + load(context, BIAS)
-        profile = load(tape.profile, tape.senders[s].row) * load(context, PROFILE_SCALE)
+        mixed = load(tape.mixed, s) * load(context, c.STATE_SCALE) + load(context, c.BIAS)
+        profile = load(tape.profile, tape.senders[s].row) * load(context, c.PROFILE_SCALE)
         store(tape.hidden, s, relu(mixed + profile))
 
 
@@ -180,7 +154,7 @@ def _choose_bundles(
         if tape.senders[s].weight <= ZERO:
             continue
         entity = tape.rows[tape.senders[s].row].entity
-        asking = load(tape.hidden, s) + load(context, KEY_QUERY)
+        key_query = load(tape.hidden, s) + load(context, c.KEY_QUERY)
         for group in range(graph.entity_groups[entity], graph.entity_groups[entity + 1]):
             if shared and graph.group_size[group] <= links // 2:
                 continue
@@ -189,11 +163,11 @@ def _choose_bundles(
             cost = size * (graph.slot_arity[slot] - 1)
             small = query.logical or cost <= links // 2
             if (not small and cost == size) if shared else (small and cost > 0):
-                key = relation_row(relation, slot, role(graph, query, slot), KEY)
-                logit = total((asking + load(context, KEY_SIZE) * log_size) * key)
+                key = relation_row(relation, slot, role(graph, query, slot), c.KEY)
+                logit = total((key_query + load(context, c.KEY_SIZE) * log_size) * key)
                 bundle = tape.bundles[first + offers]
                 bundle.sender, bundle.group, bundle.log_size = s, group, log_size
-                tape.gates[offers] = logit if shared else logit - SIZE_PENALTY * log_size
+                tape.gates[offers] = logit if shared else logit - c.SIZE_PENALTY * log_size
                 tape.costs[offers] = links if shared else cost
                 offers += 1
     for i in range(offers):
@@ -201,12 +175,12 @@ def _choose_bundles(
         bundle.sigmoid = sigmoid(tape.gates[i] + query.openness)
         tape.gates[i] = bundle.sigmoid * tape.senders[bundle.sender].weight
     cut = find_cut(tape.gates, tape.costs, offers, links, query.floor)
-    seeking = cut > query.floor
-    counts.cuts += seeking
+    cut_pending = cut > query.floor
+    counts.cuts += cut_pending
     for i in range(offers):
         gate = tape.gates[i]
-        if gate > cut or (seeking and gate == cut):
-            seeking &= gate > cut
+        if gate > cut or (cut_pending and gate == cut):
+            cut_pending &= gate > cut
             offer, bundle = tape.bundles[first + i], tape.bundles[counts.bundles]
             bundle.sender, bundle.group = offer.sender, offer.group
             bundle.log_size, bundle.sigmoid = offer.log_size, offer.sigmoid
@@ -217,8 +191,8 @@ def _choose_bundles(
 
 @inline
 def message_of(relation: np.ndarray, slot: int, slot_role: int, hidden: Any) -> Any:
-    scale = relation_row(relation, slot, slot_role, SCALE)
-    return relu(hidden * scale + relation_row(relation, slot, slot_role, SHIFT))
+    scale = relation_row(relation, slot, slot_role, c.SCALE)
+    return relu(hidden * scale + relation_row(relation, slot, slot_role, c.SHIFT))
 
 
 @inline
@@ -265,10 +239,9 @@ def _send(graph: Graph, relation: np.ndarray, query: Query, index: int, tape: Ta
         joint = tape.joints[j]
         tape.joint_table[joint.cell].key = -1
         combined = load(tape.joint_sum, j) + load(tape.joint_pairs, j)
-        arrival = load(relation, joint.slot * RELATION_ROWS + ARRIVAL)
-        _deliver(
-            query, tape.received, joint.row, combined * arrival * arrival, tape.joint_raised, j
-        )
+        arrival = load(relation, joint.slot * c.RELATION_ROWS + c.ARRIVAL)
+        message = combined * arrival * arrival
+        _deliver(query, tape.received, joint.row, message, tape.joint_raised, j)
 
 
 @inline
@@ -300,7 +273,7 @@ def _joint_of(tape: Tape, fact: int, slot: int, row: int) -> int:
 
 @inline
 def prior_hidden(context: np.ndarray, profile: Any) -> Any:
-    return relu(profile * load(context, PRIOR_SCALE) + load(context, PRIOR_BIAS))
+    return relu(profile * load(context, c.PRIOR_SCALE) + load(context, c.PRIOR_BIAS))
 
 
 @inline
@@ -310,13 +283,13 @@ def _read_out(mix: np.ndarray, context: np.ndarray, query: Query, tape: Tape) ->
     first = counts.senders
     for i in range(counts.rows):
         hidden = prior_hidden(context, load(tape.profile, i))
-        tape.rows[i].logit = total(hidden * load(context, PRIOR_READOUT))
+        tape.rows[i].logit = total(hidden * load(context, c.PRIOR_READOUT))
     for i in range(counts.reached):
         tape.senders[first + i].row = i
     counts.senders += counts.reached
     _update(mix, context, tape, first)
     for i in range(counts.reached):
-        term = total(load(tape.hidden, first + i) * load(context, READOUT))
+        term = total(load(tape.hidden, first + i) * load(context, c.READOUT))
         tape.rows[i].logit += presence(tape.rows[i].mass) * term * damping(query, term)
 
 
@@ -330,16 +303,11 @@ def _share(graph: Graph, relation: np.ndarray, query: Query, first: int, tape: T
         if bundle.weight <= ZERO:
             continue
         group = counts.shared = bundle.group
-        slot, low, stop = (
-            graph.group_slot[group],
-            graph.group_links[group],
-            graph.group_links[group + 1],
-        )
-        message = message_of(
-            relation, slot, role(graph, query, slot), load(tape.hidden, bundle.sender)
-        )
-        arrival = load(relation, graph.link_slot[low] * RELATION_ROWS + ARRIVAL)
-        counts.bonus = SHARED_GAIN * bundle.weight * total(message * arrival * arrival)
+        low, stop = graph.group_links[group], graph.group_links[group + 1]
+        slot, hidden = graph.group_slot[group], load(tape.hidden, bundle.sender)
+        message = message_of(relation, slot, role(graph, query, slot), hidden)
+        arrival = load(relation, graph.link_slot[low] * c.RELATION_ROWS + c.ARRIVAL)
+        counts.bonus = c.SHARED_GAIN * bundle.weight * total(message * arrival * arrival)
         hiding = occurrences(query.lost, group) > 0
         few = stop - low < _SEARCH_COST * counts.rows
         for i in range(counts.rows):

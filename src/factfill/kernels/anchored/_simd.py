@@ -74,9 +74,8 @@ def _call(builder: Any, name: str, result: Any, *values: Any, **options: Any) ->
 @intrinsic
 def width(_: Any, array: Any) -> Any:
     """The number of floats in each row of `array`, as a compile-time constant."""
-    return types.intp(array), lambda context, *_: context.get_constant(
-        types.intp, _row_of(array).width
-    )
+    floats = _row_of(array).width
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, floats)
 
 
 @intrinsic
@@ -127,9 +126,8 @@ def add(_: Any, array: Any, index: Any, row: Any) -> Any:
 @intrinsic
 def total(_: Any, row: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _call(
-            builder, "vector.reduce.fadd", _FLOAT, _FLOAT(-0.0), *arguments, fastmath=["reassoc"]
-        )
+        values = _FLOAT(-0.0), *arguments
+        return _call(builder, "vector.reduce.fadd", _FLOAT, *values, fastmath=["reassoc"])
 
     return types.float32(row), generate
 
@@ -176,8 +174,8 @@ def _define(instruction: str, *operators: Callable[..., Any]) -> None:
     def choose(left: Any, right: Any) -> Any:
         return implementation if isinstance(left, Row) or isinstance(right, Row) else None
 
-    for each in operators:
-        overload(each, jit_options={"forceinline": True})(choose)
+    for function in operators:
+        overload(function, jit_options={"forceinline": True})(choose)
 
 
 _define("fadd", operator.add, operator.iadd)

@@ -7,13 +7,10 @@ import numpy as np
 
 from ...store import Graph
 from .._compile import inline
+from .._scalars import ONE, ZERO, hash_chance, occurrences
 from ._simd import add, lane, load, sqrt, store, where_positive, width, zero
-from .contract import ASKED, BOUND, FADE, HALF_PRESENT, OTHER, RELATION_ROWS, chance, links_of
+from .contract import ASKED, BOUND, HALF_PRESENT, OTHER, RELATION_ROWS, links_of
 
-ONE = np.float32(1)
-ZERO = np.float32(0)
-
-hash_chance = inline(chance)
 layer_links = inline(links_of)
 
 
@@ -65,13 +62,8 @@ def presence_slope(mass: np.float32) -> np.float32:
 
 @inline
 def damping(query: Query, term: np.float32) -> np.float32:
-    """Keeps a logical network's path term within (-1, 1), so only open gates can make it sure."""
+    """Scales a logical network's path term into (-1, 1), so a high logit needs open gates."""
     return ONE / (ONE + abs(term)) if query.logical else ONE
-
-
-@inline
-def fade(gate: np.float32, cut: np.float32) -> np.float32:
-    return min(gate, FADE * (gate - cut))
 
 
 @inline
@@ -88,8 +80,8 @@ def find_cut(
     while high - low > 1:
         level, cost = np.int32(middle).view(np.float32), ZERO
         for i in range(count):
-            each = costs[i]
-            cost += each if gates[i] >= level else ZERO
+            price = costs[i]  # loaded outside the condition, so that the loop vectorises
+            cost += price if gates[i] >= level else ZERO
         if cost > np.float32(budget):
             low = middle
         else:
@@ -110,32 +102,6 @@ def probe(table: np.ndarray, key: int) -> np.int64:
         step = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(33)
         cell = (cell + (step | np.uint64(1))) & mask
     return np.int64(cell)
-
-
-@inline
-def occurrences(values: np.ndarray, value: int) -> int:
-    count = 0
-    for each in values:
-        count += each == value
-    return count
-
-
-@inline
-def last_up_to(values: np.ndarray, low: int, stop: int, value: int) -> int:
-    """The last index in the ascending `values[low:stop]` with no more than `value`, or `low`."""
-    size = stop - low
-    while size > 1:
-        half = size // 2
-        low += half if values[low + half] <= value else 0
-        size -= half
-    return low
-
-
-@inline
-def locate(values: np.ndarray, low: int, stop: int, value: int) -> int:
-    """The index of `value` in the ascending `values[low:stop]`, or -1."""
-    at = last_up_to(values, low, stop, value)
-    return at if at < stop and values[at] == value else -1
 
 
 @inline
@@ -165,9 +131,8 @@ def role(graph: Graph, query: Query, slot: int) -> int:
 
 @inline
 def relation_row(table: np.ndarray, slot: int, slot_role: int, which: int) -> Any:
-    return load(table, slot * RELATION_ROWS + which) + load(
-        table, slot_role * RELATION_ROWS + which
-    )
+    of_slot = load(table, slot * RELATION_ROWS + which)
+    return of_slot + load(table, slot_role * RELATION_ROWS + which)
 
 
 @inline
@@ -198,7 +163,7 @@ def multiply(rows: np.ndarray, matrix: np.ndarray, out: np.ndarray, first: int, 
 
 @inline
 def add_outer(left: np.ndarray, right: np.ndarray, out: np.ndarray, first: int, last: int) -> None:
-    """`out += left[first:last].T @ right[first:last]`, in blocks that fit the nearest cache."""
+    """`out += left[first:last].T @ right[first:last]`, in blocks of 32 rows, which fit L1 cache."""
     for block in range(first, last, 32):
         stop, paired = min(block + 32, last), width(left) // 2 * 2 if width(left) <= 32 else 0
         for k in range(0, paired, 2):  # one narrow sum alone would wait for its own additions

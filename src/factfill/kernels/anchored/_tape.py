@@ -22,8 +22,8 @@ _ROW = _record(
     "entity cell shares memo", "mass logit log_weight d_mass d_logit norm size asked bound"
 )
 # The part of an entity's profile that queries share; see `_profiles.py`.
-_MEMO = np.dtype([("marks", "i8"), *_record("entity", "norm size").descr], align=True)
-_MEMOS = 1 << 15
+_MEMO = np.dtype([("relation_bits", "i8"), *_record("entity", "norm size").descr], align=True)
+_MEMOS = 1 << 15  # bounds a thread's memory; entities that find no memo are only slower
 # A row whose hidden state is computed at one layer, or at the head.
 _SENDER = _record("row", "mass sigmoid gate weight d_weight")
 # The messages that one sender passes along one of its groups.
@@ -84,7 +84,7 @@ def make_tape(
     joints = links if wide else 1
 
     def vectors(count: int) -> np.ndarray:
-        spare = np.zeros(count * width + 16, np.float32)
+        spare = np.zeros(count * width + 16, np.float32)  # room to align to 64 bytes
         skip = -spare.ctypes.data % 64 // 4  # rows that straddle cache lines are slow
         return as_rows(spare[skip : skip + count * width].reshape(count, width))
 

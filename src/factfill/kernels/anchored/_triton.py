@@ -1,14 +1,9 @@
-"""Triton kernels for the three operations of `_operations.py`. A program takes a block of rows."""
+"""Triton kernels for the three `reference.Operations`."""
 
 import triton
 import triton.language as tl
 
-
-@triton.jit
-def block(count: tl.tensor, WIDTH: tl.constexpr, ROWS: tl.constexpr, LANES: tl.constexpr) -> tuple:
-    item = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)
-    lane = tl.arange(0, LANES)[None, :]
-    return item, item < count, lane, (item < count)[:, None] & (lane < WIDTH)
+from .._launch import block
 
 
 @triton.jit
@@ -68,9 +63,9 @@ def modulate(
     LANES: tl.constexpr,
 ) -> None:
     item, live, lane, mask = block(count, WIDTH, ROWS, LANES)
-    own, table = _cells(i, item, live, lane, WIDTH), _cells(j, item, live, lane, WIDTH)
-    rows = tl.load(values + own, mask, other=0.0) * tl.load(scale + table, mask, other=0.0)
-    rows += tl.load(shift + table, mask, other=0.0)
+    at_i, at_j = _cells(i, item, live, lane, WIDTH), _cells(j, item, live, lane, WIDTH)
+    rows = tl.load(values + at_i, mask, other=0.0) * tl.load(scale + at_j, mask, other=0.0)
+    rows += tl.load(shift + at_j, mask, other=0.0)
     tl.store(out + item[:, None] * WIDTH + lane, rows, mask)
 
 
@@ -90,12 +85,10 @@ def modulate_backward(
     LANES: tl.constexpr,
 ) -> None:
     item, live, lane, mask = block(count, WIDTH, ROWS, LANES)
-    own, table = _cells(i, item, live, lane, WIDTH), _cells(j, item, live, lane, WIDTH)
+    at_i, at_j = _cells(i, item, live, lane, WIDTH), _cells(j, item, live, lane, WIDTH)
     d_rows = tl.load(d_out + item[:, None] * WIDTH + lane, mask, other=0.0)
-    tl.atomic_add(
-        d_values + own, d_rows * tl.load(scale + table, mask, other=0.0), mask, sem="relaxed"
-    )
-    tl.atomic_add(
-        d_scale + table, d_rows * tl.load(values + own, mask, other=0.0), mask, sem="relaxed"
-    )
-    tl.atomic_add(d_shift + table, d_rows, mask, sem="relaxed")
+    scales = tl.load(scale + at_j, mask, other=0.0)
+    tl.atomic_add(d_values + at_i, d_rows * scales, mask, sem="relaxed")
+    rows = tl.load(values + at_i, mask, other=0.0)
+    tl.atomic_add(d_scale + at_j, d_rows * rows, mask, sem="relaxed")
+    tl.atomic_add(d_shift + at_j, d_rows, mask, sem="relaxed")

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ...store import Graph
-from ..devices import suits_numba, triton_for
+from ..devices import suits_numba, suits_triton
 from . import cpu, reference
 from ._driver import LOSS, PULL_BACK
 from .contract import Batch, Budget, Contrast, Scored, Tables, Trace
@@ -17,7 +17,11 @@ from .cpu import NO_CONTRAST, Job, room_for_losses
 
 def backend_for(tensor: Tensor) -> ModuleType:
     """The module with the fastest kernels for this tensor's device and type."""
-    return sys.modules[__name__] if suits_numba(tensor) else triton_for(tensor) or reference
+    if suits_triton(tensor):
+        from . import gpu  # Triton is optional
+
+        return gpu
+    return sys.modules[__name__] if suits_numba(tensor) else reference
 
 
 def score(graph: Graph, tables: Tables, batch: Batch, budget: Budget) -> Scored:

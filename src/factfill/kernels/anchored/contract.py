@@ -3,14 +3,12 @@
 docs/architecture.md gives the formulas, and `reference.py` is their most readable form.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...store import Lists
-
-Array = Any
-"""A tensor at the interface, and a NumPy array inside the CPU kernels."""
+from .._compile import Array
 
 # Rows of `Tables.context`, at each layer and at the head.
 STATE_SCALE, PROFILE_SCALE, BIAS = 0, 1, 2
@@ -29,15 +27,16 @@ RELATION_ROWS = 4
 ASKED, BOUND, OTHER = 0, 1, 2
 ROLES = 3
 
-FADE = np.float32(4)
-"""A gate g above the cut t passes min(g, FADE * (g - t)), so it fades to zero at the cut."""
+# These four are part of the network's definition: saved models were trained with them.
 HALF_PRESENT = np.float32(0.25)
-"""A row that gates of total weight m have reached counts by m / (m + HALF_PRESENT)."""
+"""A row reached by gates of total weight m counts by m / (m + this): one open gate gives 0.8."""
 SIZE_PENALTY = np.float32(0.5)
-"""A group's gate starts out lower by this much per unit of log(1 + size)."""
+"""Lowers a group's gate logit per unit of log(1 + size), so that costly groups start out behind."""
 ANCHOR_LINKS = 8
-"""The first layer, in which only the anchors send, may send this many times the usual links."""
-SHARED_GAIN = np.float32(0.25)
+"""The first layer may send this many times more, as a query has no path if its anchors cannot."""
+SHARED_GAIN = np.float32(0.25)  # damps the shared row's bonus, a sum of terms of one sign
+
+PROFILE_SALT = 0x5BD1E995  # arbitrary bits, so that groups drop out independently of facts
 
 
 class Tables(NamedTuple):
@@ -87,7 +86,7 @@ class Batch(NamedTuple):
     profile_dropout: np.ndarray  # [queries]; the share of groups left out of profiles
 
     def take(self, which: slice) -> "Batch":
-        return Batch._make(x.take(which) if isinstance(x, Lists) else x[which] for x in self)
+        return Batch._make(f.take(which) if isinstance(f, Lists) else f[which] for f in self)
 
 
 class Contrast(NamedTuple):
@@ -122,16 +121,3 @@ class Trace(NamedTuple):
 
 def links_of(budget: Budget, layer: int) -> int:
     return budget.links * (1 if layer or budget.logical else ANCHOR_LINKS)
-
-
-def chance(item: Array, seed: Array) -> Array:
-    """A hash of two integers below 2^31, uniform on [0, 2^24), for integers and tensors alike."""
-    mixed = (item * 0x2C1B3C6D + seed) & 0xFFFFFFFF
-    mixed = ((mixed ^ (mixed >> 15)) * 0x297A2D39) & 0xFFFFFFFF
-    mixed = ((mixed ^ (mixed >> 13)) * 0x45D9F3B5) & 0xFFFFFFFF
-    return mixed >> 8
-
-
-CHANCES = 1 << 24
-PROFILE_SALT = 0x5BD1E995
-"""Makes the groups that drop out of profiles independent of the facts that drop out."""

@@ -17,8 +17,7 @@ from .contract import RELATION_ROWS, Batch, Budget, Contrast, Scored, Tables, Tr
 
 NO_CONTRAST = Contrast(Lists.shared(0), np.empty(0, np.float32))
 NO_CONTRAST.excluded.values.setflags(write=False)  # see `_frozen`
-_ROOM = 1 << 20
-"""Logits are written in blocks of this many, since a budget only bounds how many there are."""
+_ROOM = 1 << 20  # logits per block: room for all that a budget allows would be mostly unused
 _local = threading.local()
 
 
@@ -52,7 +51,7 @@ class Job:
             "budget": Budget(*self.budget[:3]),
             "rows": 1 << int(self.most_rows.max(initial=0)).bit_length(),
             "slots": len(self.graph.slot_arity),
-            "lost": max(256, self.lost),
+            "lost": max(256, self.lost),  # a floor, so that small changes need no new tape
             "wide": self.batch.anchors.shape[1] > 2,
         }
         if getattr(_local, "shape", None) != shape:
@@ -78,9 +77,10 @@ class Job:
                 )
             return parts
 
-        parts = chain.from_iterable(
-            in_parallel(work, count, threads, min(6 * threads, max(threads, count // 32)))
-        )
+        # Queries differ in cost, so a thread gets up to 6 shares. Those of one share reuse each
+        # other's profiles, so the extra shares are kept to 32 queries or more.
+        shares = min(6 * threads, max(threads, count // 32))
+        parts = chain.from_iterable(in_parallel(work, count, threads, shares))
         sizes, entity, logit = map(np.concatenate, zip(*parts, strict=True))
         return Scored(offsets(sizes), entity, logit, *per_query)
 
@@ -93,10 +93,8 @@ class Job:
             return parts
 
         parts = list(chain.from_iterable(in_parallel(work, len(self.batch.slot), thread_count())))
-        query, traced = (
-            np.repeat(np.arange(len(parts)), list(map(len, parts))),
-            np.concatenate(parts),
-        )
+        query = np.repeat(np.arange(len(parts)), list(map(len, parts)))
+        traced = np.concatenate(parts)
         return Trace(query, *(traced[name].copy() for name in Trace._fields[1:]))
 
     def gradients(self, mode: int, contrast: Contrast, scored: Scored) -> list[np.ndarray]:
@@ -110,11 +108,11 @@ class Job:
             self._run(mode, first, last, contrast, scored, d)
             return shared
 
-        mine, *others = in_parallel(work, len(self.batch.slot), thread_count())
+        totals, *others = in_parallel(work, len(self.batch.slot), thread_count())
         for other in others:
-            for total, part in zip(mine, other, strict=True):
+            for total, part in zip(totals, other, strict=True):
                 total += part
-        return [*mine, *per_query]
+        return [*totals, *per_query]
 
     @cached_property
     def _unmix(self) -> np.ndarray:
@@ -140,9 +138,7 @@ def _per_query(count: int) -> list[np.ndarray]:
 
 def room_for_losses(count: int) -> Scored:
     """Room for one number per query, in place of the logits."""
-    return Scored(
-        np.empty(0, np.int64), np.empty(0, np.int32), np.empty(count, "f4"), *_per_query(0)
-    )
+    return Scored(np.empty(0, "i8"), np.empty(0, "i4"), np.empty(count, "f4"), *_per_query(0))
 
 
 def _as_rows(arrays: Tables) -> Tables:

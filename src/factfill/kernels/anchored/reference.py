@@ -4,6 +4,7 @@ It runs on any device, plan included, and leaves gradients to autograd. A *row* 
 a query has reached. All rows of a batch share flat tensors, sorted by `query * entities + entity`.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,26 @@ import torch
 from torch import Tensor
 
 from ...store import MAX_ARITY, Graph, Lists, offsets
+from .._scalars import CHANCES, FADE, chance
+from .._segments import expand_ranges, max_by, sum_by
 from ..devices import graph_on
 from . import contract as c
-from ._operations import PLAIN, Operations, expand_ranges, max_by, sum_by
 from .contract import Batch, Budget, Contrast, Scored, Tables, Trace
+
+
+class Operations(NamedTuple):
+    """The steps that gather rows by index. `gpu.py` replaces them with Triton kernels."""
+
+    gather_sum: Callable[..., Tensor]
+    paired_dot: Callable[..., Tensor]
+    modulate: Callable[..., Tensor]
+
+
+PLAIN = Operations(
+    lambda values, i, target, weight, count: sum_by(target, values[i] * weight[:, None], count),
+    lambda left, i, right, j: (left[i] * right[j]).sum(1),
+    lambda values, i, scale, shift, j: values[i] * scale[j] + shift[j],
+)
 
 
 def score(
@@ -25,7 +42,7 @@ def score(
     rows, logit = run.logits()
     query, entity = np.divmod(rows.key.cpu().numpy(), run.entities)
     pointers = offsets(np.bincount(query, minlength=len(batch.slot)))
-    rest = (each.detach().cpu().numpy() for each in (run.complete, run.shared, run.bonus))
+    rest = (field.detach().cpu().numpy() for field in (run.complete, run.shared, run.bonus))
     return Scored(pointers, entity.astype(np.int32), logit, run.traffic, *rest)
 
 
@@ -57,7 +74,7 @@ def loss(
 
 def trace(graph: Graph, tables: Tables, batch: Batch, budget: Budget) -> Trace:
     with torch.enable_grad():
-        run = _Run(graph, Tables(*(each.detach() for each in tables)), batch, budget, PLAIN)
+        run = _Run(graph, Tables(*(table.detach() for table in tables)), batch, budget, PLAIN)
         run.traced = []
         rows, logit = run.logits()
         *columns, strengths = zip(*run.traced, strict=True)
@@ -65,7 +82,7 @@ def trace(graph: Graph, tables: Tables, batch: Batch, budget: Budget) -> Trace:
             logit[run.answer_rows(rows)].sum(), strengths, materialize_grads=True
         )
     order = torch.cat(columns[0]).argsort(stable=True)
-    return Trace(*(torch.cat(each)[order].cpu().numpy() for each in (*columns, effects)))
+    return Trace(*(torch.cat(parts)[order].cpu().numpy() for parts in (*columns, effects)))
 
 
 class _Sent(NamedTuple):
@@ -78,7 +95,7 @@ class _Sent(NamedTuple):
     gate: Tensor
 
     @staticmethod
-    def each_once(key: Tensor, values: Tensor, gate: Tensor) -> "_Sent":
+    def unshared(key: Tensor, values: Tensor, gate: Tensor) -> "_Sent":
         return _Sent(key, values, _indexes(key), torch.ones_like(gate), gate)
 
 
@@ -148,23 +165,17 @@ class _Run:
         query, position = (anchors >= 0).nonzero(as_tuple=True)
         key, start = self.key(query, anchors[query, position]), self.tables.start[query, position]
         mass = start.new_ones(len(key))
-        rows = self.deliver(_Rows(key[:0], start[:0], mass[:0]), _Sent.each_once(key, start, mass))
+        rows = self.deliver(_Rows(key[:0], start[:0], mass[:0]), _Sent.unshared(key, start, mass))
         for layer in range(len(self.tables.relation)):
             rows = self.deliver(rows, self.messages(rows, layer), self.budget.logical)
 
         answer = self.tensor(self.batch.answer)
-        key = torch.cat(
-            [self.key(self.queries, answer)[answer >= 0], self.keys(self.batch.candidates)]
-        )
-        nothing = mass.new_zeros(len(key))
-        rows = self.deliver(
-            rows, _Sent(key, start.new_zeros(1, start.shape[1]), 0 * key, nothing, nothing)
-        )
-        query, profile, every = (
-            rows.key // self.entities,
-            self.profile(rows.key),
-            _indexes(rows.key),
-        )
+        answers = self.key(self.queries, answer)[answer >= 0]
+        key = torch.cat([answers, self.keys(self.batch.candidates)])
+        zeros, zero_row = mass.new_zeros(len(key)), start.new_zeros(1, start.shape[1])
+        rows = self.deliver(rows, _Sent(key, zero_row, 0 * key, zeros, zeros))
+        query, every = rows.key // self.entities, _indexes(rows.key)
+        profile = self.profile(rows.key)
         context = self.tables.context[:, -1].unbind(1)
         prior = self.modulate(profile, every, context[c.PRIOR_SCALE], context[c.PRIOR_BIAS], query)
         logit = self.paired_dot(prior.relu(), every, context[c.PRIOR_READOUT], query)
@@ -198,16 +209,16 @@ class _Run:
         relation, asked = self.graph.slot_relation, self.slot[query].long()
         role = torch.where(relation[slot] == relation[asked], c.BOUND, c.OTHER)
         role = torch.where(slot == asked, c.ASKED, role)
-        own = query * self.groups + group
-        lost = torch.searchsorted(self.lost, own, right=True) - torch.searchsorted(self.lost, own)
+        pair = query * self.groups + group
+        lost = torch.searchsorted(self.lost, pair, right=True) - torch.searchsorted(self.lost, pair)
         return row, query, group, slot, role, self.graph.group_size[group] - lost
 
     def log_size(self, size: Tensor) -> Tensor:
         return (size.clamp(max=1) if self.budget.logical else size).to(self.traffic.dtype).log1p()
 
     def survives(self, item: Tensor, query: Tensor, dropout: np.ndarray, salt: int = 0) -> Tensor:
-        limit = (self.tensor(dropout) * c.CHANCES).long()
-        return c.chance(item.long(), self.seed[query] ^ salt) >= limit[query]
+        limit = (self.tensor(dropout) * CHANCES).long()
+        return chance(item.long(), self.seed[query] ^ salt) >= limit[query]
 
     def profile(self, key: Tensor) -> Tensor:
         """An embedding of how often each row's entity stands in each slot."""
@@ -226,9 +237,8 @@ class _Run:
         context = self.tables.context[:, layer].unbind(1)
         mixed, bias = state @ self.tables.mix[layer], context[c.BIAS]
         mixed = self.modulate(mixed, _indexes(row), context[c.STATE_SCALE], bias, query)
-        return (
-            mixed + self.modulate(profile, row, context[c.PROFILE_SCALE], 0 * bias, query)
-        ).relu()
+        profile = self.modulate(profile, row, context[c.PROFILE_SCALE], 0 * bias, query)
+        return (mixed + profile).relu()
 
     def messages(self, rows: _Rows, layer: int) -> _Sent:
         graph, context = self.graph, self.tables.context[:, layer].unbind(1)
@@ -240,7 +250,7 @@ class _Run:
         logit = self.paired_dot(state, every := _indexes(query), context[c.GATE_STATE], query)
         logit = logit + self.paired_dot(profile, every, context[c.GATE_PROFILE], query)
         gate = rows.presence * (logit + self.budget.openness).sigmoid()
-        sender, sending = self.afford(query, gate, torch.ones_like(query), self.budget.rows)
+        sender, sending = self.within_budget(query, gate, torch.ones_like(query), self.budget.rows)
         self.traffic = self.traffic.index_add(0, query[sender], sending)
         hidden = self.update(layer, query[sender], state[sender], profile, sender)
         asking = hidden + context[c.KEY_QUERY][query[sender]]
@@ -252,38 +262,35 @@ class _Run:
 
         def bundles(usable: Tensor, cost: Tensor, penalty: float) -> tuple[Tensor, ...]:
             """The sender, query, group, faded gate and message of the offers that are paid for."""
-            own, query, group, slot, role, size = (column[usable] for column in offers)
+            origin, query, group, slot, role, size = (column[usable] for column in offers)
             entry, key = slot * c.ROLES + role, relation[c.KEY]
             by_size = self.paired_dot(context[c.KEY_SIZE], query, key, entry) - penalty
-            logit = self.paired_dot(asking, own, key, entry) + by_size * self.log_size(size)
-            gate = sending[own] * (logit + self.budget.openness).sigmoid()
-            kept, weight = self.afford(query, gate, cost[usable], links)
-            own, query, group, entry = (each[kept] for each in (own, query, group, entry))
-            message = self.modulate(hidden, own, relation[c.SCALE], relation[c.SHIFT], entry)
-            return own, query, group, weight, message.relu() * weight[:, None]
+            logit = self.paired_dot(asking, origin, key, entry) + by_size * self.log_size(size)
+            gate = sending[origin] * (logit + self.budget.openness).sigmoid()
+            kept, weight = self.within_budget(query, gate, cost[usable], links)
+            origin, query, group, entry = (column[kept] for column in (origin, query, group, entry))
+            message = self.modulate(hidden, origin, relation[c.SCALE], relation[c.SHIFT], entry)
+            return origin, query, group, weight, message.relu() * weight[:, None]
 
         if layer == len(self.tables.relation) - 1:  # one group of pairs that is too large
             _, query, group, _, message = bundles(~small & (cost == size), 0 * cost + links, 0.0)
             arrival = table[graph.link_slot[graph.group_links[group]].long(), c.ARRIVAL]
             bonus = float(c.SHARED_GAIN) * (message * arrival**2).sum(1)
             self.shared[query], self.bonus = group, sum_by(query, bonus, len(self.queries))
-        own, query, group, weight, message = bundles(
-            small & (cost > 0), cost, float(c.SIZE_PENALTY)
-        )
+        penalty = float(c.SIZE_PENALTY)
+        origin, query, group, weight, message = bundles(small & (cost > 0), cost, penalty)
 
         bundle, link = _members(graph.group_links, group)
         seen = self.followed(graph.link_fact[link], query[bundle])
         bundle, link = bundle[seen], link[seen]
         query, fact, target = query[bundle], graph.link_fact[link], graph.link_entity[link]
-        sent = _Sent(
-            self.key(query, target), message, bundle, weight.new_ones(len(link)), weight[bundle]
-        )
+        strength = weight.new_ones(len(link))
+        sent = _Sent(self.key(query, target), message, bundle, strength, weight[bundle])
         self.traffic = self.traffic.index_add(0, query, sent.gate)
         if self.traced is not None:
-            source, strength = rows.key[sender[own[bundle]]] % self.entities, sent.strength
-            self.traced.append(
-                (query, 0 * query + layer, source, target, fact, strength.requires_grad_())
-            )
+            source = rows.key[sender[origin[bundle]]] % self.entities
+            strength.requires_grad_()
+            self.traced.append((query, 0 * query + layer, source, target, fact, strength))
         return self.joined(sent, query, link, table) if self.batch.anchors.shape[1] > 2 else sent
 
     def joined(self, sent: _Sent, query: Tensor, link: Tensor, table: Tensor) -> _Sent:
@@ -295,12 +302,12 @@ class _Run:
         # Each message here carries half of each product that it is part of.
         others = sum_by(joint, message, len(joint))[joint] - message
         combined = message * (1 + others / 2) * table[slot, c.ARRIVAL] ** 2
-        if self.budget.logical:  # a maximum has to see the whole of it
+        if self.budget.logical:  # the maximum is over whole facts, so add their parts first
             combined = sum_by(joint, combined, len(joint))[joint]
         message = torch.where(graph.slot_arity[slot, None] > 2, combined, message)
-        return _Sent.each_once(sent.key, message, sent.gate * sent.strength)
+        return _Sent.unshared(sent.key, message, sent.gate * sent.strength)
 
-    def afford(
+    def within_budget(
         self, query: Tensor, gate: Tensor, cost: Tensor, budget: int
     ) -> tuple[Tensor, Tensor]:
         """The items whose gates are above their query's cut, and those gates, faded.
@@ -316,7 +323,7 @@ class _Run:
         cut = sum_by(query[first_over], gate[first_over], len(spent)).clamp(min=floor)
         self.complete &= cut <= floor
         kept = (gate > cut[query]).nonzero()[:, 0]
-        return kept, torch.minimum(gate, float(c.FADE) * (gate - cut[query]))[kept]
+        return kept, torch.minimum(gate, float(FADE) * (gate - cut[query]))[kept]
 
 
 def _indexes(like: Tensor) -> Tensor:

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._compile import inline, kernel
-from ..anchored import ONE, ZERO, fade
-from ..anchored.contract import FADE, Array
+from .._compile import Array, inline, kernel
+from .._scalars import FADE, ONE, ZERO, fade
 
 
 class Gating(NamedTuple):
@@ -131,7 +130,8 @@ def combine_backward(
         for p in range(out.shape[1]):
             d_row, gate = d_out[s, p], out[s, p, -1]
             active, d_active = z[p * lanes : (p + 1) * lanes], dz[p * lanes : (p + 1) * lanes]
-            d_gate = d_row[-1] * (ONE - active[-1] * scale - shift)  # makes up for the last turn
+            # The gate's lane holds the bare gate, so cancel what the loop adds for its activation.
+            d_gate = d_row[-1] * (ONE - active[-1] * scale - shift)
             for k in range(lanes):
                 d_gate += d_row[k] * (active[k] * scale + shift)
                 d_active[k] = d_row[k] * gate * scale

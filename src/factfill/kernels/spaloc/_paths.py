@@ -4,12 +4,11 @@ import numpy as np
 
 from ...store import Lists
 from .._compile import inline, kernel
-from ..anchored._steps import hash_chance, locate, occurrences
+from .._scalars import hash_chance, locate, occurrences
 
-FAN_OUT = 64
-"""The most neighbours of one entity that a search tries."""
-PROBES = 4096
-"""The most paths of one length that a search tries between two arguments."""
+# These bound a search's work beside hubs. Lower values miss more paths.
+FAN_OUT = 64  # neighbours tried per entity
+PROBES = FAN_OUT**2  # steps tried per pair of arguments and length of path
 
 
 @kernel
@@ -21,7 +20,7 @@ def collect_paths(
     seed: int,
     stack: np.ndarray,
 ) -> None:
-    """Extend each row of `members`, which starts with a claim's `sizes[i]` distinct arguments.
+    """Extend argument row of `members`, which starts with a claim's `sizes[i]` distinct arguments.
 
     Shorter paths come first, and a path is added whole or not at all. No path passes through an
     argument, so the claim's own links, if it is a fact, play no part. `stack` is scratch.
@@ -32,7 +31,7 @@ def collect_paths(
             for a in range(len(arguments)):
                 for b in range(a):
                     near, far = arguments[a], arguments[b]
-                    if _others(neighbours, arguments, near) > _others(neighbours, arguments, far):
+                    if _degree(neighbours, arguments, near) > _degree(neighbours, arguments, far):
                         near, far = far, near
                     stack[0, 0] = near
                     sizes[i] = _search(
@@ -41,12 +40,12 @@ def collect_paths(
 
 
 @inline
-def _others(neighbours: Lists, arguments: np.ndarray, entity: int) -> int:
+def _degree(neighbours: Lists, arguments: np.ndarray, entity: int) -> int:
     """The number of the entity's neighbours, apart from the arguments."""
     start, stop = neighbours.start[entity], neighbours.stop[entity]
     count = stop - start
-    for each in arguments:
-        count -= locate(neighbours.values, start, stop, each) >= 0
+    for argument in arguments:
+        count -= locate(neighbours.values, start, stop, argument) >= 0
     return count
 
 
@@ -57,10 +56,9 @@ def _neighbour(neighbours: Lists, arguments: np.ndarray, entity: int, rank: int)
     at, before = start + rank, -1
     while at != before:
         before, at = at, start + rank
-        for each in arguments:
-            at += each <= neighbours.values[before] and 0 <= locate(  # noqa: SIM300
-                neighbours.values, start, stop, each
-            )
+        for argument in arguments:
+            if argument <= neighbours.values[before]:
+                at += locate(neighbours.values, start, stop, argument) >= 0
     return neighbours.values[at]
 
 
@@ -78,7 +76,7 @@ def _search(
     """Depth-first search from `stack[0, 0]`. The last link of a path is found by bisection."""
     path, tried, choices = stack[0], stack[1], stack[2]
     depth, probes = 0, 0
-    tried[0], choices[0] = 0, _others(neighbours, arguments, path[0])
+    tried[0], choices[0] = 0, _degree(neighbours, arguments, path[0])
     while depth >= 0 and probes < PROBES and size < len(members):
         if tried[depth] >= min(choices[depth], FAN_OUT):
             depth -= 1
@@ -92,7 +90,7 @@ def _search(
         path[depth + 1] = step
         if depth + 2 < length:
             depth += 1
-            tried[depth], choices[depth] = 0, _others(neighbours, arguments, step)
+            tried[depth], choices[depth] = 0, _degree(neighbours, arguments, step)
         elif locate(neighbours.values, neighbours.start[goal], neighbours.stop[goal], step) >= 0:
             grown = size
             for entity in path[1:length]:

@@ -1,17 +1,12 @@
-"""Planning for sparse relations: which tuples exist, and which rows each one reads.
-
-Tuples are rows of an int32 array. The hash tables hold row numbers and compare whole rows, so no
-key is ever packed, and none can overflow.
-"""
+"""Planning for sparse relations: which tuples exist, and which rows each one reads."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from ...store import Lists
-from .._compile import kernel
+from .._compile import Array, kernel
 from .._rows import NONE, find_rows, hash_table, insert, table_cell
-from ..anchored.contract import Array
 
 
 class Plan(NamedTuple):
@@ -69,7 +64,7 @@ def plan(
     columns: range,
     size: int,
 ) -> Plan:
-    """See `relational.plan`."""
+    """See `layer.plan`."""
     arity = own.shape[1] - 1
     sets, table = np.empty((size + 1, arity + 1), np.int32), hash_table(size)
     count = insert(table, sets, 0, own, arity + 1, np.empty(len(own), np.int32))

@@ -1,4 +1,4 @@
-"""Triton kernels for the rows of a SpaLoc layer: the twins of `relational.plain_rows`.
+"""Triton kernels for the rows of a SpaLoc layer: they compute what `layer.plain_rows` does.
 
 An item is one ordering of one set, and the last lane of its row is its gate.
 """
@@ -6,10 +6,10 @@ An item is one ordering of one set, and the last lane of its row is its gate.
 import triton
 import triton.language as tl
 
-from ..anchored import contract
-from ..anchored._triton import block
+from .._launch import block
+from .._scalars import FADE
 
-_FADE = tl.constexpr(float(contract.FADE))
+_FADE = tl.constexpr(float(FADE))
 
 
 @triton.jit

@@ -1,4 +1,4 @@
-"""The kernels of sparse relations as differentiable functions, each with its reference twin.
+"""The kernels of sparse relations as differentiable functions, each with a PyTorch reference.
 
 Float32 tensors on the CPU take the fused Numba path. On a GPU, Triton computes a layer's rows.
 Anything else takes the PyTorch path.
@@ -11,18 +11,17 @@ import torch
 from torch import Tensor
 
 from ...store import Lists
-from .._compile import in_parallel
+from .._compile import Array, in_parallel
 from .._rows import NONE
-from ..anchored.contract import FADE, Array
-from ..devices import suits_numba, triton_for
+from .._scalars import FADE
+from ..devices import suits_numba, suits_triton
 from ..threads import thread_count
 from . import _fused as fused, _plan
 from ._fused import Gating, Sources
 from ._plan import Plan
 from ._plan_reference import plan_reference
 
-_PER_THREAD = 1 << 17
-"""Fewer numbers than this are not worth waking a thread for."""
+_PER_THREAD = 1 << 17  # fewer numbers than this are not worth waking a thread for
 
 
 def plan_size(own: Tensor, higher: Tensor, lower: Tensor, additions: Lists, columns: range) -> int:
@@ -67,18 +66,20 @@ def combine(
     """
     if suits_numba(sources.bias):
         return _Combine.apply(parents, lanes, gating, span, *sources)
-    _, own, reduced, lower, strength = sources
+    bias, own, reduced, lower, strength = sources
     parent = torch.as_tensor(parents[span], device=own.device).long()
     presence = own.new_ones(len(parent))
     if gating.fading:
         *direct, below = strength.split([len(own), len(reduced), len(lower)])
-        supports = [_padded(each[span], len(parent)) for each in direct]
+        supports = [_padded(gates[span], len(parent)) for gates in direct]
         supports += [_read(below, index - 1) for index in parent.T]
         presence = (float(FADE) * torch.stack(supports).amax(0)).clamp(max=1)
-    layer_rows = gpu.layer_rows if (gpu := triton_for(own)) else plain_rows
-    rows = layer_rows(
-        sources.bias, own[span], reduced[span], lower, presence, parent, lanes, gating
-    )
+    layer_rows = plain_rows
+    if suits_triton(own):
+        from . import gpu  # Triton is optional
+
+        layer_rows = gpu.layer_rows
+    rows = layer_rows(bias, own[span], reduced[span], lower, presence, parent, lanes, gating)
     return rows, rows[..., -1].amax(1)
 
 
@@ -147,14 +148,9 @@ class _Combine(torch.autograd.Function):
         count, block = len(parents[span]), len(sources.bias)
         steepness = np.full(block, 2 if gating.tanh else 1, np.float32)  # tanh(z) = 2 s(2z) - 1
         steepness[lanes - 1 :: lanes] = 1
-        squashed, out = (
-            np.empty((count, block), "f4"),
-            np.empty((count, block // lanes, lanes), "f4"),
-        )
-        ctx.saved, strength = (
-            (sources, np.asarray(parents), steepness, gating, squashed, out),
-            np.empty(count, "f4"),
-        )
+        squashed, strength = np.empty((count, block), "f4"), np.empty(count, "f4")
+        out = np.empty((count, block // lanes, lanes), "f4")
+        ctx.saved = sources, np.asarray(parents), steepness, gating, squashed, out
         in_parallel(
             lambda first, last: fused.combine(first, last, span.start, *ctx.saved, strength),
             count,
