@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 import torch
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_info
 
 from factfill.kernels import kernel_threads, thread_count
 
@@ -20,8 +20,9 @@ def counts():
 @pytest.mark.parametrize("first_to_end", [0, 1])
 def test_blocks_that_overlap_restore_the_users_counts(first_to_end, request):
     request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
-    with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as a, ThreadPoolExecutor(1) as b:
+    with ThreadPoolExecutor(1) as a, ThreadPoolExecutor(1) as b:
         torch.set_num_threads(3)
+        users = counts()
         blocks = [(thread, kernel_threads(None)) for thread in (a, b)]
         for thread, block in blocks:
             thread.submit(block.__enter__).result()
@@ -29,7 +30,7 @@ def test_blocks_that_overlap_restore_the_users_counts(first_to_end, request):
         for thread, block in (blocks[first_to_end], blocks[1 - first_to_end]):
             assert thread.submit(counts).result() == (1, {1})
             thread.submit(block.__exit__, None, None, None).result()
-        assert counts() == a.submit(counts).result() == b.submit(counts).result() == (3, {2})
+        assert counts() == a.submit(counts).result() == b.submit(counts).result() == users
 
 
 LATE_SCIPY = """

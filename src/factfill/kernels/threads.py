@@ -43,6 +43,13 @@ def _libraries() -> dict[str, Any]:
     return torch | _blas_libraries("scipy.linalg.cython_blas" in sys.modules)
 
 
+def _set_threads(library: Any, count: int) -> None:
+    library.set_num_threads(count)
+    # Recent threadpoolctl ignores other threads' changes to OpenBLAS until this one lets go.
+    if hasattr(type(library), "clear_controlling_thread"):
+        library.clear_controlling_thread()
+
+
 def thread_count() -> int:
     """The count given to `kernel_threads`, or else the one that PyTorch or NumPy uses."""
     if block := _current.get():
@@ -68,7 +75,7 @@ def kernel_threads(count: int | None, *, dense: bool = False) -> Iterator[None]:
             _open_blocks.append(block)
             for name, library in _libraries().items():
                 _users_counts.setdefault(name, library.get_num_threads())
-                library.set_num_threads(block.libraries)
+                _set_threads(library, block.libraries)
         yield
     finally:
         _current.reset(token)
@@ -78,13 +85,11 @@ def kernel_threads(count: int | None, *, dense: bool = False) -> Iterator[None]:
 
 
 def _restore(outer: _Block | None) -> None:
-    """OpenMP, which PyTorch uses, has a count per thread: that returns to this thread's `outer`
-    block. Other libraries have one count, which returns to the latest open block of any thread.
-    """
+    """OpenMP's counts, being per thread, return to `outer`; others to the latest open block."""
     latest, libraries = _open_blocks[-1] if _open_blocks else None, _libraries()
     for name in _users_counts.keys() & libraries.keys():
         per_thread = name == "torch" or getattr(libraries[name], "threading_layer", "") == "openmp"
         block = outer if per_thread else latest
-        libraries[name].set_num_threads(block.libraries if block else _users_counts[name])
+        _set_threads(libraries[name], block.libraries if block else _users_counts[name])
     if not _open_blocks:
         _users_counts.clear()
