@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 import torch
@@ -194,8 +195,6 @@ def test_cached_kernels_load_without_the_compiler_or_heavy_libraries():
 
 @pytest.fixture(scope="module")
 def cut():
-    import numba
-
     return numba.njit(
         lambda gates, costs, budget: find_cut(gates, costs, len(gates), budget, FLOOR)
     )

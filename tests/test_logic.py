@@ -81,7 +81,7 @@ def test_operators_match_their_dense_definitions(seed, arity):
 
     expected = dense.expand(tensor, SIZE).clone()
     for world, *entities, new in product(range(WORLDS), *[range(SIZE)] * (arity + 1)):
-        expected[(world, *entities, new)] *= any(linked[world, each, new] for each in entities)
+        expected[(world, *entities, new)] *= any(linked[world, entity, new] for entity in entities)
     assert torch.equal(to_dense(logic.expand(relation, domain, "linked")), expected)
 
 
@@ -105,7 +105,7 @@ def test_factorised_layer_matches_the_papers(seed, arity, expansion):
         Orbits.gather(random_relation(rng, r)) if r >= 0 else None
         for r in (arity, arity + 1, arity - 1)
     ]
-    own, higher, lower = (each and each.scatter() for each in given)
+    own, higher, lower = (orbits and orbits.scatter() for orbits in given)
     layer = RelationalLayer(
         arity, (3, 3, 3 * (arity > 0)), LayerSettings(5, expansion, False, False, 0.05)
     )
@@ -135,11 +135,11 @@ def test_a_plan_is_the_same_on_any_device(device, seed, arity, expansion):
     sets = [
         Orbits.gather(random_relation(rng, max(r, 0))).sets for r in (arity, arity + 1, arity - 1)
     ]
-    sets = [each[:0] if rng.random() < 0.2 else each for each in sets]
+    sets = [rows[:0] if rng.random() < 0.2 else rows for rows in sets]
     sets[2] = sets[2] if arity else sets[2][:0]
     additions = domain.additions(expansion, arity - 1)
     expected = relational.plan(*sets, *additions, relational.plan_size(*sets, *additions))
-    found = relational.plan_reference(*(each.to(device) for each in sets), *additions)
+    found = relational.plan_reference(*(rows.to(device) for rows in sets), *additions)
     torch.testing.assert_close(found, expected, check_device=False)
 
 
@@ -162,7 +162,7 @@ def test_pruned_inference_is_the_training_forward_pass(seed, expand):
     with torch.no_grad(), pytest.MonkeyPatch.context() as patch:
         patch.setattr(_layer, "_CHUNK", 100)
         inference = network.eval()(domain, inputs)
-    assert any(each.gates.count_nonzero() < each.computed for each in inference.groundings)
+    assert any(layer.gates.count_nonzero() < layer.computed for layer in inference.groundings)
     for arity, relation in training.features.items():
         torch.testing.assert_close(to_dense(inference.features[arity]), to_dense(relation))
 
@@ -186,9 +186,9 @@ def test_fused_layers_match_their_reference(shape, seed, device, monkeypatch):
         inputs = {r: SparseRelation(x.rows, x.values.to(where, dtype)) for r, x in inputs.items()}
         with kernel_threads(2):
             output = network.to(where, dtype)(domain, inputs)
-            value = sum(each.values.sin().sum() for each in output.features.values())
+            value = sum(relation.values.sin().sum() for relation in output.features.values())
             gradients = torch.autograd.grad(value, list(network.parameters()))
-        results.append([each.cpu().float() for each in (value, *gradients)])
+        results.append([tensor.cpu().float() for tensor in (value, *gradients)])
     torch.testing.assert_close(*results, atol=2e-3, rtol=2e-3)
 
 
@@ -231,6 +231,6 @@ def test_what_cannot_fit_in_memory_is_refused():
     pair = {2: SparseRelation(np.array([[0, 0, 1]]), torch.ones(1, 1))}
     with pytest.raises(InputError, match=r"nlm on 5,000 entities.*--model spaloc"):
         NLM({2: 1}, {2}, MachineShape())(Domain(np.array([5000]), Lists.shared(5000)), pair)
-    with pytest.raises(InputError, match="--expand linked"):
+    with pytest.raises(InputError, match="expand='linked'"):
         network = SpaLoc({2: 1}, {2}, SpaLocShape(expand="all", width=1))
         network(Domain(np.array([200_000]), Lists.shared(200_000)), pair)

@@ -49,7 +49,7 @@ def test_walk_counts_match_enumeration(seed, tau, size):
             for walk in walks
             for inner in combinations(walk[1:-1], len(members) - 2)
         )
-        expected = sum(set(each) == set(members) for each in passes) / 2
+        expected = sum(set(walk) == set(members) for walk in passes) / 2
     assert count_walks(facts, np.array([[*members, members[0], ABSENT]]), tau)[0] == expected
 
 
@@ -108,7 +108,9 @@ def test_a_claims_own_fact_does_not_steer_its_paths(seed):
     facts = facts_of(random_rows(seed, entities=20, count=120))
     fact = seed % len(facts)
     claim, without = facts.claims(np.array([fact])), facts.subset(np.arange(len(facts)) != fact)
-    first, second = (sample_paths(each, claim, 5, 3, seed).pairs()[1] for each in (facts, without))
+    first, second = (
+        sample_paths(graph, claim, 5, 3, seed).pairs()[1] for graph in (facts, without)
+    )
     assert first.tolist() == second.tolist()
 
 

@@ -1,4 +1,4 @@
-"""Giving up long work part of the way through, when its time or its allowance is spent.
+"""Giving up long work part of the way through, when its time or its budget of steps is spent.
 
 A compiled kernel cannot be interrupted, so long work comes in pieces, with a check before each.
 """
@@ -34,11 +34,11 @@ def check_time(needed: float = 0.0) -> None:
 
 
 class TooCostly(Exception):
-    """The work was given up, as it would take more steps than it is allowed."""
+    """The work was given up, as it would exceed its `StepBudget`."""
 
 
 class StepBudget:
-    """An allowance of steps. Unlike a clock, it ends a search at the same point on any machine."""
+    """A limit on steps. Unlike a clock, it ends a search at the same point on any machine."""
 
     def __init__(self, steps: float, within: "StepBudget | None" = None) -> None:
         self.left, self._within = steps, within

@@ -11,8 +11,9 @@ from ._context import Context
 from ._rescal import fit_rescal
 from .settings import MOST_RANK
 
-_EXACT_UP_TO = 256
-_SHARED_RANK = 80
+_EXACT_UP_TO = 256  # entities; a full eigendecomposition is cubic in them, and cheap up to here
+_SHARED_RANK = 80  # above MOST_RANK, so that each target has room to choose its on_side basis
+# RESCAL only supplies a basis, whose weights are fitted later, so a small, rough fit serves.
 _RESCAL_RANK, _RESCAL_PENALTY, _RESCAL_SWEEPS = 16, 1.0, 8
 
 
@@ -65,34 +66,35 @@ class Subspaces:
         embedding = np.zeros((size, 0), np.float32)
         if "rescal" in components and len(context.keys):
             embedding = fit_rescal(side, _RESCAL_RANK, _RESCAL_PENALTY, seed, _RESCAL_SWEEPS)[0]
-        self._rescal = _decompose(embedding, embedding.T @ embedding, float((embedding**2).sum()))
-        lengths = np.linalg.norm(self._rescal.vectors, axis=0)
-        self._rescal = self._rescal._replace(vectors=self._rescal.vectors / lengths)
+        basis = _decompose(embedding, embedding.T @ embedding, float((embedding**2).sum()))
+        self._rescal = Basis(basis.vectors / np.linalg.norm(basis.vectors, axis=0), basis.squares)
         self.frames.append(self._rescal.vectors)
 
     def bases(self, target: int) -> Bases:
         sides = []
         for frame, (unfolding, relation, gram) in zip(self.frames, self._unfoldings, strict=False):
-            own = unfolding[:, np.flatnonzero(relation == target)]
-            sides.append(_decompose(frame, gram - _gram(own, frame), unfolding.nnz - own.nnz))
+            of_target = unfolding[:, np.flatnonzero(relation == target)]
+            trace = unfolding.nnz - of_target.nnz
+            sides.append(_decompose(frame, gram - _gram(of_target, frame), trace))
         return Bases(sides[0], sides[1], self._rescal)
 
 
 def _unfold(context: Context, *, subjects: bool) -> tuple[sparse.csc_array, np.ndarray]:
     """The tensor with a column for each (slot, other entity), and the relation of each column.
 
-    A unary fact has a column of its own, on both sides.
+    A unary fact has a column of its on_side, on both sides.
     """
     facts, schema = context.facts, context.facts.schema
-    own = (schema.slot_position[context.slot] == 0) == subjects
+    on_side = (schema.slot_position[context.slot] == 0) == subjects
     unary = np.flatnonzero(schema.arity[facts.relation] == 1)
-    rows = np.append(context.source[own], facts.arguments[facts.pointers[unary]])
-    slots = np.append(context.slot[own], schema.first_slot[facts.relation[unary]]).astype(np.int64)
-    others = np.append(context.target[own], np.zeros_like(unary))
-    keys, column = np.unique(slots * context.size + others, return_inverse=True)
-    matrix = sparse.csc_array(
-        (np.ones(len(rows), np.float32), (rows, column)), (context.size, len(keys))
+    rows = np.append(context.source[on_side], facts.arguments[facts.pointers[unary]])
+    slots = np.append(context.slot[on_side], schema.first_slot[facts.relation[unary]]).astype(
+        np.int64
     )
+    others = np.append(context.target[on_side], np.zeros_like(unary))
+    keys, column = np.unique(slots * context.size + others, return_inverse=True)
+    ones = np.ones(len(rows), np.float32)
+    matrix = sparse.csc_array((ones, (rows, column)), (context.size, len(keys)))
     matrix.data[:] = 1
     return matrix, schema.slot_relation[keys // context.size]
 
@@ -105,5 +107,5 @@ def _gram(unfolding: sparse.csc_array, frame: np.ndarray) -> np.ndarray:
 def _decompose(frame: np.ndarray, gram: np.ndarray, trace: float) -> Basis:
     squares, rotation = np.linalg.eigh(gram.astype(np.float64))
     squares *= len(frame) / max(trace, 1e-30) if trace else 0
-    kept = np.flatnonzero(squares > 1e-5)[::-1][:MOST_RANK]
+    kept = np.flatnonzero(squares > 1e-5)[::-1][:MOST_RANK]  # smaller ones are rounding noise
     return Basis(frame @ rotation[:, kept].astype(np.float32), squares[kept])

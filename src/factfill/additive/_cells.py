@@ -9,9 +9,9 @@ from scipy import sparse
 from ..store import distinct, offsets
 from ._context import Context
 
-_BLOCK_CELLS = 1 << 18
-_CHUNK = 2048
-_FEWEST_DRAWS = 1500
+_BLOCK_CELLS = 1 << 18  # bounds the memory of a pass over all cells
+_CHUNK = 2048  # pairs whose gathered rows stay in the processor's cache
+_FEWEST_DRAWS = 1500  # of each kind, so that a rare relation's false cells are not a handful
 
 
 class Block(Protocol):
@@ -80,7 +80,7 @@ class _Sample:
 def paired_product(
     left: np.ndarray, right: np.ndarray, heads: np.ndarray, tails: np.ndarray
 ) -> np.ndarray:
-    """`(left @ right.T)[heads, tails]`, in pieces that stay in the processor's cache."""
+    """`(left @ right.T)[heads, tails]`, without the whole product."""
     spans = (slice(i, i + _CHUNK) for i in range(0, max(1, len(heads)), _CHUNK))
     return np.concatenate([np.einsum("ij,ij->i", left[heads[s]], right[tails[s]]) for s in spans])
 
@@ -91,7 +91,7 @@ def all_cells(
     """Every cell but the `unknown` ones, which are given as `head * entities + tail`."""
     size, (heads, tails) = context.size, context.pairs(relation)
     true, unknown = heads * size + tails, np.sort(np.array(unknown, np.int64))
-    rows = rows or max(32, _BLOCK_CELLS // size)
+    rows = rows or max(32, _BLOCK_CELLS // size)  # thinner blocks make slow matrix products
     return [_Rows(slice(i, min(i + rows, size)), size, true, unknown) for i in range(0, size, rows)]
 
 

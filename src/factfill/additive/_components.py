@@ -7,13 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from ..errors import InputError, suggest
+from ..options import option
 from ._context import Context
 
 Residuals = Iterable[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]
 """Blocks of training cells: their heads, tails, centred labels and weights."""
 
-LATENT = ("subject", "object", "rescal")
-"""The components that are tied to entities. They are bases, and not features."""
+LATENT = ("subject", "object", "rescal")  # components that are bases of entities, and not features
 
 
 class Component:
@@ -38,9 +38,9 @@ class Component:
 
 def _links(context: Context, relation: int, heads: np.ndarray, tails: np.ndarray) -> Any:
     """The slots that link each pair, without the cell that is being predicted."""
-    links, own = context.slots_between(heads, tails), context.facts.schema.first_slot[relation]
+    links, target = context.slots_between(heads, tails), context.facts.schema.first_slot[relation]
     loop = np.repeat(heads == tails, np.diff(links.indptr))
-    links.data[(links.indices == own) | (loop & (links.indices == own + 1))] = 0
+    links.data[(links.indices == target) | (loop & (links.indices == target + 1))] = 0
     links.eliminate_zeros()
     return links
 
@@ -81,10 +81,8 @@ class _Totals(Component):
         self, context: Context, relation: int, chosen: Any, heads: np.ndarray, tails: np.ndarray
     ) -> np.ndarray:
         links, schema = _links(context, relation, heads, tails), context.facts.schema
-        back, mirror = (
-            schema.slot_position > 0,
-            np.arange(schema.slots) == schema.first_slot[relation] + 1,
-        )
+        back = schema.slot_position > 0
+        mirror = np.arange(schema.slots) == schema.first_slot[relation] + 1
         counts = links @ np.column_stack([~back, back, mirror]).astype(np.float32)
         return self.scale * np.log2(1 + counts)
 
@@ -92,7 +90,7 @@ class _Totals(Component):
 class _Products(Component):
     """Two relations that both hold of the pair, in either direction."""
 
-    local, count = True, 16
+    local, count = True, 16  # of all pairs of slots; more cost time, and mostly fit noise
 
     def choose(self, context: Context, relation: int, residuals: Residuals) -> list[list[int]]:
         sums = np.zeros((2, *[context.facts.schema.slots] * 2))
@@ -105,33 +103,29 @@ class _Products(Component):
     def features(
         self, context: Context, relation: int, chosen: Any, heads: np.ndarray, tails: np.ndarray
     ) -> Any:
-        links, (a, b) = (
-            _links(context, relation, heads, tails),
-            np.array(chosen, int).reshape(-1, 2).T,
-        )
+        links = _links(context, relation, heads, tails)
+        a, b = np.array(chosen, int).reshape(-1, 2).T
         return links[:, a].multiply(links[:, b])
 
 
 class _Paths(Component):
     """log(1 + n) for the n paths from i to j over two given relations, in either direction."""
 
-    local, count = True, 32
+    local, count = True, 32  # of all pairs of slots; more cost time, and mostly fit noise
 
     def choose(self, context: Context, relation: int, residuals: Residuals) -> list[list[int]]:
         slots = context.facts.schema.slots
-        every, sums = (
-            np.arange(slots**2, dtype=np.int32).reshape(slots, slots),
-            np.zeros((2, slots**2)),
-        )
+        column = np.arange(slots**2, dtype=np.int32).reshape(slots, slots)
+        sums = np.zeros((2, slots**2))
         for heads, tails, residual, weight in residuals:
-            first, pulled = 0, (residual * weight).astype(np.float32)
-            for paths in context.two_hops(heads, tails, every):
+            first, weighted = 0, (residual * weight).astype(np.float32)
+            for paths in context.two_hops(heads, tails, column):
                 span, first = slice(first, first + paths.shape[0]), first + paths.shape[0]
                 np.log1p(paths.data, out=paths.data)
-                sums[0] += pulled[span] @ paths
+                sums[0] += weighted[span] @ paths
                 paths.data **= 2
                 sums[1] += weight[span].astype(np.float32) @ paths
-        return _strongest(sums[0].reshape(every.shape), sums[1].reshape(every.shape), self.count)
+        return _strongest(sums[0].reshape(column.shape), sums[1].reshape(column.shape), self.count)
 
     def features(
         self, context: Context, relation: int, chosen: Any, heads: np.ndarray, tails: np.ndarray
@@ -166,8 +160,8 @@ def find_components(names: Iterable[str]) -> dict[str, Component]:
     for name in names:
         if name not in known:
             raise InputError(
-                f"--components: there is no component {name!r}.{suggest(name, known)} There are "
-                f"{', '.join(known)}; `factfill.additive.register_component` adds others."
+                f"{option('components')}: there is no component {name!r}.{suggest(name, known)} "
+                f"There are {', '.join(known)}; `factfill.additive.register_component` adds others."
             )
     return {name: _registered[name] for name in names if name not in LATENT}
 

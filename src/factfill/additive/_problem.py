@@ -15,6 +15,7 @@ from scipy import sparse
 
 from ._bases import Bases
 from ._cells import Block
+from .settings import MOST_RANK
 
 Loss = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 """From logits and labels to the loss of each cell, and its derivative."""
@@ -39,13 +40,13 @@ class Parameters(NamedTuple):
 
 
 class Penalties(NamedTuple):
-    """The hyperparameters."""
+    """The weight of the ridge penalty on each group of parameters, and the ranks."""
 
     entity: float
     pair: float
     further: float = 1.0  # on the features of `paths`, and of users' components
     rescal: float = 1.0
-    rank: int = 64  # of the subject and object smoothers
+    rank: int = MOST_RANK  # of the subject and object smoothers
     pair_rank: int | None = None  # of the pair smoother, in backfitting; by default, full
 
 
@@ -97,7 +98,7 @@ class Problem:
         return float((true + 0.1) / (cells + 0.2))
 
     def logits(self, parameters: Parameters) -> Iterator[np.ndarray]:
-        left, right = low_rank([each.vectors for each in self.bases], self.groups, parameters)
+        left, right = low_rank([basis.vectors for basis in self.bases], self.groups, parameters)
         for block, features in zip(self.blocks, self.features, strict=True):
             yield block.product(left, right) + features @ parameters.features + parameters.bias
 
@@ -120,12 +121,12 @@ class Problem:
 
         For the features it is their whole block.
         """
-        diagonal = self._pull_back((of_cells(*each) for each in self.labels()), 2)
+        diagonal = self._pull_back((of_cells(*cells) for cells in self.labels()), 2)
         gram = np.zeros((len(self.further), len(self.further)))
-        for features, each in zip(self.features, self.labels(), strict=True):
+        for features, cells in zip(self.features, self.labels(), strict=True):
             scaled = features.astype(np.float64)
-            scaled.data *= np.sqrt(of_cells(*each))[scaled.indices]
-            if 20 * scaled.nnz > np.prod(scaled.shape):
+            scaled.data *= np.sqrt(of_cells(*cells))[scaled.indices]
+            if 20 * scaled.nnz > np.prod(scaled.shape):  # sparse products pay only if mostly empty
                 scaled = scaled.toarray()
             gram += scaled.T @ scaled
         return diagonal._replace(features=gram)
@@ -133,7 +134,7 @@ class Problem:
     def _pull_back(self, values: Iterator[np.ndarray], power: int) -> Parameters:
         """Sums over cells of `values` times each parameter's coefficient to this power."""
         subject, target, rescal = (
-            x.vectors if power == 1 else x.vectors**power for x in self.bases
+            basis.vectors if power == 1 else basis.vectors**power for basis in self.bases
         )
         by_tail, by_head, sums = np.zeros_like(subject), np.zeros_like(target), self.zeros()
         for block, features, value in zip(self.blocks, self.features, values, strict=True):

@@ -10,8 +10,8 @@ from scipy import sparse
 from ..store import Facts
 from .settings import RescalSettings
 
-MOST_SWEEPS = 25
-_TOLERANCE = 1e-3
+MOST_SWEEPS = 25  # bounds the time of a fit that does not converge
+_TOLERANCE = 1e-3  # a fit ends when a sweep changes the explained sum of squares by this share
 
 
 def rescal_candidates(
@@ -49,9 +49,12 @@ def rescal_sweeps(
     relation, arguments = facts.claims(np.flatnonzero(schema.arity[facts.relation] == 2))
     heads, tails = arguments[:, 0], arguments[:, -1 if schema.max_arity == 1 else 1]
     slices = {
-        k: (_occupied(heads[own], tails[own], size), _occupied(tails[own], heads[own], size))
+        k: (
+            _nonempty_rows(heads[of_k], tails[of_k], size),
+            _nonempty_rows(tails[of_k], heads[of_k], size),
+        )
         for k in np.unique(relation).tolist()
-        for own in [relation == k]
+        for of_k in [relation == k]
     }
     summed = sparse.csr_array((np.ones(len(heads), np.float32), (heads, tails)), shape=(size, size))
     a = randomized_svd(summed + summed.T, min(rank, size), n_iter=2, random_state=seed)[0]
@@ -62,26 +65,25 @@ def rescal_sweeps(
         squares, rotation = np.linalg.eigh(a.T @ a)
         a, squares = a @ rotation, np.maximum(squares, 0)
         core = np.zeros((len(schema.names), rank, rank), np.float32)
-        pulled, gram, total = np.zeros_like(a), penalty * np.eye(rank), 0.0
+        numerator, gram, total = np.zeros_like(a), penalty * np.eye(rank), 0.0
         for k, ((rows, forward), (columns, backward)) in slices.items():
             reached = forward @ a
             projected = a[rows].T @ reached
             r = core[k] = projected / (np.outer(squares, squares) + np.float32(penalty))
-            pulled[rows] += reached @ r.T
-            pulled[columns] += (backward @ a) @ r
+            numerator[rows] += reached @ r.T
+            numerator[columns] += (backward @ a) @ r
             gram += (r * squares) @ r.T + (r.T * squares) @ r
             total += float((projected * r).sum())
         yield a, core
         if abs(total - explained) <= _TOLERANCE * total:
             return
-        a, explained = pulled @ np.linalg.inv(gram).astype(np.float32), total
+        a, explained = numerator @ np.linalg.inv(gram).astype(np.float32), total
 
 
-def _occupied(
+def _nonempty_rows(
     rows: np.ndarray, columns: np.ndarray, size: int
 ) -> tuple[np.ndarray, sparse.csr_array]:
     """The rows of a matrix of ones that are not empty, and the matrix of just those."""
     used, row = np.unique(rows, return_inverse=True)
-    return used, sparse.csr_array(
-        (np.ones(len(row), np.float32), (row, columns)), (len(used), size)
-    )
+    ones = np.ones(len(row), np.float32)
+    return used, sparse.csr_array((ones, (row, columns)), (len(used), size))

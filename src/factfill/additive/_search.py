@@ -18,14 +18,13 @@ from ._problem import Parameters, Penalties, Problem, logistic, low_rank
 from ._solvers import backfit, minimise, two_step
 from .settings import MOST_RANK, AdditiveSettings
 
-_SEARCH_CELLS = 300_000
-"""By default, a search fits about this many cells in all."""
-_MOST_TRIALS = 4
-_INNER_FOLDS = 4
-_FEWEST_TRUE = 20
-"""With fewer true cells, a search would only fit their noise, and all candidates are averaged."""
-_SWEEPS = 10
-_STOPS = (2, 4, 8, 16, 32)
+_SEARCH_CELLS = 300_000  # fitted in all by default, which bounds the time of one relation's search
+_MOST_TRIALS = 4  # the three usual settings, and a random one
+_INNER_FOLDS = 4  # each inner fit still sees three quarters of the cells
+_FEWEST_TRUE = 20  # with fewer true cells a search would fit noise, so all candidates are averaged
+_SWEEPS = 10  # of backfitting, which has no test of convergence
+_STOPS = (2, 4, 8, 16, 32)  # numbers of two-step updates to compare; doubling keeps them few
+# A middling, a stronger and a weaker penalty.
 _USUAL = [Penalties(0.3, 0.3, 1, 1), Penalties(1, 1, 10, 1), Penalties(0.03, 0.1, 1, 0.1)]
 
 
@@ -50,15 +49,15 @@ class Solution(NamedTuple):
         return Solution(parameters, arrays["tails"], arrays["heads"], *rest)
 
     def low_rank(self, frames: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        groups = (_groups(own, len(frames[0])) for own in (self.tails, self.heads))
-        return low_rank(frames, (next(groups), next(groups)), self.parameters)
+        groups = _groups(self.tails, len(frames[0])), _groups(self.heads, len(frames[0]))
+        return low_rank(frames, groups, self.parameters)
 
     def of_features(
         self, context: Context, relation: int, heads: np.ndarray, tails: np.ndarray
     ) -> np.ndarray:
         """The features' part of each pair's logit."""
         parts = gather_features(context, relation, self.chosen, heads, tails)
-        return _joined(parts, len(heads)) @ self.parameters.features
+        return _side_by_side(parts, len(heads)) @ self.parameters.features
 
     def logits(
         self,
@@ -73,7 +72,7 @@ class Solution(NamedTuple):
 
     @property
     def local(self) -> bool:
-        return all(each.local for each in find_components(self.chosen).values())
+        return all(component.local for component in find_components(self.chosen).values())
 
 
 def fit_relation(
@@ -94,13 +93,11 @@ def fit_relation(
     """
     size, ends = context.size, context.pairs(relation)
     if settings.takes_all_cells(size):
-        blocks, own = all_cells(context, relation, unknown), [np.arange(size)] * 2
+        blocks, listed = all_cells(context, relation, unknown), [np.arange(size)] * 2
     else:  # without a true cell to tell them apart, entities would get nearly the same row
-        blocks, own = (
-            sample_cells(context, relation, unknown, rng),
-            list(map(np.unique, ends[::-1])),
-        )
-    groups = _groups(own[0], size), _groups(own[1], size)
+        blocks = sample_cells(context, relation, unknown, rng)
+        listed = list(map(np.unique, ends[::-1]))
+    groups = _groups(listed[0], size), _groups(listed[1], size)
     bare = Problem(subspaces.bases(relation), blocks, [], np.empty(0, bool), groups)
 
     def prepare(held: list[np.ndarray] | None) -> tuple[Problem, dict[str, Any]]:
@@ -118,17 +115,18 @@ def fit_relation(
             f.T @ b.vectors for f, b in zip(subspaces.frames[:2], part.bases[:2], strict=True)
         )
         fits.append(fit._replace(subject=fit.subject @ subject.T, object=fit.object @ target.T))
-    mean = Parameters(*(np.mean(each, axis=0) for each in zip(*fits, strict=True)))
-    return Solution(mean, own[0], own[1], chosen, tuning, time.monotonic() - began)
+    mean = Parameters(*(np.mean(arrays, axis=0) for arrays in zip(*fits, strict=True)))
+    return Solution(mean, listed[0], listed[1], chosen, tuning, time.monotonic() - began)
 
 
-def _groups(own: np.ndarray, size: int) -> np.ndarray:
-    groups = np.full(size, len(own))
-    groups[own] = np.arange(len(own))
+def _groups(listed: np.ndarray, size: int) -> np.ndarray:
+    """Each entity's row of parameters. Those that are not listed share the last."""
+    groups = np.full(size, len(listed))
+    groups[listed] = np.arange(len(listed))
     return groups
 
 
-def _joined(parts: list[sparse.csc_array], cells: int) -> sparse.csc_array:
+def _side_by_side(parts: list[sparse.csc_array], cells: int) -> sparse.csc_array:
     return sparse.hstack([sparse.csc_array((cells, 0), dtype=np.float32), *parts], format="csc")
 
 
@@ -143,19 +141,15 @@ def _with_features(
             yield heads[seen], tails[seen], label[seen] - bare.rate, weight[seen]
 
     components = find_components(settings.names_of_components)
-    chosen = {
-        name: each.choose(context, relation, residuals()) for name, each in components.items()
-    }
+    chosen = {name: components[name].choose(context, relation, residuals()) for name in components}
     features, widths = [], []
     for block in bare.blocks:
         heads, tails = block.ends()
         parts = gather_features(context, relation, chosen, heads, tails)
-        features.append(_joined(parts, len(heads)))
+        features.append(_side_by_side(parts, len(heads)))
         widths = [part.shape[1] for part in parts]
-    further = np.repeat(
-        np.array([name not in ("pair", "reverse", "totals", "products") for name in chosen], bool),
-        widths,
-    )
+    of_pair = np.array([name in ("pair", "reverse", "totals", "products") for name in chosen], bool)
+    further = np.repeat(~of_pair, widths)
     return replace(bare, features=features, further=further), chosen
 
 
@@ -169,7 +163,7 @@ def _solve(problem: Problem, penalties: Penalties, form: str) -> Iterator[Parame
         yield start
         return
     steps = islice(two_step(problem, penalties, start), _STOPS[-1])
-    yield from (each for count, each in enumerate(steps, 1) if count in _STOPS)
+    yield from (fit for count, fit in enumerate(steps, 1) if count in _STOPS)
 
 
 def _candidates(settings: AdditiveSettings, rng: np.random.Generator) -> Iterator[Penalties]:
@@ -178,8 +172,8 @@ def _candidates(settings: AdditiveSettings, rng: np.random.Generator) -> Iterato
     if settings.penalty:
         fixed |= dict.fromkeys(("entity", "pair", "further", "rescal"), settings.penalty)
     logistic_form = settings.form == "logistic"
-    usual = _USUAL if logistic_form else [Penalties(x, x, x, x) for x in (3.0, 0.3, 30.0)]
-    yield from (each._replace(**fixed) for each in usual)
+    usual = _USUAL if logistic_form else [Penalties(p, p, p, p) for p in (3.0, 0.3, 30.0)]
+    yield from (penalties._replace(**fixed) for penalties in usual)
     while True:
         drawn = np.exp(rng.uniform(np.log([0.01, 0.01, 0.1, 0.1]), np.log([3, 3, 30, 30])))
         drawn = drawn if logistic_form else 10 * drawn
@@ -209,18 +203,16 @@ def _search(
     late = time.monotonic() > deadline
     if len(candidates) == 1 or true < _FEWEST_TRUE or late:
         stop = len(_STOPS) // 2 if settings.form == "two-step" else 0
-        return [
-            (each, stop)
-            for each in candidates[: 1 if late or settings.form != "logistic" else None]
-        ]
+        averaged = candidates[:1] if late or settings.form != "logistic" else candidates
+        return [(penalties, stop) for penalties in averaged]
 
-    folds = [_deal(block.labels()[0], rng) for block in blocks]
+    folds = [_stratified_folds(block.labels()[0], rng) for block in blocks]
     budget = _SEARCH_CELLS // (1 if settings.form == "logistic" else 4)  # backfitting is slower
     used = int(np.clip(budget // (sum(sizes) * len(candidates)), 1, _INNER_FOLDS))
     logits: dict[tuple[Penalties, int], list[np.ndarray]] = {}
     truth = []
     for fold in range(used):
-        held = [np.flatnonzero(each == fold) for each in folds]
+        held = [np.flatnonzero(fold_of == fold) for fold_of in folds]
         problem = prepare(held)[0]
         truth += [np.array(b.labels())[:, at] for b, at in zip(blocks, held, strict=True)]
         for penalties in list(candidates):
@@ -239,13 +231,12 @@ def _search(
             return float(weight @ logistic(z, label)[0])
         return -float(average_precision_score(label, z, sample_weight=weight))
 
-    return sorted(logits, key=error)[
-        : max(1, len(candidates) // 2) if settings.form == "logistic" else 1
-    ]
+    kept = max(1, len(candidates) // 2) if settings.form == "logistic" else 1
+    return sorted(logits, key=error)[:kept]
 
 
-def _deal(label: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A random fold for each cell, with the true cells spread evenly."""
+def _stratified_folds(label: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A random fold for each cell, with the true cells divided evenly."""
     fold = np.empty(len(label), np.int8)
     fold[np.argsort(label + rng.random(len(label)))] = np.arange(len(label)) % _INNER_FOLDS
     return fold

@@ -8,7 +8,7 @@ import numpy as np
 from ._lbfgs import lbfgs
 from ._problem import Parameters, Penalties, Problem, logistic, squared
 
-_TWO_STEP_RATE = 4.0
+_TWO_STEP_RATE = 4.0  # the inverse of the logistic loss's highest curvature, 1/4
 
 
 def minimise(
@@ -17,6 +17,7 @@ def minimise(
     """The optimum of the penalised logistic loss, which is convex, by preconditioned L-BFGS."""
     ridge, rate, start = problem.ridge(penalties), problem.rate, problem.zeros()
     start.bias[:] = np.log(rate / (1 - rate))
+    # A guess at the curvature near the optimum. It affects the speed, and not the optimum.
     usual = 0.3 * rate * (1 - rate)
     curvature = problem.curvature(lambda label, weight: weight * (usual + 0.05 * label))
     squares, rotation = np.linalg.eigh(curvature.features + np.diag(ridge.features))
@@ -24,8 +25,8 @@ def minimise(
     curvature = curvature._replace(features=np.zeros_like(ridge.features))
     roots = [((h + r) ** -0.5).astype(problem.dtype) for h, r in zip(curvature, ridge, strict=True)]
     scales = Parameters(*roots)._replace(features=np.ones_like(start.features))
-    ridge = Parameters(*(each.astype(problem.dtype) for each in ridge))
-    bounds = np.cumsum([each.size for each in start])[:-1]
+    ridge = Parameters(*(part.astype(problem.dtype) for part in ridge))
+    bounds = np.cumsum([part.size for part in start])[:-1]
 
     def parameters(point: np.ndarray) -> Parameters:
         pieces = zip(np.split(point, bounds), scales, strict=True)
@@ -35,15 +36,15 @@ def minimise(
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
         now = parameters(point)
         value, gradient = problem.gradient(now, logistic)
-        for slope, each, penalty, scale in zip(gradient, now, ridge, scales, strict=True):
-            pull = penalty * each
-            value += float(np.vdot(pull, each)) / 2
+        for slope, weights, penalty, scale in zip(gradient, now, ridge, scales, strict=True):
+            pull = penalty * weights
+            value += float(np.vdot(pull, weights)) / 2
             slope += pull
             slope *= scale
         gradient = gradient._replace(features=gradient.features @ whiten)
-        return value, np.concatenate([each.ravel() for each in gradient])
+        return value, np.concatenate([part.ravel() for part in gradient])
 
-    origin = np.zeros(sum(each.size for each in start), problem.dtype)
+    origin = np.zeros(sum(part.size for part in start), problem.dtype)
     return parameters(lbfgs(objective, origin, evaluations, tolerance))
 
 
@@ -92,7 +93,6 @@ def _smoothers(
     system = kept.T @ (gram.features + factor * np.diag(ridge.features)) @ kept
     inverse = kept @ np.linalg.inv(system) @ kept.T
     smoothers = [diagonal(g, r) for g, r in zip(gram, ridge, strict=True)]
-    smoothers[Parameters._fields.index("features")] = lambda f, pull: (
-        inverse @ (gram.features @ f + pull)
-    )
+    features = Parameters._fields.index("features")
+    smoothers[features] = lambda f, pull: inverse @ (gram.features @ f + pull)
     return smoothers

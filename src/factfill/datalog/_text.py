@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 
 from ..store import Schema
-from ._clauses import ANY, DIFFERENT, Atom, Clause
+from ._clauses import Clause
+from ._joins import ANY, DIFFERENT, Atom
 
 _WRAPPER = "fact"
 _PLAIN = re.compile(rf"(?!(?:not|{_WRAPPER})$)[a-z][A-Za-z0-9_]*", re.ASCII)
@@ -29,6 +30,7 @@ def fact_text(relation: str, arguments: Sequence[str]) -> str:
 def clause_text(schema: Schema, clause: Clause) -> str:
     outer = len(set(clause.head.variables))
     names = list("XYZ"[:outer]) if outer <= 3 else [f"X{i + 1}" for i in range(outer)]
+    # The other variables are A to T, which keeps clear of X, Y and Z, and then numbered.
     names += [chr(ord("A") + i) if i < 20 else f"V{i}" for i in range(clause.variables - outer)]
 
     def text(atom: Atom) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from ..errors import InputError
+from ..options import option
 from ..store import Facts
 
 TARGETS = {
@@ -19,9 +20,9 @@ TARGETS = {
 }
 """The derived relations, and their arities."""
 
-_MARRIAGE_CHANCE = 0.8
-_MATCHING_TRIES = 8
-_MOST_PEOPLE = 20_000_000
+_MARRIAGE_CHANCE = 0.8  # part of the benchmark's definition: another value grows other trees
+_MATCHING_TRIES = 8  # keeps growth linear in time, even if all the singles are kin
+_MOST_PEOPLE = 20_000_000  # trees are grown in Python lists, which take gigabytes at this size
 _NOBODY = -1
 
 
@@ -59,11 +60,10 @@ class Family:
         parent = pl.concat([father, mother])
         offspring, male = parent.select(x="y", y="x"), pl.Series(np.tile(self.male[child], 2))
         son, daughter = offspring.filter(male), offspring.filter(~male)
+        given = {"father": father, "mother": mother, "son": son, "daughter": daughter}
         match relation:
-            case "father" | "mother" | "son" | "daughter":
-                return {"father": father, "mother": mother, "son": son, "daughter": daughter}[
-                    relation
-                ]
+            case _ if relation in given:
+                return given[relation]
             case "has_father":
                 return father.select("x")
             case "has_sister":
@@ -94,11 +94,10 @@ def family(people: int, *, trees: int = 1, seed: int = 0) -> Family:
     probability 0.8, two random singles marry, unless they are siblings or first cousins.
     """
     if people < 1 or trees < 1 or people * trees > _MOST_PEOPLE:
-        raise InputError(
-            f"--people and --trees must be positive, with {_MOST_PEOPLE:,} at most in all."
-        )
+        both = f"{option('people')} and {option('trees')}"
+        raise InputError(f"{both} must be positive, with {_MOST_PEOPLE:,} at most in all.")
     if seed < 0:
-        raise InputError(f"--seed is {seed}; it must not be negative.")
+        raise InputError(f"{option('seed')} is {seed}; it must not be negative.")
     rng = np.random.default_rng(seed)
     male = rng.random(people * trees) < 0.5
     parents: list[tuple[int, int]] = []
@@ -106,11 +105,9 @@ def family(people: int, *, trees: int = 1, seed: int = 0) -> Family:
         _grow(male[tree * people : (tree + 1) * people], parents, rng)
     father, mother = np.array(parents).T
     person = pl.int_range(people * trees)
-    name = (
-        pl.format("t{}_p{}", person // people, person % people)
-        if trees > 1
-        else pl.format("p{}", person)
-    )
+    name = pl.format("p{}", person % people)
+    if trees > 1:
+        name = pl.format("t{}_{}", person // people, name)
     return Family(pl.select(name).to_series(), male, father, mother)
 
 
@@ -124,11 +121,10 @@ def _grow(male: np.ndarray, parents: list[tuple[int, int]], rng: np.random.Gener
         """Father and grandfathers. Siblings and first cousins have one in common."""
         if parents[person][0] == _NOBODY:
             return set()
-        return {parents[person][0], *(parents[each][0] for each in parents[person])} - {_NOBODY}
+        return {parents[person][0], *(parents[p][0] for p in parents[person])} - {_NOBODY}
 
-    for is_male, (pick, luck, *first_try) in zip(
-        male.tolist(), rng.random((len(male), 4)).tolist(), strict=True
-    ):
+    uniform = rng.random((len(male), 4)).tolist()
+    for is_male, (pick, luck, *first_try) in zip(male.tolist(), uniform, strict=True):
         singles[is_male].append(len(parents))
         parents.append(couples[int(pick * len(couples))])
         if luck >= _MARRIAGE_CHANCE or not men or not women:

@@ -111,9 +111,8 @@ def in_parallel(
                 return
             results[share] = work(*span)
 
-    futures = [
-        _pool(threads - 1, os.getpid()).submit(drain) for _ in range(min(threads, shares) - 1)
-    ]
+    helpers = min(threads, shares) - 1
+    futures = [_pool(threads - 1, os.getpid()).submit(drain) for _ in range(helpers)]
     try:
         drain()
     finally:

@@ -10,12 +10,12 @@ from torch import Tensor, nn
 from ..kernels.spaloc import Gating, Plan, Sources
 from ..kernels.spaloc.layer import combine, max_by, plan, plan_size
 from ..memory import check_fits
+from ..options import option
 from ._orbits import Orbits, relative_permutations
 from ._relation import Domain
 from .choices import Expansion
 
-_CHUNK = 1 << 23
-"""Without gradients, this many numbers are computed at a time, and only open rows are kept."""
+_CHUNK = 1 << 23  # numbers computed at a time in inference, so that shut rows never fill memory
 
 
 class LayerSettings(NamedTuple):
@@ -42,15 +42,16 @@ class RelationalLayer(nn.Module):
         super().__init__()
         self.arity, self.channels, self.settings = arity, channels, settings
         count, lanes = math.factorial(arity), settings.width + 1
-        spread = (1 if settings.tanh else 3) / math.sqrt(min(count * sum(channels), 64) + 1)
-        self.weight = nn.Parameter(torch.randn(count, sum(channels), lanes) * spread)
+        # A sigmoid is flatter than tanh, so its weights start larger. Most inputs of a wide row
+        # are zero, so the fan-in is capped. Gates start out open, with little variation.
+        deviation = (1 if settings.tanh else 3) / math.sqrt(min(count * sum(channels), 64) + 1)
+        self.weight = nn.Parameter(torch.randn(count, sum(channels), lanes) * deviation)
         self.bias = nn.Parameter(torch.zeros(lanes))
         with torch.no_grad():
             self.weight[..., -1] *= 0.3
             self.bias[-1] = 1
-        self.register_buffer(
-            "_relative", torch.tensor(relative_permutations(arity).ravel()), persistent=False
-        )
+        relative = torch.tensor(relative_permutations(arity).ravel())
+        self.register_buffer("_relative", relative, persistent=False)
 
     def forward(
         self,
@@ -68,16 +69,17 @@ class RelationalLayer(nn.Module):
         count, lanes = len(self.weight), settings.width + 1
         tables = (
             self._relative.new_empty(0, max(arity + offset, 0) + 1).int()
-            if each is None
-            else each.sets
-            for each, offset in ((own, 0), (higher, 1), (lower, -1))
+            if operand is None
+            else operand.sets
+            for operand, offset in ((own, 0), (higher, 1), (lower, -1))
         )
         operands: Any = *tables, *domain.additions(settings.expansion, arity - 1)
         size = plan_size(*operands)
+        linked = f", or {option('expand', 'linked')}" if settings.expansion == "all" else ""
         check_fits(
             size * (8 * arity + 20 + torch.is_grad_enabled() * 4 * count * lanes),
             f"A SpaLoc layer over up to {size:,} sets of {arity} entities",
-            "Use --model anchored" + ", or --expand linked" * (settings.expansion == "all") + ".",
+            f"Use {option('model', 'anchored')}{linked}.",
         )
         planned = plan(*operands, size)  # type: ignore[call-arg]
         sets, sources = planned.sets, self._sources(planned, own, higher, lower)
@@ -89,11 +91,10 @@ class RelationalLayer(nn.Module):
         for first in range(0, len(sets) + 1, step):
             span = slice(first, first + step)
             rows = combine(sources, planned.parents, lanes, gating, span)
-            part = _open(Orbits(sets[span], *rows))
+            part = _with_open_gates(Orbits(sets[span], *rows))
             if head is not None:
-                part = part._replace(
-                    values=torch.cat([head(part.values), part.values[..., -1:]], 2)
-                )
+                gates = part.values[..., -1:]
+                part = part._replace(values=torch.cat([head(part.values), gates], 2))
             parts.append(part)
         if len(parts) > 1:
             parts = [Orbits(*map(torch.cat, zip(*parts, strict=True)))]
@@ -106,9 +107,7 @@ class RelationalLayer(nn.Module):
         count, members = len(self.weight), max(self.arity, 1)
         block, nothing = count * len(self.bias), self.bias.new_zeros(0)
         # maps[q, c, p, k] carries channel c of ordering q to lane k of ordering p.
-        maps = self.weight.index_select(0, self._relative).view(
-            count, count, *self.weight.shape[1:]
-        )
+        maps = self.weight.index_select(0, self._relative).unflatten(0, (count, count))
         own_map, higher_map, lower_map = maps.transpose(1, 2).split(self.channels, dim=1)
         parts, strengths = [nothing, nothing, nothing], [nothing]
         if own is not None:
@@ -133,8 +132,8 @@ class RelationalLayer(nn.Module):
         )
 
 
-def _open(orbits: Orbits) -> Orbits:
+def _with_open_gates(orbits: Orbits) -> Orbits:
     kept = orbits.strength.detach().nonzero()[:, 0]
     if len(kept) == len(orbits.sets):
         return orbits
-    return Orbits(*(each.index_select(0, kept) for each in orbits))
+    return Orbits(*(field.index_select(0, kept) for field in orbits))

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from ..kernels import number_rows
+from ..kernels.segments import sum_by
 from ._relation import SparseRelation
 
 
@@ -34,8 +35,8 @@ def orderings(arity: int) -> np.ndarray:
 def relative_permutations(arity: int) -> np.ndarray:
     """Entry [q, p] is the number of the permutation that turns ordering p into ordering q."""
     numbers = {order: number for number, order in enumerate(permutations(range(arity)))}
-    every = orderings(arity)
-    return np.array([[numbers[tuple(np.argsort(p)[q])] for p in every] for q in every])
+    orders = orderings(arity)
+    return np.array([[numbers[tuple(np.argsort(p)[q])] for p in orders] for q in orders])
 
 
 class Orbits(NamedTuple):
@@ -51,20 +52,18 @@ class Orbits(NamedTuple):
         kept = (np.diff(members, axis=1) > 0).all(axis=1)
         sets, at = number_rows(np.hstack([world, members])[kept])
         ranks = (tuples[kept, :, None] > tuples[kept, None, :]).sum(axis=2)
-        digits, every = arity ** np.arange(arity), orderings(arity)
+        digits, orders = arity ** np.arange(arity), orderings(arity)
         number = np.zeros(arity**arity, np.int64)
-        number[every @ digits] = np.arange(len(every))
+        number[orders @ digits] = np.arange(len(orders))
         values = relation.values[torch.from_numpy(kept)]
-        place = torch.tensor(at * len(every) + number[ranks @ digits], device=values.device)
-        blocks = values.new_zeros(len(sets) * len(every), values.shape[1]).index_add(
-            0, place, values
-        )
-        shape = len(sets), len(every), values.shape[1]
+        place = torch.tensor(at * len(orders) + number[ranks @ digits], device=values.device)
+        blocks = sum_by(place, values, len(sets) * len(orders))
+        shape = len(sets), len(orders), values.shape[1]
         on_device = torch.as_tensor(sets, device=values.device)
         return Orbits(on_device, blocks.view(shape), values.new_ones(len(sets)))
 
     def scatter(self) -> SparseRelation:
-        every = orderings(self.sets.shape[1] - 1)
-        columns = np.insert(every + 1, 0, 0, axis=1)
+        orders = orderings(self.sets.shape[1] - 1)
+        columns = np.insert(orders + 1, 0, 0, axis=1)
         rows = self.sets.cpu().numpy()[:, columns].reshape(-1, columns.shape[1])
         return SparseRelation(rows, self.values.flatten(0, 1))

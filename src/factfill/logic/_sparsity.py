@@ -19,7 +19,7 @@ def sparsity_loss(
     Hoyer-Square is (sum g)^2 / sum g^2, which runs from 1 to the number of gates. Where several
     processes share a batch, `total` adds a tensor up over them.
     """
-    sums = [each for gate in gates for each in (gate.sum(), gate.square().sum())]
+    sums = [term for gate in gates for term in (gate.sum(), gate.square().sum())]
     whole = total(torch.stack([*sums, sums[0].new_tensor(tuples)]))
     plain, squares = whole[:-1:2], whole[1::2]
     measures = {"l1": plain, "l2": squares, "hoyer": plain.square() / (squares + 1e-12)}

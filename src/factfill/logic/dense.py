@@ -18,7 +18,7 @@ def reduce(tensor: Tensor, valid: Tensor) -> Tensor:
 def permute(tensor: Tensor) -> Tensor:
     arity = tensor.dim() - 2
     axes = ([1 + order.index(i) for i in range(arity)] for order in permutations(range(arity)))
-    return torch.cat([tensor.permute(0, *each, -1) for each in axes], dim=-1)
+    return torch.cat([tensor.permute(0, *order, -1) for order in axes], dim=-1)
 
 
 def distinct_tuples(sizes: Tensor, arity: int) -> Tensor:
@@ -29,8 +29,8 @@ def distinct_tuples(sizes: Tensor, arity: int) -> Tensor:
         for axis, n in enumerate(shape)
     ]
     valid = sizes.new_ones(len(sizes), *shape, dtype=torch.bool)
-    for each in entity:
-        valid &= each < sizes.view(-1, *[1] * arity)
+    for argument in entity:
+        valid &= argument < sizes.view(-1, *[1] * arity)
     for first, second in combinations(entity, 2):
         valid &= first != second
     return valid

@@ -1,10 +1,10 @@
-"""What a true answer is contrasted with."""
+"""Negatives: the false answers and claims that true ones are compared with."""
 
 import numpy as np
 
 from ..store import ABSENT, Claims, Facts
 
-_REDRAWS = 100
+_REDRAWS = 100  # ends the search for a claim whose variants are nearly all facts
 
 
 class Negatives:

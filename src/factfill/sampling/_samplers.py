@@ -5,7 +5,6 @@ beside a hub than beside an entity with `size` neighbours.
 """
 
 import random
-from collections.abc import Callable
 
 import numpy as np
 
@@ -13,8 +12,11 @@ from ..kernels.spaloc import collect_paths
 from ..store import ABSENT, Claims, Facts, Lists
 from .choices import Sampler
 
+# A walk may be trapped in a small component, so it starts afresh after this many times `size`
+# steps without a new entity.
 _WALK_PATIENCE = 4
-"""A walk starts afresh after this many times `size` steps without a new entity."""
+
+Members = dict[int, None]  # an ordered set
 
 
 def sample_entities(
@@ -22,10 +24,10 @@ def sample_entities(
 ) -> Lists:
     """`count` sets of `size` entities, by neighbour expansion, a random walk or at random."""
     size, draw = min(size, len(facts.entities)), random.Random(int(rng.integers(1 << 62)))
-    grow: Callable[..., None] = {"neighbour": _expand, "walk": _walk, "node": _keep}[sampler]
+    grow = {"neighbour": _expand, "walk": _walk, "node": _add_one}[sampler]
     chosen: list[int] = []
     for _ in range(count):
-        members: dict[int, None] = {}
+        members: Members = {}
         while len(members) < size:
             grow(facts.neighbours.lists, draw.randrange(len(facts.entities)), members, size, draw)
         chosen += members
@@ -33,15 +35,11 @@ def sample_entities(
     return Lists(start, start + size, np.array(chosen, np.int32))
 
 
-def _keep(
-    lists: Lists, seed: int, members: dict[int, None], size: int, draw: random.Random
-) -> None:
+def _add_one(lists: Lists, seed: int, members: Members, size: int, draw: random.Random) -> None:
     members[seed] = None
 
 
-def _expand(
-    lists: Lists, seed: int, members: dict[int, None], size: int, draw: random.Random
-) -> None:
+def _expand(lists: Lists, seed: int, members: Members, size: int, draw: random.Random) -> None:
     """Follow a random link out of the set, until it is full or no link leaves it."""
     frontier = [seed]
     while frontier and len(members) < size:
@@ -55,8 +53,8 @@ def _expand(
             frontier += near.tolist()
 
 
-def _walk(lists: Lists, at: int, members: dict[int, None], size: int, draw: random.Random) -> None:
-    idle = 0
+def _walk(lists: Lists, seed: int, members: Members, size: int, draw: random.Random) -> None:
+    at, idle = seed, 0
     while len(members) < size and idle < _WALK_PATIENCE * size:
         idle = idle + 1 if at in members else 0
         members[at] = None
@@ -76,8 +74,7 @@ def sample_paths(facts: Facts, claims: Claims, size: int, tau: int, seed: int = 
     members = np.zeros((len(arguments), max(size, arguments.shape[1])), np.int32)
     members[new.nonzero()[0], (new.cumsum(axis=1) - 1)[new]] = arguments[new]
     sizes = new.sum(axis=1)
-    collect_paths(
-        facts.neighbours.lists, members, sizes, tau, seed, np.empty((3, tau + 1), np.int64)
-    )
+    stack = np.empty((3, tau + 1), np.int64)
+    collect_paths(facts.neighbours.lists, members, sizes, tau, seed, stack)
     start = np.arange(len(members)) * members.shape[1]
     return Lists(start, start + sizes, members.ravel())

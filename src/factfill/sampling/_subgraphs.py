@@ -36,12 +36,12 @@ class Subgraphs:
         """
         neighbours, world, bounds = facts.neighbours, self.world, offsets(self.sizes)
         # A member looks through its neighbours or its fellow members, whichever are fewer.
-        busy = neighbours.degree[self.origin] > self.sizes[world]
-        calm, busy = np.flatnonzero(~busy), np.flatnonzero(busy)
-        owner, neighbour = neighbours.lists.take(self.origin[calm]).pairs()
-        other, fellow = expand_ranges(bounds[world[busy]], bounds[world[busy] + 1])
-        member = np.concatenate([calm[owner], busy[other], calm])
-        highest = np.concatenate([neighbour, self.origin[fellow], self.origin[calm]])
+        is_hub = neighbours.degree[self.origin] > self.sizes[world]
+        others, hubs = np.flatnonzero(~is_hub), np.flatnonzero(is_hub)
+        owner, neighbour = neighbours.lists.take(self.origin[others]).pairs()
+        hub, fellow = expand_ranges(bounds[world[hubs]], bounds[world[hubs] + 1])
+        member = np.concatenate([others[owner], hubs[hub], others])
+        highest = np.concatenate([neighbour, self.origin[fellow], self.origin[others]])
         ordered = self.origin[member] <= highest
         member = member[ordered]
         pair, fact = neighbours.facts_spanning(self.origin[member], highest[ordered]).pairs()
@@ -52,9 +52,8 @@ class Subgraphs:
         if hidden is not None:
             inside &= fact != hidden[where]
         names = facts.entities.gather(self.origin)
-        return Facts.from_claims(
-            facts.schema, names, Claims(claims.relation, local).take(inside)
-        ), fact[inside]
+        induced = Claims(claims.relation, local).take(inside)
+        return Facts.from_claims(facts.schema, names, induced), fact[inside]
 
     def domain(self, induced: Facts) -> Domain:
         return Domain(self.sizes, induced.neighbours.lists)

@@ -13,8 +13,8 @@ from ..stopping import check_time
 from ..store import ABSENT, Facts, Neighbours, expand_ranges
 from .choices import Calibration
 
-SMOOTHING = 0.9
-_BLOCK = 1 << 20
+SMOOTHING = 0.9  # the label of a true tuple under plain label smoothing, the baseline for "is"
+_BLOCK = 1 << 20  # links followed at a time, which bounds memory and the gap between time checks
 
 
 def count_walks(facts: Facts, arguments: np.ndarray, tau: int) -> np.ndarray:
@@ -74,9 +74,8 @@ def _walks_through(neighbours: Neighbours, rows: np.ndarray, tau: int) -> np.nda
         ways = np.eye(1, spare).repeat(len(rows), axis=0)  # by the number of spare steps used
         for leg in pairwise(order):
             counts = legs[max(leg), min(leg)]
-            ways = np.column_stack(
-                [(ways[:, : k + 1] * counts[:, k::-1]).sum(1) for k in range(spare)]
-            )
+            convolved = [(ways[:, : k + 1] * counts[:, k::-1]).sum(1) for k in range(spare)]
+            ways = np.column_stack(convolved)
         total += ways.sum(axis=1)
     return total
 
@@ -96,14 +95,9 @@ def _walks_between(
     blocks = np.cumsum(neighbours.degree[near]) // _BLOCK
     for block in np.split(np.arange(len(keys)), np.flatnonzero(np.diff(blocks)) + 1):
         check_time()
-        owner, at = expand_ranges(
-            neighbours.lists.start[near[block]], neighbours.lists.stop[near[block]]
-        )
-        onward = _walks_between(
-            neighbours, neighbours.lists.values[at], far[block][owner], steps - 1
-        )
-        for k in range(steps - 1):
-            counts[block, k + 1] = np.bincount(
-                owner, neighbours.links[at] * onward[:, k], len(block)
-            )
+        lists = neighbours.lists.take(near[block])
+        owner, at = expand_ranges(lists.start, lists.stop)
+        onward = _walks_between(neighbours, lists.values[at], far[block][owner], steps - 1)
+        for k, walks in enumerate(onward.T, 1):
+            counts[block, k] = np.bincount(owner, neighbours.links[at] * walks, len(block))
     return counts[back]

@@ -11,19 +11,9 @@ from . import contract as c
 from ._forward import message_of, prior_hidden, row_of
 from ._profiles import embed_backward
 from ._simd import add, load, store, total, where_positive, zero
-from ._steps import (
-    Query,
-    add_outer,
-    add_to_relation,
-    damping,
-    multiply,
-    presence,
-    presence_slope,
-    relation_row,
-    role,
-    squash_backward,
-)
+from ._steps import add_outer, multiply, presence, presence_slope, squash_backward
 from ._tape import Tape
+from ._view import Query, add_to_relation, damping, relation_row, role
 from .contract import Batch, Tables
 
 
@@ -57,11 +47,11 @@ def backward(
         else:
             after = tape.layers[index + 1]
             relation = Weights(tables.relation[index], d.relation[index])
-            _send(graph, relation, query, d_traffic, layer, after, tape)
+            _send(graph, relation, query, d_traffic, index, tape)
             _share(graph, relation, query, layer.shared, after.bundles, tape)
             _unfade(tape.bundles, layer.bundles, layer.shared, layer.bundle_cut)
             _unfade(tape.bundles, layer.shared, after.bundles, layer.shared_cut)
-            _gate_bundles(graph, relation, context, query, layer, after, tape)
+            _gate_bundles(graph, relation, context, query, index, tape)
             _gate_senders(context, layer, after, tape)
         _update(Weights(unmix[index], d.mix[index]), context, layer.senders, end, tape)
         end = np.int64(layer.senders)
@@ -114,14 +104,9 @@ def _update(unmix: Weights, context: Weights, first: int, last: int, tape: Tape)
 
 @inline
 def _send(
-    graph: Graph,
-    relation: Weights,
-    query: Query,
-    d_traffic: np.float32,
-    layer: Any,
-    after: Any,
-    tape: Tape,
+    graph: Graph, relation: Weights, query: Query, d_traffic: np.float32, index: int, tape: Tape
 ) -> None:
+    layer, after = tape.layers[index], tape.layers[index + 1]
     for s in range(layer.senders, after.senders):
         store(tape.d_hidden, s, zero(relation.value))
         tape.senders[s].d_weight = d_traffic
@@ -221,14 +206,9 @@ def _unfade(items: np.ndarray, first: int, last: int, cut: np.float32) -> None:
 
 @inline
 def _gate_bundles(
-    graph: Graph,
-    relation: Weights,
-    context: Weights,
-    query: Query,
-    layer: Any,
-    after: Any,
-    tape: Tape,
+    graph: Graph, relation: Weights, context: Weights, query: Query, index: int, tape: Tape
 ) -> None:
+    layer, after = tape.layers[index], tape.layers[index + 1]
     for at in range(layer.bundles, after.bundles):
         bundle = tape.bundles[at]
         slot = graph.group_slot[bundle.group]

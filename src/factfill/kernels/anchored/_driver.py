@@ -10,8 +10,8 @@ from .._scalars import CHANCES, ONE, ZERO, locate
 from ._backward import backward
 from ._forward import forward, row_of
 from ._profiles import flush_memos
-from ._steps import Query
 from ._tape import Tape
+from ._view import Query
 from .contract import Batch, Budget, Contrast, Scored, Tables
 
 SCORE, PULL_BACK, LOSS, TRACE = 0, 1, 2, 3

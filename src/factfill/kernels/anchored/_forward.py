@@ -10,23 +10,9 @@ from .._scalars import ONE, ZERO, fade, locate, occurrences
 from . import contract as c
 from ._profiles import embed
 from ._simd import add, load, maximum, store, total, zero
-from ._steps import (
-    Query,
-    damping,
-    find_cut,
-    followed,
-    layer_links,
-    multiply,
-    presence,
-    probe,
-    relation_row,
-    relu,
-    role,
-    sigmoid,
-    squash,
-    visible,
-)
+from ._steps import find_cut, layer_links, multiply, presence, probe, relu, sigmoid, squash
 from ._tape import Tape
+from ._view import Query, damping, followed, relation_row, role, visible
 from .contract import Batch, Budget, Tables
 
 _SEARCH_COST = 4  # bisecting a group for one row costs about this many hash look-ups

@@ -13,8 +13,8 @@ from ...store import Graph
 from .._compile import inline
 from .._scalars import ONE, ZERO, hash_chance, last_up_to
 from ._simd import add, load, store, zero
-from ._steps import Query, visible
 from ._tape import Tape
+from ._view import Query, visible
 from .contract import ASKED, BOUND, OTHER, PROFILE_SALT
 
 _SCRATCH = 0  # the memo of every entity that has none of its own

@@ -1,32 +1,16 @@
 """The small steps that the forward and backward CPU kernels are made of."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ...store import Graph
 from .._compile import inline
-from .._scalars import ONE, ZERO, hash_chance, occurrences
-from ._simd import add, lane, load, sqrt, store, where_positive, width, zero
-from .contract import ASKED, BOUND, HALF_PRESENT, OTHER, RELATION_ROWS, links_of
+from .._scalars import ONE, ZERO
+from ._simd import lane, load, sqrt, store, where_positive, width, zero
+from .contract import HALF_PRESENT, links_of
 
 layer_links = inline(links_of)
-
-
-class Query(NamedTuple):
-    """What the inner loops need to know of the current query."""
-
-    slot: int
-    seed: int
-    fact_dropout: int  # out of CHANCES
-    profile_dropout: int
-    hidden: np.ndarray  # fact ids
-    lost: np.ndarray  # the groups of their incidences
-    logical: bool
-    floor: np.float32
-    openness: np.float32
-    tracing: bool
 
 
 @inline
@@ -58,12 +42,6 @@ def presence(mass: np.float32) -> np.float32:
 @inline
 def presence_slope(mass: np.float32) -> np.float32:
     return HALF_PRESENT / ((mass + HALF_PRESENT) * (mass + HALF_PRESENT))
-
-
-@inline
-def damping(query: Query, term: np.float32) -> np.float32:
-    """Scales a logical network's path term into (-1, 1), so a high logit needs open gates."""
-    return ONE / (ONE + abs(term)) if query.logical else ONE
 
 
 @inline
@@ -102,43 +80,6 @@ def probe(table: np.ndarray, key: int) -> np.int64:
         step = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(33)
         cell = (cell + (step | np.uint64(1))) & mask
     return np.int64(cell)
-
-
-@inline
-def followed(query: Query, fact: int, hiding: bool) -> bool:
-    """Whether the query sees this fact. `hiding` says if its group has a hidden one at all."""
-    if hash_chance(fact, query.seed) < query.fact_dropout:
-        return False
-    return not (hiding and occurrences(query.hidden, fact))
-
-
-@inline
-def visible(graph: Graph, query: Query, group: int) -> tuple[int, np.float32]:
-    """A group's size, and log(1 + size), without the facts that are hidden from the query."""
-    lost = occurrences(query.lost, group)
-    size = graph.group_size[group] - lost
-    if query.logical:
-        return size, np.float32(math.log(2) if size else 0)
-    return size, (np.float32(math.log1p(size)) if lost else graph.group_log_size[group])
-
-
-@inline
-def role(graph: Graph, query: Query, slot: int) -> int:
-    """The entry of a table, after those of the slots, for what `slot` is to the query."""
-    related = graph.slot_relation[slot] == graph.slot_relation[query.slot]
-    return len(graph.slot_relation) + (ASKED if slot == query.slot else BOUND if related else OTHER)
-
-
-@inline
-def relation_row(table: np.ndarray, slot: int, slot_role: int, which: int) -> Any:
-    of_slot = load(table, slot * RELATION_ROWS + which)
-    return of_slot + load(table, slot_role * RELATION_ROWS + which)
-
-
-@inline
-def add_to_relation(table: np.ndarray, slot: int, slot_role: int, which: int, row: Any) -> None:
-    add(table, slot * RELATION_ROWS + which, row)
-    add(table, slot_role * RELATION_ROWS + which, row)
 
 
 @inline

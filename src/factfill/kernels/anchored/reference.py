@@ -13,8 +13,8 @@ from torch import Tensor
 
 from ...store import MAX_ARITY, Graph, Lists, offsets
 from .._scalars import CHANCES, FADE, chance
-from .._segments import expand_ranges, max_by, sum_by
 from ..devices import graph_on
+from ..segments import expand_ranges, max_by, sum_by
 from . import contract as c
 from .contract import Batch, Budget, Contrast, Scored, Tables, Trace
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ...store import Lists
-from .._segments import expand_ranges
+from ..segments import expand_ranges
 from ._plan import Plan
 
 

@@ -151,11 +151,8 @@ class _Combine(torch.autograd.Function):
         squashed, strength = np.empty((count, block), "f4"), np.empty(count, "f4")
         out = np.empty((count, block // lanes, lanes), "f4")
         ctx.saved = sources, np.asarray(parents), steepness, gating, squashed, out
-        in_parallel(
-            lambda first, last: fused.combine(first, last, span.start, *ctx.saved, strength),
-            count,
-            _threads(out.size),
-        )
+        arguments = span.start, *ctx.saved, strength
+        in_parallel(lambda *share: fused.combine(*share, *arguments), count, _threads(out.size))
         return torch.from_numpy(out), torch.from_numpy(strength)
 
     @staticmethod
