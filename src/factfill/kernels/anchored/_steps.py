@@ -1,35 +1,16 @@
 """The small steps that the forward and backward CPU kernels are made of."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ...store import Graph
 from .._compile import inline
-from ._simd import add, lane, load, sqrt, store, where_positive, width, zero
-from .contract import ASKED, BOUND, FADE, HALF_PRESENT, OTHER, RELATION_ROWS, chance, links_of
+from .._scalars import ONE, ZERO
+from ._simd import lane, load, sqrt, store, where_positive, width, zero
+from .contract import HALF_PRESENT, links_of
 
-ONE = np.float32(1)
-ZERO = np.float32(0)
-
-hash_chance = inline(chance)
 layer_links = inline(links_of)
-
-
-class Query(NamedTuple):
-    """What the inner loops need to know of the current query."""
-
-    slot: int
-    seed: int
-    fact_dropout: int  # out of CHANCES
-    profile_dropout: int
-    hidden: np.ndarray  # fact ids
-    lost: np.ndarray  # the groups of their incidences
-    logical: bool
-    floor: np.float32
-    openness: np.float32
-    tracing: bool
 
 
 @inline
@@ -64,17 +45,6 @@ def presence_slope(mass: np.float32) -> np.float32:
 
 
 @inline
-def damping(query: Query, term: np.float32) -> np.float32:
-    """Keeps a logical network's path term within (-1, 1), so only open gates can make it sure."""
-    return ONE / (ONE + abs(term)) if query.logical else ONE
-
-
-@inline
-def fade(gate: np.float32, cut: np.float32) -> np.float32:
-    return min(gate, FADE * (gate - cut))
-
-
-@inline
 def find_cut(
     gates: np.ndarray, costs: np.ndarray, count: int, budget: int, floor: np.float32
 ) -> np.float32:
@@ -88,8 +58,8 @@ def find_cut(
     while high - low > 1:
         level, cost = np.int32(middle).view(np.float32), ZERO
         for i in range(count):
-            each = costs[i]
-            cost += each if gates[i] >= level else ZERO
+            price = costs[i]  # loaded outside the condition, so that the loop vectorises
+            cost += price if gates[i] >= level else ZERO
         if cost > np.float32(budget):
             low = middle
         else:
@@ -110,70 +80,6 @@ def probe(table: np.ndarray, key: int) -> np.int64:
         step = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(33)
         cell = (cell + (step | np.uint64(1))) & mask
     return np.int64(cell)
-
-
-@inline
-def occurrences(values: np.ndarray, value: int) -> int:
-    count = 0
-    for each in values:
-        count += each == value
-    return count
-
-
-@inline
-def last_up_to(values: np.ndarray, low: int, stop: int, value: int) -> int:
-    """The last index in the ascending `values[low:stop]` with no more than `value`, or `low`."""
-    size = stop - low
-    while size > 1:
-        half = size // 2
-        low += half if values[low + half] <= value else 0
-        size -= half
-    return low
-
-
-@inline
-def locate(values: np.ndarray, low: int, stop: int, value: int) -> int:
-    """The index of `value` in the ascending `values[low:stop]`, or -1."""
-    at = last_up_to(values, low, stop, value)
-    return at if at < stop and values[at] == value else -1
-
-
-@inline
-def followed(query: Query, fact: int, hiding: bool) -> bool:
-    """Whether the query sees this fact. `hiding` says if its group has a hidden one at all."""
-    if hash_chance(fact, query.seed) < query.fact_dropout:
-        return False
-    return not (hiding and occurrences(query.hidden, fact))
-
-
-@inline
-def visible(graph: Graph, query: Query, group: int) -> tuple[int, np.float32]:
-    """A group's size, and log(1 + size), without the facts that are hidden from the query."""
-    lost = occurrences(query.lost, group)
-    size = graph.group_size[group] - lost
-    if query.logical:
-        return size, np.float32(math.log(2) if size else 0)
-    return size, (np.float32(math.log1p(size)) if lost else graph.group_log_size[group])
-
-
-@inline
-def role(graph: Graph, query: Query, slot: int) -> int:
-    """The entry of a table, after those of the slots, for what `slot` is to the query."""
-    related = graph.slot_relation[slot] == graph.slot_relation[query.slot]
-    return len(graph.slot_relation) + (ASKED if slot == query.slot else BOUND if related else OTHER)
-
-
-@inline
-def relation_row(table: np.ndarray, slot: int, slot_role: int, which: int) -> Any:
-    return load(table, slot * RELATION_ROWS + which) + load(
-        table, slot_role * RELATION_ROWS + which
-    )
-
-
-@inline
-def add_to_relation(table: np.ndarray, slot: int, slot_role: int, which: int, row: Any) -> None:
-    add(table, slot * RELATION_ROWS + which, row)
-    add(table, slot_role * RELATION_ROWS + which, row)
 
 
 @inline
@@ -198,7 +104,7 @@ def multiply(rows: np.ndarray, matrix: np.ndarray, out: np.ndarray, first: int, 
 
 @inline
 def add_outer(left: np.ndarray, right: np.ndarray, out: np.ndarray, first: int, last: int) -> None:
-    """`out += left[first:last].T @ right[first:last]`, in blocks that fit the nearest cache."""
+    """`out += left[first:last].T @ right[first:last]`, in blocks of 32 rows, which fit L1 cache."""
     for block in range(first, last, 32):
         stop, paired = min(block + 32, last), width(left) // 2 * 2 if width(left) <= 32 else 0
         for k in range(0, paired, 2):  # one narrow sum alone would wait for its own additions

@@ -1,6 +1,7 @@
 """The anchored network on Numba kernels, with NumPy arrays in and out."""
 
 import threading
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -15,8 +16,8 @@ from ._tape import Tape, make_tape, total_links
 from .contract import RELATION_ROWS, Batch, Budget, Contrast, Scored, Tables, Trace
 
 NO_CONTRAST = Contrast(Lists.shared(0), np.empty(0, np.float32))
-_ROOM = 1 << 20
-"""Logits are written in blocks of this many, since a budget only bounds how many there are."""
+NO_CONTRAST.excluded.values.setflags(write=False)  # see `_frozen`
+_ROOM = 1 << 20  # logits per block: room for all that a budget allows would be mostly unused
 _local = threading.local()
 
 
@@ -37,7 +38,6 @@ class Job:
         self.graph, self.batch, self.budget = Graph._make(map(_frozen, graph)), batch, budget
         self.arrays = Tables(*map(np.ascontiguousarray, tables))
         self.tables = _as_rows(self.arrays)
-        self.unmix = as_rows(self.arrays.mix.transpose(0, 2, 1).copy())
         depth, arity = len(tables.relation), batch.anchors.shape[1]
         most = arity + total_links(budget, depth) + batch.candidates.sizes
         self.most_rows = np.minimum(most, len(graph.entity_groups) - 1)
@@ -51,7 +51,7 @@ class Job:
             "budget": Budget(*self.budget[:3]),
             "rows": 1 << int(self.most_rows.max(initial=0)).bit_length(),
             "slots": len(self.graph.slot_arity),
-            "lost": max(256, self.lost),
+            "lost": max(256, self.lost),  # a floor, so that small changes need no new tape
             "wide": self.batch.anchors.shape[1] > 2,
         }
         if getattr(_local, "shape", None) != shape:
@@ -72,12 +72,15 @@ class Job:
                 out = Scored(pointers, entity, logit, *per_query)
                 stop = self._run(SCORE, first, last, NO_CONTRAST, out, self.tables)
                 pointers, first = pointers[: stop - first + 1], stop
-                parts.append((np.diff(pointers), entity[: pointers[-1]], logit[: pointers[-1]]))
+                parts.append(
+                    (pointers[1:] - pointers[:-1], entity[: pointers[-1]], logit[: pointers[-1]])
+                )
             return parts
 
-        parts = chain.from_iterable(
-            in_parallel(work, count, threads, min(6 * threads, max(threads, count // 32)))
-        )
+        # Queries differ in cost, so a thread gets up to 6 shares. Those of one share reuse each
+        # other's profiles, so the extra shares are kept to 32 queries or more.
+        shares = min(6 * threads, max(threads, count // 32))
+        parts = chain.from_iterable(in_parallel(work, count, threads, shares))
         sizes, entity, logit = map(np.concatenate, zip(*parts, strict=True))
         return Scored(offsets(sizes), entity, logit, *per_query)
 
@@ -90,14 +93,14 @@ class Job:
             return parts
 
         parts = list(chain.from_iterable(in_parallel(work, len(self.batch.slot), thread_count())))
-        query, traced = (
-            np.repeat(np.arange(len(parts)), list(map(len, parts))),
-            np.concatenate(parts),
-        )
+        query = np.repeat(np.arange(len(parts)), list(map(len, parts)))
+        traced = np.concatenate(parts)
         return Trace(query, *(traced[name].copy() for name in Trace._fields[1:]))
 
     def gradients(self, mode: int, contrast: Contrast, scored: Scored) -> list[np.ndarray]:
         per_query = [np.zeros_like(array) for array in self.arrays[3:]]
+        excluded = contrast.excluded._replace(values=_frozen(contrast.excluded.values))
+        contrast = contrast._replace(excluded=excluded)
 
         def work(first: int, last: int) -> list[np.ndarray]:
             shared = [np.zeros_like(array) for array in self.arrays[:3]]
@@ -105,23 +108,26 @@ class Job:
             self._run(mode, first, last, contrast, scored, d)
             return shared
 
-        mine, *others = in_parallel(work, len(self.batch.slot), thread_count())
+        totals, *others = in_parallel(work, len(self.batch.slot), thread_count())
         for other in others:
-            for total, part in zip(mine, other, strict=True):
+            for total, part in zip(totals, other, strict=True):
                 total += part
-        return [*mine, *per_query]
+        return [*totals, *per_query]
+
+    @cached_property
+    def _unmix(self) -> np.ndarray:
+        return as_rows(self.arrays.mix.transpose(0, 2, 1).copy())
 
     def _run(self, mode: int, first: int, last: int, contrast: Contrast, out: Any, d: Any) -> int:
-        excluded = contrast.excluded._replace(values=_frozen(contrast.excluded.values))
-        contrast = contrast._replace(excluded=excluded)
-        shared = self.graph, self.tables, self.unmix, self.batch, contrast, self.budget
+        unmix = self.tables.mix if mode == SCORE else self._unmix  # scoring does not read it
+        shared = self.graph, self.tables, unmix, self.batch, contrast, self.budget
         return run(mode, first, last, *shared, self.tape(), out, d)
 
 
 def _frozen(array: np.ndarray) -> np.ndarray:
     """A graph in shared memory is read-only. Numba would compile a second time for that type."""
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
@@ -132,9 +138,7 @@ def _per_query(count: int) -> list[np.ndarray]:
 
 def room_for_losses(count: int) -> Scored:
     """Room for one number per query, in place of the logits."""
-    return Scored(
-        np.empty(0, np.int64), np.empty(0, np.int32), np.empty(count, "f4"), *_per_query(0)
-    )
+    return Scored(np.empty(0, "i8"), np.empty(0, "i4"), np.empty(count, "f4"), *_per_query(0))
 
 
 def _as_rows(arrays: Tables) -> Tables:
