@@ -20,8 +20,9 @@ from harness import Cells, parser, print_table
 import factfill
 from factfill.datasets import Family, family
 from factfill.kernels import kernel_threads
+from factfill.models.spaloc._subgraph_task import SubgraphTraining
 from factfill.store import Labels
-from factfill.training import Examples, Limits, Schedule, SubgraphTraining, train
+from factfill.training import Examples, Limits, Schedule, train
 
 KINDS = "spaloc", "nlm"
 FAMILY = {"depth": 5, "breadth": 3, "width": 8, "batch": 8, "subgraph": 20}

@@ -10,7 +10,7 @@ from harness import Cells, parser, print_table
 
 import factfill
 from factfill.datasets import TARGETS, family
-from factfill.models import ClaimCalibration
+from factfill.inference import ClaimCalibration
 from factfill.sampling import Subgraphs, count_walks, information_sufficiency, sample_entities
 from factfill.store import Facts
 

@@ -13,9 +13,10 @@ import factfill
 from factfill import Facts, datasets
 from factfill.evaluation import HeldOut
 from factfill.kernels import kernel_threads
-from factfill.models import AnchoredNetwork, NetworkRanker
-from factfill.training import Limits, RankingTask, Schedule, train
-from factfill.training._shape import choose_shape
+from factfill.models import AnchoredNetwork
+from factfill.models.anchored._ranking_task import RankingTask
+from factfill.models.anchored._shape import choose_shape
+from factfill.training import Limits, Schedule, train
 
 GRAPHS = "grail/fb237_v1", "transductive/FB15k-237", "nary/JF17K-3"
 QUERIES, STEPS, FIRST_STEPS, ROUNDS = 4096, 20, 100, 3
@@ -37,7 +38,7 @@ def measure(options: Namespace, graph: str) -> dict[str, list[float]]:
         train(network, task, Schedule(steps, steps, learning_rate=0.007), Limits(steps=steps))
 
     def rank(network: AnchoredNetwork) -> None:
-        valid.ranks(NetworkRanker(network, facts))
+        valid.ranks(network.part().bind(facts))
 
     torch.manual_seed(0)
     trained = AnchoredNetwork(facts.schema, choose_shape(facts, valid, {}))

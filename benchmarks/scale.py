@@ -14,7 +14,7 @@ import factfill
 from factfill.evaluation import HeldOut
 from factfill.io import format_query
 from factfill.kernels import kernel_threads
-from factfill.training import RankingTask
+from factfill.models.anchored._ranking_task import RankingTask
 
 SIZES = 10**6, 10**7
 QUERIES = 2000

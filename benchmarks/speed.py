@@ -15,9 +15,8 @@ from whole_graph import WholeGraphNetwork
 import factfill
 from factfill.evaluation import HeldOut
 from factfill.kernels import kernel_threads
-from factfill.models import NetworkRanker
-from factfill.training import Limits, RankingTask, Schedule, train
-from factfill.training._recovery import BATCH
+from factfill.models.anchored._ranking_task import BATCH, RankingTask
+from factfill.training import Limits, Schedule, train
 
 Timer = Callable[[], float]
 """Does some work, and returns its milliseconds per query."""
@@ -42,7 +41,7 @@ def anchored(
         network.backend = backend
         with kernel_threads(threads, dense=backend == "reference"):
             if not training:
-                return timed(len(valid), lambda: valid.ranks(NetworkRanker(network, facts)))
+                return timed(len(valid), lambda: valid.ranks(network.part().bind(facts)))
             schedule, limits = Schedule(steps, steps, learning_rate=1e-3), Limits(steps=steps)
             return timed(steps * BATCH, lambda: train(network, task, schedule, limits))
 

@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
@@ -109,3 +110,8 @@ def clubs(seed, members=40):
     ]
     missing = [row for row in rows if row[0] == "likes"][::9]
     return facts_of([row for row in rows if row not in missing]), facts_of(missing)
+
+
+def changed(model, **fields):
+    """The model with other fields in its predictor, such as no blend."""
+    return factfill.Model(replace(model.predictor, **fields), model.summary)

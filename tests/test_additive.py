@@ -29,8 +29,8 @@ from factfill.additive import (
 )
 from factfill.additive._components import gather_features
 from factfill.additive._problem import logistic
-from factfill.evaluation import cells as protocol
 from factfill.kernels.additive import _two_hops
+from factfill.models import _cross_validation as protocol
 
 FACTS = facts_of(random_rows(3, arities=(2, 2, 2, 2), entities=12, count=170))
 SIZE = len(FACTS.entities)

@@ -11,13 +11,7 @@ from support import command, facts_of, random_rows, relatives, untrained
 import factfill
 from factfill import InputError
 from factfill.datasets import family
-from factfill.models import (
-    ConstrainedRanker,
-    Constraints,
-    CountRanker,
-    GraphStatistics,
-    NetworkRanker,
-)
+from factfill.inference import ConstrainedRanker, Constraints, CountRanker, GraphStatistics
 from factfill.store import Lists
 
 COLOURS = "red", "green", "blue"
@@ -46,15 +40,15 @@ def ceilings(rows, *claims, trained=None):
 @given(seed=st.integers(0, 1000))
 def test_the_census_matches_a_plain_count(seed):
     facts = facts_of(random_rows(seed, arities=(2, 1, 3), entities=6 + seed % 30, count=200))
-    census, schema = GraphStatistics.of(facts), facts.schema
+    statistics, schema = GraphStatistics.of(facts), facts.schema
     for slot, (relation, at) in enumerate(
         zip(schema.slot_relation, schema.slot_position, strict=True)
     ):
         rows = [row for name, *row in facts if name == schema.names[relation]]
         sizes = Counter((*row[:at], *row[at + 1 :]) for row in rows if len(row) > 1).values()
-        assert census.answered[slot].tolist() == [sum(n > k for n in sizes) for k in range(17)]
-        assert census.repeats[slot] == sum(row.count(row[at]) > 1 for row in rows)
-        assert census.facts[relation] == len(rows)
+        assert statistics.answered[slot].tolist() == [sum(n > k for n in sizes) for k in range(17)]
+        assert statistics.repeats[slot] == sum(row.count(row[at]) > 1 for row in rows)
+        assert statistics.facts[relation] == len(rows)
 
 
 def test_a_constraint_survives_a_few_errors_but_not_many_exceptions():
@@ -92,7 +86,7 @@ def test_a_small_graph_borrows_the_constraints_of_the_training_graph():
 def test_constrained_logits_are_the_plain_ones_with_their_penalties(unlearned):
     facts = facts_of(pharmacy())
     plain, constraints = (
-        NetworkRanker(untrained(facts.schema, rows=3, links=6), facts),
+        untrained(facts.schema, rows=3, links=6).part().bind(facts),
         Constraints(facts),
     )
     queries = facts.claims().queries(facts.schema)[1]

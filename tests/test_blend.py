@@ -1,16 +1,14 @@
 """The default model's parts: when they are kept, when they apply, and what probabilities mean."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
 from sklearn.calibration import calibration_curve
-from support import clubs, command, facts_of, random_rows, relatives, write_triples
+from support import changed, clubs, command, facts_of, random_rows, relatives, write_triples
 
 import factfill
 from factfill.evaluation import calibration_error
-from factfill.models import Analogies
+from factfill.models.analogies.predict import AnalogyPart
 from factfill.store import EncodedQueries, Fingerprint, hold_out
 from factfill.training._blending import BlendSample
 
@@ -23,24 +21,20 @@ def blend():
     return factfill.fit(GIVEN, steps=100, depth=1, quiet=True)
 
 
-def network_alone(model):
-    return replace(model, blend=None, odds=model.odds[:1])
-
-
 def test_factors_are_kept_where_they_help(blend):
     assert list(blend.parts) == ["anchored", "factors"]
-    alone = network_alone(blend).evaluate(GIVEN, MISSING)["mrr"]
+    alone = changed(blend, blend=None).evaluate(GIVEN, MISSING)["mrr"]
     assert blend.evaluate(GIVEN, MISSING)["mrr"] > alone + 0.1
 
 
 def test_they_drop_out_on_another_graph_with_the_same_names(blend):
     other, missing = clubs(1)
     assert other.entities.equals(GIVEN.entities)
-    assert blend.score(other, missing).equals(network_alone(blend).score(other, missing))
+    assert blend.score(other, missing).equals(changed(blend, blend=None).score(other, missing))
 
 
 def test_they_drop_out_for_new_entities_and_for_given_facts(blend):
-    grown, alone = facts_of([*GIVEN, ("likes", "new", "m1")]), network_alone(blend)
+    grown, alone = facts_of([*GIVEN, ("likes", "new", "m1")]), changed(blend, blend=None)
     for verb in (
         lambda model: model.predict(grown, "likes(new, ?)", top=99).sort("entity"),
         lambda model: model.score(grown, suspicious=True).sort("arguments"),
@@ -48,7 +42,7 @@ def test_they_drop_out_for_new_entities_and_for_given_facts(blend):
         np.testing.assert_allclose(
             *(verb(each)["probability"] for each in (blend, alone)), rtol=1e-3
         )
-    unconstrained = (replace(each, census=None) for each in (blend, alone))
+    unconstrained = (changed(each, statistics=None) for each in (blend, alone))
     mixed, plain = (each.predict(grown, "likes(m0, ?)", top=99) for each in unconstrained)
     assert mixed["entity"].to_list() != plain["entity"].to_list()
     shares = (each.filter(entity="new")["score"].item() for each in (mixed, plain))
@@ -69,7 +63,7 @@ def test_they_stay_when_some_facts_and_entities_are_gone_and_leave_with_a_warnin
         facts_of([x for x in MISSING if "m7" not in x]),
     )
     fewer = facts_of([row for i, row in enumerate(rows) if i % 8])
-    alone = network_alone(blend).evaluate(fewer, test, known=GIVEN)["mrr"]
+    alone = changed(blend, blend=None).evaluate(fewer, test, known=GIVEN)["mrr"]
     assert (
         blend.evaluate(fewer, test, known=GIVEN)["mrr"] > alone + 0.1
         and "left out" not in caplog.text
@@ -107,12 +101,10 @@ def test_calibration_error_matches_scikit_learn():
     assert calibration_error(probability, right) == pytest.approx(expected)
 
 
-def test_crowding_knows_that_nobody_has_two_fathers():
+def test_good_turing_knows_that_nobody_has_two_fathers():
     facts = relatives(400, seed=0)
     slots = facts.schema.first_slot[[facts.schema.ids[r] for r in ("father", "grandparent")]] + 1
-    father, grandparent = facts.good_turing.rates(
-        EncodedQueries(slots, np.zeros((2, 2))), np.array([1, 3])
-    )[0]
+    father, grandparent = facts.good_turing.rates(slots, np.array([1, 3]))[0]
     assert father < 0.05 and grandparent > 4
 
 
@@ -171,6 +163,6 @@ def test_analogies_match_their_sums():
                 swapped = (*asked[:at], row[at], *asked[at + 1 :])
                 expected[1, list(answers(swapped, 1))] += likeness
     queries = EncodedQueries(np.array([1, 3]), np.array([asked, (0, 1, -1)]))
-    found = Analogies(facts.schema, {}, {}).logits(facts, queries)
+    found = AnalogyPart("analogies", facts.schema, {}, {}).bind(facts).matrix(queries)
     np.testing.assert_allclose(found[0], np.log1p(100 * expected).sum(0), rtol=1e-5)
     assert not found[1].any()

@@ -1,7 +1,6 @@
 """What every kind of model promises. A new kind fails here until it has an entry."""
 
 from functools import cache
-from typing import get_args
 
 import numpy as np
 import polars as pl
@@ -11,7 +10,7 @@ from support import clubs, facts_of
 
 import factfill
 from factfill import InputError
-from factfill.api._fit import Kind
+from factfill.models import model_kinds
 
 SMALL = {"steps": 3, "width": 4, "depth": 2, "subgraph": 4, "batch": 8}
 SETTINGS = {
@@ -26,7 +25,7 @@ TIED_ALONE = "additive", "rescal"
 GIVEN, MISSING = clubs(0)
 QUERIES = [(x, r, "?") for r, x, _ in MISSING][::9] + [("?", r, y) for r, _, y in MISSING][::11]
 
-pytestmark = pytest.mark.parametrize("kind", get_args(Kind))
+pytestmark = pytest.mark.parametrize("kind", model_kinds())
 
 
 def fit(kind, facts=GIVEN, **options):

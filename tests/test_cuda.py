@@ -42,7 +42,7 @@ def assert_agree(model, path, facts, test):
     gpu, cpu = on_both(model, path, "infer", facts, min_probability=0.2)
     assert gpu["probability"].sum() == pytest.approx(cpu["probability"].sum(), abs=0.5)
     gpu, cpu = on_both(model, path, "evaluate", facts, test)
-    figure = "accuracy" if model.labelled else "mrr"
+    figure = "accuracy" if gpu["protocol"] == "labels" else "mrr"
     assert gpu[figure] == pytest.approx(cpu[figure], abs=0.02)
     gpu, cpu = on_both(model, path, "explain", facts, f"{relation}({', '.join(arguments)})")
     assert gpu[0].probability == pytest.approx(cpu[0].probability, abs=2e-3)

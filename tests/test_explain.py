@@ -12,7 +12,8 @@ from support import clubs, command, facts_of, random_rows, write_triples
 from test_reading import names
 
 import factfill
-from factfill.datalog._clauses import ANY, DIFFERENT, Atom, Clause, count_clause
+from factfill.datalog import ANY, DIFFERENT, Atom
+from factfill.datalog._clauses import Clause, count_clause
 from factfill.datalog._text import clause_text, fact_text
 from factfill.datasets import family
 from factfill.explain import _theory
@@ -231,4 +232,5 @@ def test_commands(folder, strangers):
     assert (
         command("rules", *apply, "--target", relation, "--with-facts", "-o", "all.lp").status == 0
     )
-    assert (relation, x, y) in run_clingo(Path("all.lp").read_text())
+    missing = set(strangers[1].only([relation]))  # the rules come from a sample, so may miss a few
+    assert len(missing & run_clingo(Path("all.lp").read_text())) >= 0.8 * len(missing)

@@ -3,7 +3,6 @@
 import csv
 import io
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,7 @@ import pytest
 from hypothesis import given, strategies as st
 from scipy.stats import binomtest
 from sklearn import metrics
-from support import clubs, command, facts_of, relatives, write_triples
+from support import changed, clubs, command, facts_of, relatives, write_triples
 
 import factfill
 from factfill import InputError
@@ -145,8 +144,12 @@ def test_parts_are_not_tested_on_the_facts_that_they_were_fitted_to(count, caplo
     model = factfill.fit(facts, steps=100, depth=1, quiet=True)
     seen = np.isin(np.arange(len(facts)), 7 + 20 * np.arange(count))
     rest, test = facts.subset(~seen), facts.subset(seen)
-    assert model.blend and model.evaluate(rest, missing) and "fitted to some" not in caplog.text
-    alone = replace(model, blend=None).evaluate(rest, test)
+    assert (
+        model.predictor.blend
+        and model.evaluate(rest, missing)
+        and "fitted to some" not in caplog.text
+    )
+    alone = changed(model, blend=None).evaluate(rest, test)
     assert model.evaluate(rest, test) == alone and "fitted to some of the test" in caplog.text
     with pytest.raises(InputError, match="fitted to some of the test"):
         factfill.fit(facts, model="rescal", trials=1, quiet=True).evaluate(rest, test)

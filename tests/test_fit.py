@@ -9,16 +9,14 @@ from support import facts_of, random_rows, relatives
 import factfill
 from factfill import InputError
 from factfill.evaluation import HeldOut
+from factfill.models.anchored._ranking_task import measure_isolation
+from factfill.models.anchored._shape import choose_shape
 from factfill.training._adamw import AdamW
-from factfill.training._recovery import measure_isolation
-from factfill.training._shape import choose_shape
 
 
 def same_weights(first, second):
-    pairs = zip(
-        first.network.state_dict().values(), second.network.state_dict().values(), strict=True
-    )
-    return all(torch.equal(*pair) for pair in pairs)
+    ours, theirs = (model.predictor.network.arrays for model in (first, second))
+    return all(np.array_equal(ours[name], theirs[name]) for name in ours)
 
 
 def test_rules_carry_over_to_unseen_entities(model, strangers):
@@ -98,7 +96,10 @@ def test_seed_decides_the_model_and_row_order_does_not():
         factfill.fit(facts_of(table), steps=5, seed=seed, threads=2)
         for table, seed in ((rows, 1), (rows[::-1], 1), (rows, 2))
     )
-    assert same_weights(first, again) and first.odds == again.odds
+    assert (
+        same_weights(first, again)
+        and first.predictor.network_calibration == again.predictor.network_calibration
+    )
     assert not same_weights(first, other)
     assert torch.equal(state, torch.get_rng_state())
 
@@ -127,7 +128,7 @@ def test_continuing_learns_a_new_relation_and_leaves_the_start_alone(model, stra
     assert "child" in continued.targets
     assert continued.evaluate(grown, missing)["mrr"] > 0.85
     assert model.evaluate(given, missing) == before
-    with pytest.raises(InputError, match="--from keeps"):
+    with pytest.raises(InputError, match="`start` keeps"):
         factfill.fit(given, start=model, width=16)
 
 
@@ -136,7 +137,7 @@ def test_a_targeted_model_answers_only_its_target(strangers, caplog):
     model = factfill.fit(given, target="uncle", valid=missing, steps=2)
     assert factfill.fit(given, start=model, steps=1).targets == ("uncle",)
     assert model.evaluate(given, missing)["queries"] == 2 * len(missing.only(["uncle"]))
-    assert "other than the model's --target" in caplog.text
+    assert "other than the model's `target`" in caplog.text
     with pytest.raises(InputError, match="trained to predict 'uncle'"):
         model.predict(given, "father(p9', ?)")
     with pytest.raises(InputError, match="Did you mean 'uncle'"):
@@ -162,7 +163,7 @@ def test_a_targeted_model_answers_only_its_target(strangers, caplog):
     ids=str,
 )
 def test_bad_options_are_named(option):
-    with pytest.raises(InputError, match=next(iter(option)).replace("_", "-")):
+    with pytest.raises(InputError, match=next(iter(option))):
         factfill.fit([("a", "r", "b")], **option)
 
 

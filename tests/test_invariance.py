@@ -6,11 +6,11 @@ import torch
 from support import all_logits, facts_of, random_rows, rows_of, untrained
 
 from factfill.evaluation import HeldOut
+from factfill.inference import directions
 from factfill.kernels.anchored.contract import ANCHOR_LINKS
-from factfill.models import NetworkRanker, directions
+from factfill.models.anchored._ranking_task import RankingTask
 from factfill.sampling import make_batch
 from factfill.store import Lists
-from factfill.training import RankingTask
 
 ARITIES = {"triples": (2, 2, 2), "mixed": (1, 2, 3, 4)}
 TIGHT = {"rows": 5, "links": 40}
@@ -30,7 +30,7 @@ def test_a_hidden_fact_is_as_good_as_absent(arities, shape):
         assert np.abs(all_logits(network, facts, queries) - lacking).max() > 1e-4
 
 
-@pytest.mark.parametrize("isolation", [0, 1])
+@pytest.mark.parametrize("isolation", [0.0, 1.0])
 def test_training_hides_each_target_fact(isolation):
     facts = facts_of(random_rows(4, entities=10))
     rows, everything = list(facts), np.arange(len(facts))
@@ -62,7 +62,7 @@ def test_a_given_claim_scores_as_if_it_were_not_given(model, strangers):
     assert given["known"][0] and not absent["known"][0]
     assert given["score"][0] == pytest.approx(absent["score"][0], abs=0.02)  # the mean prior moves
     pairs = ((each, each.encode(claim.to_frame())) for each in (strangers[0], without))
-    shares = (directions(NetworkRanker(model.network, a), b).inputs[:, 0] for a, b in pairs)
+    shares = (directions(model.parts["anchored"].bind(a), b).inputs[:, 0] for a, b in pairs)
     np.testing.assert_allclose(*shares, atol=1e-4)
 
 
@@ -89,7 +89,7 @@ def test_names_and_row_order_do_not_matter(rows, backend):
         network = untrained(facts.schema, **TIGHT)
         network.backend = backend
         claims = facts.encode(rows_of(table))
-        results.append(directions(NetworkRanker(network, facts), claims).inputs)
+        results.append(directions(network.part().bind(facts), claims).inputs)
     np.testing.assert_allclose(*results, atol=1e-4)
 
 

@@ -15,7 +15,8 @@ from factfill.datasets import family
 from factfill.kernels.additive import _two_hops
 from factfill.logic import RelationalLayer
 from factfill.models import AnchoredNetwork
-from factfill.training import _checkpoint, _latent, _loop
+from factfill.models.additive import learn as additive
+from factfill.training import _checkpoint, _loop
 
 PEOPLE = 3000
 
@@ -64,7 +65,7 @@ def test_spaloc_does_not_begin_a_layer_that_cannot_end_in_time(clock):
 
 
 def test_the_additive_model_gives_up_counting_paths_at_the_time_limit(clock, monkeypatch, caplog):
-    monkeypatch.setattr(_latent, "_PATH_STEPS", 100)
+    monkeypatch.setattr(additive, "_PATH_STEPS", 100)
     clock(_two_hops, "_count", lambda pairs: 0.01 * pairs)
     model = factfill.fit(clubs(0)[0], model="additive", time=2, quiet=True)
     assert time.monotonic() < 3 and "could not be fitted in time" in caplog.text

@@ -229,7 +229,7 @@ def test_real_features_and_a_multi_class_target(kind, shape):
 
 def test_what_cannot_fit_in_memory_is_refused():
     pair = {2: SparseRelation(np.array([[0, 0, 1]]), torch.ones(1, 1))}
-    with pytest.raises(InputError, match=r"nlm on 5,000 entities.*--model spaloc"):
+    with pytest.raises(InputError, match=r"nlm on 5,000 entities.*model='spaloc'"):
         NLM({2: 1}, {2}, MachineShape())(Domain(np.array([5000]), Lists.shared(5000)), pair)
     with pytest.raises(InputError, match="expand='linked'"):
         network = SpaLoc({2: 1}, {2}, SpaLocShape(expand="all", width=1))

@@ -27,7 +27,7 @@ def test_it_holds_no_name(kind, tmp_path):
     options = {"steps": 60, "depth": 1} if kind == "auto" else {"trials": 1}
     model = factfill.fit(facts, model=kind, quiet=True, **options)
     model.save(tmp_path / "m")
-    assert model.blend and b"secret" not in (tmp_path / "m").read_bytes()
+    assert model.predictor.blend and b"secret" not in (tmp_path / "m").read_bytes()
 
 
 RELEASED = sorted(Path(__file__).parent.glob("model_files/format-*/*.model"))

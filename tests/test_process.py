@@ -18,8 +18,9 @@ def python(code, **environment):
 
 def test_help_loads_no_heavy_library():
     shown = python(
-        "import sys; from factfill.cli import app\n"
-        "for verb in ([], ['fit'], ['predict']): app([*verb, '--help'], standalone_mode=False)\n"
+        "import sys; from factfill.cli import make_app\n"
+        "for verb in ([], ['fit'], ['predict']):\n"
+        "    make_app(verb)([*verb, '--help'], standalone_mode=False)\n"
         "print('loaded:', {'torch', 'numba', 'numpy', 'scipy', 'polars'} & set(sys.modules))"
     )
     assert "--keep-known" in shown and "loaded: set()" in shown

@@ -8,29 +8,25 @@ from hypothesis import given, strategies as st
 from scipy.special import logsumexp
 from support import all_logits, facts_of, random_rows, untrained
 
-from factfill.evaluation import AUC_PROTOCOLS, HeldOut, auc_pr, ranking_metrics
+from factfill.evaluation import AUC_PROTOCOLS, HeldOut, ScoredClaims, negatives, ranking_metrics
+from factfill.inference import (
+    Background,
+    DenseLogits,
+    Ranker,
+    SharedRow,
+    SparseLogits,
+    _sparse_logits,
+)
 from factfill.kernels import kernel_threads
-from factfill.models import Background, DenseLogits, NetworkRanker, SharedRow, SparseLogits, _logits
+from factfill.models.anchored.network import AnchoredNetwork
 from factfill.store import Lists, offsets
 
 
-class FixedRanker:
+class FixedRanker(Ranker):
     """Gives each entity the same logit in every query."""
 
-    cells = 0
-
     def __init__(self, facts, logit):
-        self.ranker = self
         self.facts, self.background = facts, Background(np.array(logit, np.float32))
-
-    def score(self, claims):
-        return self.background.logit[claims.arguments].sum(axis=1)
-
-    def tied(self, queries):
-        return np.zeros(len(queries.slot), bool)
-
-    def check_affordable(self, queries):
-        pass
 
     def logits(self, queries, hidden):
         count = len(queries.slot)
@@ -89,7 +85,7 @@ def test_logits_behave_like_their_matrix(kind, seed, spread):
     answer, allowed = rng.integers(entities, size=queries), rng.random(entities) < 0.7
     logits = SparseLogits(*sparse, list(map(Background, base)), which, shared)
     logits = DenseLogits.over(logits.matrix()) if kind == "dense" else logits
-    with mock.patch.object(_logits, "MANY_EXCLUDED", 0 if kind == "narrowed" else 99):
+    with mock.patch.object(_sparse_logits, "MANY_EXCLUDED", 0 if kind == "narrowed" else 99):
         for part in (excluded & allowed, excluded):
             logits = logits.without(Lists.grouped(queries, *part.nonzero()), answer)
 
@@ -120,7 +116,7 @@ def test_a_shared_row_gives_the_logits_of_listing_everyone():
         facts.claims().queries(facts.schema),
     )
     queries = queries.take(np.argsort(queries.slot))
-    logits = NetworkRanker(network, facts).logits(queries, Lists.shared(len(queries.slot)))
+    logits = network.part().bind(facts).logits(queries, Lists.shared(len(queries.slot)))
     assert sum(row.bonus > 0.01 for row in logits.shared.values()) > 20
     np.testing.assert_allclose(logits.matrix(), all_logits(network, facts, queries), atol=1e-5)
 
@@ -129,7 +125,10 @@ def test_evaluate_matches_a_dense_count(model, strangers):
     given, missing = strangers
     true, names = {*given, *missing}, given.entities.to_list()
     _, queries = missing.claims().queries(missing.schema)
-    matrix, ranks = iter(all_logits(model.network, given, queries)), []
+    matrix, ranks = (
+        iter(all_logits(AnchoredNetwork.restore(model.parts["anchored"]), given, queries)),
+        [],
+    )
     for relation, *pair in missing:
         for position, right in enumerate(pair):
             logit = dict(zip(names, next(matrix), strict=True))
@@ -165,10 +164,14 @@ def test_a_test_fact_in_the_graph_is_hidden(model, strangers, caplog):
 def test_auc_pr_of_a_perfect_and_of_a_constant_scorer(protocol, constant):
     """The trapezoid from (recall 0, precision 1) to (1, 1/2) is what rewards ties."""
     graph = facts_of([("r", f"n{i}", f"n{(i + 1) % 50}") for i in range(50)])
-    ranker, rng = FixedRanker(graph, [0] * 50), np.random.default_rng(0)
-    assert auc_pr(ranker, graph.claims(), AUC_PROTOCOLS[protocol], rng) == constant
-    ranker.score = lambda claims: graph.find(claims) >= 0
-    assert auc_pr(ranker, graph.claims(), AUC_PROTOCOLS[protocol], rng) == 1
+    true, protocol = graph.claims(), AUC_PROTOCOLS[protocol]
+    false = negatives(graph, true, protocol, np.random.default_rng(0))
+
+    def area(score):
+        return ScoredClaims.of(graph, score, true, false).assess(protocol.trapezoid).figure.value
+
+    assert area(lambda claims: np.zeros(len(claims.relation))) == constant
+    assert area(lambda claims: graph.find(claims) >= 0) == 1
 
 
 def test_auc_pr_counts_unseen_entities_against_the_model(model, strangers):

@@ -10,7 +10,7 @@ import factfill
 from factfill import InputError
 from factfill.datasets import family
 from factfill.evaluation import Confusion, average_precision, best_f1
-from factfill.kernels.anchored import Budget
+from factfill.models.anchored import _derive
 
 SMALL, NEW = family(400, seed=1), family(1000, seed=2)
 JSONL = "--format", "jsonl"
@@ -78,14 +78,13 @@ def test_many_small_worlds_train_as_well():
     assert derived(model, NEW.facts()) == set(NEW.labels("grandparent"))
 
 
-def test_no_budget_cuts_an_answer(uncle):
+def test_no_budget_cuts_an_answer(uncle, monkeypatch):
     kids = [("son", "granny", f"u{i}") for i in range(3000)] + [
         ("mother", f"u{i}", "granny") for i in range(3000)
     ]
     facts = facts_of([*kids, ("father", "x", "u0"), ("son", "u0", "x")])
-    uncle.network.budget = uncle.network.budget._replace(rows=1, links=2)
+    monkeypatch.setattr(_derive, "_FIRST_BUDGET", _derive._FIRST_BUDGET._replace(rows=1, links=2))
     assert derived(uncle, facts) == {("uncle", "x", f"u{i}") for i in range(1, 3000)}
-    assert uncle.network.budget > Budget(1, 2)
 
 
 @pytest.mark.parametrize("model", ["anchored", "spaloc"])

@@ -13,7 +13,7 @@ from support import clubs, command, facts_of, relatives, write_triples
 
 import factfill
 from factfill import InputError
-from factfill.api._fit import _choose_targets
+from factfill.api._training_data import _choose_targets
 from factfill.datasets import family
 from factfill.training import _checkpoint
 
@@ -166,6 +166,4 @@ def test_two_processes_train_as_one(options, tmp_path, monkeypatch):
     one, two = (factfill.load(tmp_path / name).parts for name in ("one", "two"))
     assert list(one) == list(two) and ("factors" in one) == (options == TEAMS["blend"])
     for kind in one:
-        torch.testing.assert_close(
-            one[kind].state_dict(), two[kind].state_dict(), atol=2e-3, rtol=0
-        )
+        torch.testing.assert_close(one[kind].arrays, two[kind].arrays, atol=2e-3, rtol=0)

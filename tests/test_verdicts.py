@@ -9,7 +9,7 @@ from factfill import InputError
 from factfill.datasets import family
 from factfill.evaluation import LabelCounts, LabelledPredictions, Predictions
 from factfill.memory import TooLarge
-from factfill.models import MachineRules
+from factfill.models.spaloc.predict import MachineDeriver
 from factfill.store import Labels
 from factfill.training import Examples
 
@@ -52,7 +52,9 @@ def test_coin_flips_are_not_learned(arity, listed, seed, tmp_path, caplog):
 def test_spaloc_without_labels_gets_a_verdict_too(count, verdict):
     facts = facts_of(random_rows(0, entities=count // 3, count=count))
     model = factfill.fit(facts, model="spaloc", steps=10, width=4, batch=8, subgraph=4, quiet=True)
-    assert model.summary["verdict"] == verdict and model.census.entities == len(facts.entities)
+    assert model.summary["verdict"] == verdict and model.predictor.statistics.entities == len(
+        facts.entities
+    )
     assert model.score(facts, suspicious=True)["probability"].max() < 0.5
 
 
@@ -116,7 +118,7 @@ def test_stray_false_labels_are_refused_and_the_remedy_works(tmp_path):
             factfill.fit(FACTS, **options, **QUICK)
     model = factfill.fit(FACTS, labels=clean, **QUICK | {"steps": 200})
     assert model.evaluate(FACTS, clean)["f1"] == 1
-    with pytest.raises(InputError, match=r"--test.*only 5 false"):
+    with pytest.raises(InputError, match=r"`test`.*only 5 false"):
         model.evaluate(FACTS, stray)
 
 
@@ -174,7 +176,7 @@ def test_a_dense_network_that_cannot_take_the_graph_gets_its_threshold_from_subg
         raise TooLarge("The graph is too large.")
         yield
 
-    monkeypatch.setattr(MachineRules, "derive_runs", refuse)
+    monkeypatch.setattr(MachineDeriver, "derive_runs", refuse)
     tree, other = family(300), family(30, seed=1)
     # Subgraphs cut fathers off, so a logit of zero would give everybody one.
     settings = {"model": "spaloc", "expand": "all", "calibration": "none", "steps": 200}

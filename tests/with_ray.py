@@ -8,8 +8,8 @@ import ray
 from support import clubs, relatives
 
 import factfill
-from factfill.api import _completing, _deriving
 from factfill.datasets import family
+from factfill.engines import _ranking, _rules
 
 
 @pytest.fixture(scope="module")
@@ -22,8 +22,8 @@ def cluster():
 
 
 def test_sharded_results_are_those_of_one_process(cluster, model, strangers, monkeypatch):
-    monkeypatch.setattr(_completing, "_SHARD", 50)
-    monkeypatch.setattr(_deriving, "_SHARD", 30)
+    monkeypatch.setattr(_ranking, "_SHARD", 50)
+    monkeypatch.setattr(_rules, "_SHARD", 30)
     given, missing = strangers
     queries, (members, _) = [(x, r, "?") for r, x, _ in missing], clubs(0)
     rule = factfill.fit(

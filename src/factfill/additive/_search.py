@@ -52,7 +52,7 @@ class Solution(NamedTuple):
         groups = _groups(self.tails, len(frames[0])), _groups(self.heads, len(frames[0]))
         return low_rank(frames, groups, self.parameters)
 
-    def of_features(
+    def feature_logits(
         self, context: Context, relation: int, heads: np.ndarray, tails: np.ndarray
     ) -> np.ndarray:
         """The features' part of each pair's logit."""
@@ -68,7 +68,7 @@ class Solution(NamedTuple):
         tails: np.ndarray,
     ) -> np.ndarray:
         latent = paired_product(*self.low_rank(frames), heads, tails) + self.parameters.bias
-        return latent + self.of_features(context, relation, heads, tails)
+        return latent + self.feature_logits(context, relation, heads, tails)
 
     @property
     def local(self) -> bool:

@@ -1,10 +1,6 @@
-"""What users call: `fit`, `load`, and the verbs of a `Model`."""
+"""What users call: `fit`, `load`, and the verbs of a `Model` and of a `Reasoner`."""
 
-from ._cross_validation import cross_validate
-from ._evaluation import Evaluation
-from ._file import load
-from ._fit import fit
-from ._model import Model
-from ._queries import Queries
+import lazy_loader
 
-__all__ = ["Evaluation", "Model", "Queries", "cross_validate", "fit", "load"]
+# The names are listed in __init__.pyi. Each is imported on first use, as `fit` needs PyTorch.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

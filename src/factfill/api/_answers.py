@@ -1,22 +1,20 @@
-"""The table that `predict` returns."""
+"""The tables that `predict`, `score` and `infer` return."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from ..engines import Answers, Engine, RunShards
 from ..errors import InputError
+from ..inference import safe_log
 from ..io import ReadOptions, read_names
+from ..options import option
 from ..progress import counted, log
-from ..store import ABSENT, Claims, EncodedQueries, Facts, encode_names
+from ..store import ABSENT, Claims, EncodedQueries, Facts, distinct, encode_names
 from ._queries import Queries, unknown_entity
-from ._sharding import RunShards
-
-if TYPE_CHECKING:
-    from ._model import Engine
-
-_LEAST_LOGGED = 1e-300
 
 
 def candidate_mask(candidates: Any, graph: Facts, reading: ReadOptions | None) -> np.ndarray | None:
@@ -28,94 +26,125 @@ def candidate_mask(candidates: Any, graph: Facts, reading: ReadOptions | None) -
     if (unknown := ids == ABSENT).any():
         first = unknown_entity(names[unknown.argmax()], graph)
         if unknown.all():
-            raise InputError(f"--candidates has no name that is in the facts: {first}")
+            raise InputError(f"{option('candidates')} has no name that is in the facts: {first}")
         log.warning(f"Left out {counted(unknown.sum(), 'candidate')}. For one, {first}")
     return np.bincount(ids[~unknown], minlength=len(graph.entities)) > 0
 
 
+def claim_table(facts: Facts, claims: Claims, **figures: np.ndarray) -> pl.DataFrame:
+    """`relation`, `arguments`, the figures, and then `head` and `tail`."""
+    ends = (facts.all_names.gather(ids) for ids in _pair_ends(facts, claims))
+    return facts.name(claims).with_columns(**figures, head=next(ends), tail=next(ends))
+
+
+def _pair_ends(facts: Facts, claims: Claims) -> np.ndarray:
+    """A row of heads and one of tails. Both are ABSENT for a claim that is no pair."""
+    first_two = claims.arguments.take([0, 1], axis=1, mode="clip").T
+    return np.where(facts.schema.arity[claims.relation] == 2, first_two, ABSENT)
+
+
+class Listed(NamedTuple):
+    """Answers, each with the claim that it makes."""
+
+    query: np.ndarray  # an index into the queries as they were given
+    name: np.ndarray  # an index into `Facts.all_names`
+    score: np.ndarray
+    probability: np.ndarray
+    probability_if_missing: np.ndarray
+    known: np.ndarray
+    relation: np.ndarray
+    arguments: np.ndarray
+
+    def take(self, which: np.ndarray) -> "Listed":
+        return Listed._make(column[which] for column in self)
+
+    def table(self, facts: Facts, texts: list[str]) -> pl.DataFrame:
+        count, ends = len(self.query), _pair_ends(facts, Claims(self.relation, self.arguments))
+        ids = np.concatenate([self.name, len(facts.entities) + self.relation, *ends])
+        names = facts.all_names.gather(ids)
+        entity, relation, head, tail = (names.slice(i * count, count) for i in range(4))
+        columns = {
+            "query": pl.Series(values=[texts[i] for i in self.query.tolist()], dtype=pl.String),
+            "rank": _places(self.query) + 1,
+            "entity": entity,
+            "score": self.score,
+            "probability": self.probability,
+            "known": self.known,
+            "index": self.query,
+            "probability_if_missing": self.probability_if_missing,
+        }
+        return pl.DataFrame({**columns, "relation": relation, "head": head, "tail": tail})
+
+
 def list_answers(
-    engine: "Engine",
+    engine: Engine,
     asked: Queries,
-    targets: Sequence[str],
-    given: Facts,
+    targets: np.ndarray,
     top: int,
     allowed: np.ndarray | None,
     keep_known: bool,
     run_shards: RunShards,
-) -> tuple[pl.DataFrame, Claims]:
-    """The answers in the order of the queries, and the claim that each makes.
+) -> Listed:
+    """The answers in the order of the queries. `targets` is as for `Queries.claims`.
 
-    A query has up to `top` answers that are among the `given` facts, if those are kept, and then up
-    to `top` new ones. Entities must be among those that the mask allows.
+    A query has up to `top` answers that are among the facts, if those are kept, and then up to
+    `top` new ones. Entities must be among those that the mask allows.
     """
-    for_relation, parts = asked.rows["relation"].is_null().to_numpy(), []
-    if len(index := np.flatnonzero(~for_relation)):
-        queries = asked.take(index).queries(given, targets)
-        parts += _entities(engine, index, queries, given, top, allowed, run_shards)
-    if len(index := np.flatnonzero(for_relation)):
-        parts.append(_relations(engine, index, asked.take(index), targets, given))
-    frames, claims = zip(*parts, strict=True)
-    found = pl.concat(frames).with_row_index("row").filter(pl.lit(keep_known) | ~pl.col("known"))
-    found = found.sort("index", ~pl.col("known"), -pl.col("probability"), maintain_order=True)
-    wanted = pl.int_range(pl.len()).over("index", "known") < top
-    if cut := found.filter(~wanted, "known")["index"].n_unique():
-        log.info(f"Only {top:,} of the given answers are shown for {counted(cut, 'query')}.")
-    rank = pl.int_range(1, pl.len() + 1).over("index").alias("rank")
-    ranked = found.filter(wanted).select(rank, pl.all())
-    return ranked.drop("row"), Claims.joined(claims).take(ranked["row"].to_numpy())
+    index, parts = np.arange(len(asked.named.arity)), list[Listed]()
+    if asked.named.relation.null_count():
+        for_relation = asked.named.relation.is_null().to_numpy()
+        parts.append(
+            _relations(engine, index[for_relation], asked.take(index[for_relation]), targets)
+        )
+        index = index[~for_relation]
+        asked = asked.take(index)
+    if len(index):
+        queries = asked.encoded(engine.facts, targets)
+        parts += _entities(engine, index, queries, top, allowed, run_shards)
+    found = Listed._make(map(np.concatenate, zip(*parts, strict=True)))
+    group = 2 * found.query + ~found.known
+    order = np.lexsort((-found.probability, group))
+    wanted, known = _places(group[order]) < top, found.known[order]
+    if keep_known and (cut := known & ~wanted).any():
+        count = counted(len(distinct(found.query[order[cut]])), "query")
+        log.info(f"Only {top:,} of the given answers are shown for {count}.")
+    return found.take(order[wanted if keep_known else wanted & ~known])
+
+
+def _places(keys: np.ndarray) -> np.ndarray:
+    """The place of each sorted key among its equals."""
+    return np.arange(len(keys)) - keys.searchsorted(keys)
 
 
 def _entities(
-    engine: "Engine",
+    engine: Engine,
     index: np.ndarray,
     queries: EncodedQueries,
-    given: Facts,
     top: int,
     allowed: np.ndarray | None,
     run_shards: RunShards,
-) -> list[tuple[pl.DataFrame, Claims]]:
-    def part(query: np.ndarray, entity: np.ndarray, *figures: Any) -> tuple[pl.DataFrame, Claims]:
-        frame = _frame(index[query], given.entities.gather(entity), *figures)
-        return frame, queries.take(query).answered(given.schema, entity)
-
-    known, top = given.answers(queries), min(top, len(given.entities))
+) -> Iterator[Listed]:
+    known, top = engine.given.answers(queries), min(top, len(engine.facts.entities))
     if allowed is None:  # a hub may have millions, and one too many shows that there are more
         query, entity = known._replace(stop=np.minimum(known.stop, known.start + top + 1)).pairs()
     else:
         query, entity = known.pairs()
         query, entity = query[allowed[entity]], entity[allowed[entity]]
     certain = np.ones(len(query))
-    parts = [part(query, entity, certain - 1, certain, certain, certain > 0)]
-    for query, entity, score, *chances in engine.answers(queries, top, allowed, run_shards):
-        new = ~known.contains(query, entity)  # labelled relations are derived whether given or not
-        figures = score[new], chances[0][new], chances[-1][new], ~new[new]
-        parts.append(part(query[new], entity[new], *figures))
-    return parts
+    given = Answers(query, entity, certain - 1, certain, certain)
+    for answers in chain([given], engine.answers(queries, top, allowed, run_shards)):
+        claims = queries.take(answers.query).answered(engine.facts.schema, answers.entity)
+        is_given = np.full(len(answers.query), answers is given)
+        yield Listed(index[answers.query], *answers[1:], is_given, *claims)
 
 
-def _relations(
-    engine: "Engine", index: np.ndarray, asked: Queries, targets: Sequence[str], given: Facts
-) -> tuple[pl.DataFrame, Claims]:
+def _relations(engine: Engine, index: np.ndarray, asked: Queries, targets: np.ndarray) -> Listed:
     """Each target of the right arity is scored as a claim."""
-    query, claims = asked.with_each_relation(given, targets)
-    known = given.find(claims) != ABSENT
+    query, claims = asked.with_each_relation(engine.facts, targets)
+    known = engine.given.find(claims) != ABSENT
     probability = np.where(known, 1, engine.score(claims)[1])
-    weight = np.maximum(probability, _LEAST_LOGGED)
-    share = np.where(
-        known, 1, weight / np.maximum(np.bincount(query, weight * ~known), _LEAST_LOGGED)[query]
-    )
-    names = pl.Series(given.schema.names).gather(claims.relation)
-    if_missing = share + (1 - share) * probability
-    return _frame(index[query], names, np.log(share), probability, if_missing, known), claims
-
-
-def _frame(
-    index: np.ndarray,
-    name: pl.Series,
-    score: np.ndarray,
-    probability: np.ndarray,
-    if_missing: np.ndarray,
-    known: np.ndarray,
-) -> pl.DataFrame:
-    columns = {"entity": name, "score": score, "probability": probability, "known": known}
-    return pl.DataFrame({**columns, "index": index, "probability_if_missing": if_missing})
+    total = np.bincount(query, np.exp(safe_log(probability)) * ~known)[query]
+    score = np.where(known, 0, safe_log(probability) - safe_log(total))
+    if_missing = np.exp(score) + (1 - np.exp(score)) * probability
+    name = len(engine.facts.entities) + claims.relation
+    return Listed(index[query], name, score, probability, if_missing, known, *claims)

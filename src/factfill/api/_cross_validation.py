@@ -8,7 +8,9 @@ import polars as pl
 
 from ..errors import InputError, suggest
 from ..io import ReadOptions, Source, read_facts
-from ..progress import progress
+from ..models import CELL_MODELS, cell_folds, choose_learner
+from ..options import option
+from ..progress import Progress
 from ._runtime import runtime
 
 _FEWEST_FACTS = 5
@@ -41,21 +43,19 @@ def cross_validate(
     Returns `relation`, `fold`, `cells`, `true` and `average_precision`, for each fold that has a
     true cell.
     """
-    from ..evaluation.cells import cell_folds  # SciPy is slow to import
-    from ..training import resolve_settings
 
-    if model not in ("additive", "rescal"):
-        raise InputError(f"model is {model!r}; it must be 'additive' or 'rescal'.")
+    if model not in CELL_MODELS:
+        raise InputError(f"{option('model')} is {model!r}; it must be {' or '.join(CELL_MODELS)}.")
     if folds < 2 or seed < 0:
         raise InputError(f"folds is {folds} and seed is {seed}; the least are 2 and 0.")
-    settings, facts = resolve_settings(model, False, settings), read_facts(facts, reading)
+    settings, facts = choose_learner(model, False, settings).settings, read_facts(facts, reading)
     schema, size = facts.schema, len(facts.entities)
     if size > _MOST_ENTITIES:
         raise InputError(
             f"This protocol lists every pair of entities, so it takes at most {_MOST_ENTITIES:,}, "
             f"not {size:,}. Use `fit` and `evaluate`."
         )
-    counts = np.bincount(facts.relation, minlength=len(schema.names))
+    counts = facts.sizes
     pairs = [name for name, r in schema.ids.items() if schema.arities[r] == 2 and counts[r]]
     frequent = [name for name in pairs if counts[schema.ids[name]] >= _FEWEST_FACTS]
     names = [target] if isinstance(target, str) else frequent if target is None else target
@@ -65,8 +65,8 @@ def cross_validate(
 
     rows = []
     with (
-        runtime(model, settings, threads=threads, quiet=quiet),
-        progress("Folds", len(names)) as bar,
+        runtime(threads, quiet),
+        Progress("Folds", len(names)) as bar,
     ):
         for name in names:
             relation = schema.ids[name]

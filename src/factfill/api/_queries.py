@@ -1,9 +1,10 @@
 """Queries and claims as users give them: checked, then numbered."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, compress
 
 import numpy as np
 import polars as pl
@@ -11,23 +12,35 @@ import polars as pl
 from ..errors import InputError, suggest
 from ..io import ReadOptions, Source, format_query, parse_query, place, read_rows
 from ..progress import counted
-from ..store import ABSENT, Claims, EncodedQueries, Facts, Schema, encode_names
+from ..store import (
+    ABSENT,
+    Claims,
+    EncodedQueries,
+    Facts,
+    NamedClaims,
+    Schema,
+    encode_names,
+    offsets,
+)
 
 _NOTATION = re.compile(r".*\(.*\)[\s.]*", re.DOTALL)
-_MOST_COMPARED = 20_000
+_MOST_COMPARED = 20_000  # names; difflib takes about a tenth of a second for so many
 
 
 @dataclass(frozen=True)
 class Queries:
     """Queries or claims by name, in input order. What is asked for is null."""
 
-    rows: pl.DataFrame
+    named: NamedClaims
+    origin: Callable[[int], str]  # where each one came from, for messages
 
     @staticmethod
-    def parse(texts: Iterable[str]) -> "Queries":
-        rows = [(f"Query {text!r}", None, *_parse(text)) for text in texts]
-        schema = {"source": str, "line": int, "relation": str, "arguments": list[str]}
-        return Queries(pl.DataFrame(rows, schema=schema, orient="row"))
+    def parse(texts: Sequence[str]) -> "Queries":
+        relations, arguments = zip(*map(_parse, texts), strict=True)
+        names = (relations, list(chain.from_iterable(arguments)))
+        relation, flat = (pl.Series(values=column, dtype=pl.String) for column in names)
+        named = NamedClaims(relation, flat, np.array(list(map(len, arguments))))
+        return Queries(named, lambda i: f"Query {texts[i]!r}")
 
     @staticmethod
     def read(source: Source, options: ReadOptions | None, *, blanks: bool = True) -> "Queries":
@@ -46,49 +59,48 @@ class Queries:
                 pl.col("relation").replace("?", None),
                 pl.col("arguments").list.eval(pl.element().replace("?", None)),
             )
-        return Queries(rows)
+        return Queries(NamedClaims.of(rows), lambda i: place(rows["source"][i], rows["line"][i]))
 
     @cached_property
-    def texts(self) -> pl.Series:
-        pairs = self.rows.select("relation", "arguments").iter_rows()
-        return pl.Series("query", [format_query(*pair) for pair in pairs])
+    def texts(self) -> list[str]:
+        return [format_query(*row) for row in self.named.rows()]
 
     def take(self, which: np.ndarray) -> "Queries":
-        return self if len(which) == len(self.rows) else Queries(self.rows[which])
+        return Queries(self.named.take(which), lambda i: self.origin(int(which[i])))
 
-    def with_each_relation(self, graph: Facts, targets: Sequence[str]) -> tuple[np.ndarray, Claims]:
-        """For queries like `?(ann, bob)`: a claim for each target that fits, and its query."""
-        schema = graph.schema
-        arities = {"relation": targets, "arity": [schema.arities[schema.ids[x]] for x in targets]}
-        rows = self.rows.with_row_index("query").with_columns(
-            arity=pl.col("arguments").list.len().cast(int)
-        )
-        for row in (
-            rows.filter(~pl.col("arity").is_in(arities["arity"])).head(1).iter_rows(named=True)
-        ):
-            problem = f"the model predicts no relation of {counted(row['arity'], 'argument')}."
-            raise InputError(f"{place(row['source'], row['line'])}: {problem}")
-        rows = rows.drop("relation").join(
-            pl.DataFrame(arities), on="arity", maintain_order="left_right"
-        )
-        return rows["query"].to_numpy(), Queries(rows.select(self.rows.columns)).claims(
-            graph, targets
-        )
+    def with_each_relation(self, graph: Facts, targets: np.ndarray) -> tuple[np.ndarray, Claims]:
+        """For queries like `?(ann, bob)`: the index of the query, and a claim for each target."""
+        schema, arity = graph.schema, self.named.arity
+        fits = targets[:-1] & (schema.arity == arity[:, None])
+        for i in np.flatnonzero(~fits.any(axis=1))[:1].tolist():
+            problem = f"the model predicts no relation of {counted(arity[i], 'argument')}."
+            raise InputError(f"{self.origin(i)}: {problem}")
+        query, relation = fits.nonzero()
+        asked = self.take(query)
+        named = asked.named._replace(relation=schema.vocabulary.gather(relation))
+        return query, replace(asked, named=named).claims(graph, targets)
 
-    def claims(self, graph: Facts, targets: Sequence[str], blanks: int = 0) -> Claims:
-        """Number the rows. Each must have `blanks` null arguments, and no unknown name."""
-        claims, arguments = graph.encode(self.rows), self.rows["arguments"].list
-        given, arity = arguments.drop_nulls().list.len().to_numpy(), arguments.len().to_numpy()
-        wrong = ~self.rows["relation"].is_in(list(targets)).fill_null(False).to_numpy()
-        wrong |= (graph.schema.arity[claims.relation] != arity) | (arity != given + blanks)
-        wrong |= (claims.arguments != ABSENT).sum(axis=1) != given
-        if wrong.any():
-            source, line, relation, names = self.rows.row(int(wrong.argmax()))[:4]
-            problem = _diagnose(relation, names, graph, targets, blanks)
-            raise InputError(f"{place(source, line)}: {problem}")
+    def claims(self, graph: Facts, targets: np.ndarray, blanks: int = 0) -> Claims:
+        """Number the rows. Each must have `blanks` null arguments, and no unknown name.
+
+        `targets` is a mask of the relations that the model predicts, and then False for ABSENT.
+        """
+        named, schema = self.named, graph.schema
+        claims = graph.encode_named(named)
+        wrong = ~targets[claims.relation] | (schema.arity[claims.relation] != named.arity)
+        wrong |= (claims.arguments != ABSENT).sum(axis=1) != named.arity - blanks
+        # Without this, an unknown name would pass for the blank of a query that has none.
+        if wrong.any() or named.arguments.null_count() != blanks * len(wrong):
+            nulls = np.add.reduceat(
+                named.arguments.is_null().to_numpy() * 1, offsets(named.arity)[:-1]
+            )
+            first = np.flatnonzero(wrong | (nulls != blanks))[:1]
+            names = list(compress(schema.names, targets))
+            problem = _diagnose(*next(named.take(first).rows()), graph, names, blanks)
+            raise InputError(f"{self.origin(int(first[0]))}: {problem}")
         return claims
 
-    def queries(self, graph: Facts, targets: Sequence[str]) -> EncodedQueries:
+    def encoded(self, graph: Facts, targets: np.ndarray) -> EncodedQueries:
         relation, arguments = self.claims(graph, targets, blanks=1)
         position = (arguments == ABSENT).argmax(axis=1)
         return EncodedQueries(graph.schema.first_slot[relation] + position, arguments)

@@ -1,5 +1,3 @@
 """The command line: a thin layer over the API, which it imports only inside commands."""
 
-from ._main import app, main
-
-__all__ = ["app", "main"]
+from ._main import main, make_app

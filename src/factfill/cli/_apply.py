@@ -61,7 +61,7 @@ def predict(
         return sink.write(answers.select("query", "rank", *fields))
     fields += ["evidence"] * explain
     nested = answers.group_by("index").agg(answers=pl.struct(fields))
-    every = asked.texts.to_frame().with_row_index().cast({"index": pl.Int64})
+    every = pl.DataFrame({"query": asked.texts}).with_row_index().cast({"index": pl.Int64})
     lines = every.join(nested, on="index", how="left", maintain_order="left")
     return sink.write(lines.select("query", pl.col("answers").fill_null([])))
 
@@ -100,17 +100,15 @@ def infer(
     """List all the facts that the model derives, or finds missing."""
     sink, options = out.sink([model, *facts]), common.start()
     from .. import api
-    from ..io import read_facts
 
     loaded = api.load(model)
-    arities = loaded.schema.arity[loaded.target_ids(target)].tolist()
-    given = read_facts(facts, loaded.reading(options["reading"]))
-    if density:
-        for row in loaded.density(given, **options).iter_rows():
-            log.warning(
-                "Layer {}, arity {}: {:,} tuples computed, {:,} kept, density {:.2g}.".format(*row)
-            )
-    batches = loaded.infer_batches(
-        given, target=target, min_probability=min_probability, cluster=cluster, **options
+    reasoner = loaded.bind(facts, **options)
+    arities = loaded.schema.arity[reasoner.target_ids(target)].tolist()
+    for row in reasoner.density().iter_rows() if density else ():
+        log.warning(
+            "Layer {}, arity {}: {:,} tuples computed, {:,} kept, density {:.2g}.".format(*row)
+        )
+    batches = reasoner.infer_batches(
+        target=target, min_probability=min_probability, cluster=cluster
     )
     log.info(f"Facts listed: {sink.stream(batches, arities):,}.")

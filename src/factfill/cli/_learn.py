@@ -1,83 +1,52 @@
 """`factfill fit`"""
 
 import logging
-from dataclasses import asdict, dataclass
+from collections import defaultdict
+from dataclasses import Field, asdict, fields, make_dataclass
 from itertools import chain, count
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from typer import Exit, Option
 
 from ..files import check_output, is_stream
+from ..models import model_kinds
 from ._options import Common, FactFiles, Seed, Targets, in_panel, log
 
-
-def _any(text: str) -> Any:
-    return in_panel("Model settings", text, metavar="N")
+_METAVARS = {int: "N", float: "X", str: "NAME", bool: None}
 
 
-def _machine(text: str, metavar: str | None = None, *names: str) -> Any:
-    return in_panel("Settings of spaloc and nlm", text, *names, metavar=metavar)
-
-
-def _latent(text: str, metavar: str | None = None) -> Any:
-    return in_panel("Settings of additive and rescal", text, metavar=metavar)
-
-
-@dataclass
-class Settings:
-    """docs/models.md gives their defaults."""
-
-    depth: Annotated[int | None, _any("Layers.")] = None
-    width: Annotated[int | None, _any("Numbers in each hidden state.")] = None
-    rows: Annotated[int | None, _any("anchored: entities that a layer extends per query.")] = None
-    links: Annotated[int | None, _any("anchored: messages that a layer sends per query.")] = None
-    paper: Annotated[bool, _machine("Start from the SpaLoc paper's settings.", None, "--paper")] = (
-        False
+def fit_options() -> dict[str, Any]:
+    """The annotations of `fit`'s parameters `model` and `settings`, from the registry of models."""
+    kinds, declared = model_kinds(), defaultdict[str, dict[str, Field[Any]]](dict)
+    for kind in kinds.values():
+        learners = filter(None, [kind.without_labels, kind.with_labels])
+        for group in chain.from_iterable(learner.settings for learner in learners):
+            for setting in fields(group):
+                declared[setting.name].setdefault(kind.name, setting)
+    options = [(name, _setting_option(by_kind), None) for name, by_kind in declared.items()]
+    described = Option(
+        metavar="KIND", help=f"One of {', '.join(kinds)}. auto blends those that help."
     )
-    breadth: Annotated[int | None, _machine("The highest arity inside the network.", "N")] = None
-    activation: Annotated[Literal["tanh", "sigmoid"] | None, _machine("Of each layer.")] = None
-    expand: Annotated[Literal["linked", "all"] | None, _machine("What EXPAND adds.")] = None
-    gates: Annotated[Literal["fading", "multiplicative"] | None, _machine("How gates act.")] = None
-    epsilon: Annotated[float | None, _machine("Prune tuples with a gate this low.", "X")] = None
-    sparsity: Annotated[Literal["hoyer", "l1", "l2"] | None, _machine("The loss on gates.")] = None
-    sparsity_weight: Annotated[float | None, _machine("The weight of that loss.", "X")] = None
-    sampler: Annotated[Literal["neighbour", "walk", "node"] | None, _machine("Of subgraphs.")] = (
-        None
-    )
-    subgraph: Annotated[int | None, _machine("Entities in each subgraph.", "N")] = None
-    tau: Annotated[int | None, _machine("The most facts in a path or walk.", "N")] = None
-    calibration: Annotated[Literal["is", "smooth", "none"] | None, _machine("Of labels.")] = None
-    is_power: Annotated[float | None, _machine("Raise information sufficiency to this.", "X")] = (
-        None
-    )
-    batch: Annotated[int | None, _machine("Subgraphs in each step.", "N")] = None
-    learning_rate: Annotated[float | None, _machine("Of AdamW.", "X")] = None
-    weight_decay: Annotated[float | None, _machine("Of AdamW.", "X")] = None
-    rank: Annotated[int | None, _latent("Of the factors. By default it is searched for.", "N")] = (
-        None
-    )
-    penalty: Annotated[float | None, _latent("By default it is searched for.", "X")] = None
-    trials: Annotated[int | None, _latent("Settings that the search tries.", "N")] = None
-    components: Annotated[str | None, _latent("additive: by default, all.", "A,B,C")] = None
-    form: Annotated[
-        Literal["logistic", "least-squares", "two-step"] | None,
-        _latent("additive: the loss and its solver."),
-    ] = None
-    zeros: Annotated[
-        Literal["auto", "all", "sample"] | None, _latent("additive: the false cells that it fits.")
-    ] = None
+    return {"model": Annotated[str, described], "settings": make_dataclass("Settings", options)}
+
+
+def _setting_option(by_kind: dict[str, Field[Any]]) -> Any:
+    """Its value is checked by the chosen model, as in Python."""
+    first: Any = next(iter(by_kind.values()))
+    choices = f" One of {', '.join(get_args(first.type))}." * (get_origin(first.type) is Literal)
+    text = f"{first.metadata.get('description', '')}{choices} For {', '.join(by_kind)}."
+    kind: Any = first.type if first.type in _METAVARS else str
+    flag = "--" + first.name.replace("_", "-")
+    return Annotated[kind | None, in_panel("Model settings", text, flag, metavar=_METAVARS[kind])]
 
 
 def fit(
     facts: FactFiles,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
-    settings: Settings,
+    settings: Any,
     common: Common,
-    model: Annotated[
-        Literal["auto", "anchored", "spaloc", "nlm", "additive", "rescal"],
-        Option(help="The kind of model. auto blends those that help."),
-    ] = "auto",
+    model: str = "auto",
     target: Targets = None,
     labels: Annotated[
         list[Path] | None, Option(metavar="FILE", help="True facts to derive from the others.")
@@ -143,12 +112,8 @@ def fit(
         log.info(f"Saved {output}.")
     else:
         log.warning(f"{output} is left as it was. The unfinished model is {saved}.")
-    if fitted.blend:
-        remedy = " --inductive leaves those parts out." * bool(fitted.network)
-        log.info(
-            "It holds no names, but hashes of them and vectors for the entities. "
-            f"They can reveal facts to someone who guesses the names.{remedy}"
-        )
+    if note := fitted.predictor.privacy_note():
+        log.info(note)
     if interrupted:
         if checkpoint and checkpoint.is_file():
             log.warning(f"Run the same command again to resume from {checkpoint}.")

@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from collections.abc import Sequence
 from typing import Annotated
 
 from typer import Exit, Option, Typer
@@ -14,19 +15,11 @@ from ._demo import demo
 from ._evaluate import evaluate
 from ._explain import explain, rules
 from ._generate import generate
-from ._learn import fit
+from ._learn import fit, fit_options
 from ._options import with_groups
 from ._prepare import inspect, split
 
-app = Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["--help", "-h"]},
-)
-for command in (demo, inspect, split, fit, predict, score, infer, explain, rules, evaluate):
-    app.command()(with_groups(command))
-app.add_typer(generate, name="generate")
+_COMMANDS = demo, inspect, split, fit, predict, score, infer, explain, rules, evaluate
 
 
 def _show_version(wanted: bool) -> None:
@@ -37,7 +30,6 @@ def _show_version(wanted: bool) -> None:
         raise Exit
 
 
-@app.callback()
 def _top(
     version: Annotated[
         bool, Option("--version", callback=_show_version, help="Show the version and exit.")
@@ -46,11 +38,27 @@ def _top(
     """Learn the rules behind a table of facts, and rank the facts that are missing."""
 
 
+def make_app(arguments: Sequence[str] = ()) -> Typer:
+    """If the arguments start with a command, only that one is set up, which saves time."""
+    app = Typer(
+        callback=_top,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["--help", "-h"]},
+    )
+    named = [command for command in _COMMANDS if command.__name__ in arguments[:1]]
+    for command in named or _COMMANDS:
+        app.command()(with_groups(command, **fit_options() if command is fit else {}))
+    app.add_typer(generate, name="generate")
+    return app
+
+
 def main() -> None:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         with command_line():
-            app(prog_name="factfill")
+            make_app(sys.argv[1:])(prog_name="factfill")
     except (InputError, OSError) as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)

@@ -120,9 +120,15 @@ def _count_tables(arguments: dict[str, Any]) -> int:
     return sum(isinstance(x, Path) for y in named for x in (y if isinstance(y, list) else [y]))
 
 
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of each dataclass parameter as options, and pass them back as one."""
-    parameters = inspect.signature(command).parameters
+def with_groups(command: Callable[..., None], **annotations: Any) -> Callable[..., None]:
+    """Show Typer the fields of each dataclass parameter as options, and pass them back as one.
+
+    `annotations` replace those of the command's parameters.
+    """
+    parameters = {
+        name: parameter.replace(annotation=annotations.get(name, parameter.annotation))
+        for name, parameter in inspect.signature(command).parameters.items()
+    }
     groups: dict[str, Any] = {
         n: p.annotation for n, p in parameters.items() if is_dataclass(p.annotation)
     }

@@ -79,6 +79,9 @@ class Sink:
         """Write frames of facts of these arities as they come. Returns the number of rows."""
         from ..io import flatten
 
+        frames = (
+            x.drop("head", "tail", strict=False) if "arguments" in x.columns else x for x in frames
+        )
         if self.format != "jsonl":
             frames = (flatten(x, arities) if "arguments" in x.columns else x for x in frames)
         if self.path and self.format in _BINARY:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..models import CountRanker, Scorer
+from ..inference import CountRanker
 from ..sampling import corrupt
 from ..store import ABSENT, Claims, Facts
 from ._figures import Assessment, Figure, gain_is_clear, share_interval, verdict_of
@@ -107,9 +107,3 @@ def negatives(
     seen = true.relation != ABSENT
     false = corrupt(facts, true.take(seen), rng, every=protocol.every)
     return Claims.joined([false, true.take(~seen)])
-
-
-def auc_pr(scorer: Scorer, true: Claims, protocol: AucProtocol, rng: np.random.Generator) -> float:
-    facts = scorer.ranker.facts
-    scored = ScoredClaims.of(facts, scorer.score, true, negatives(facts, true, protocol, rng))
-    return scored.assess(protocol.trapezoid).figure.value

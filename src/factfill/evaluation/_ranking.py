@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from ..inference import AnswerProbabilities, Logits, Ranker, Scorer, rank_in_batches, top_answers
 from ..kernels import number_rows
-from ..models import AnswerProbabilities, Logits, Ranker, Scorer, answer, top_answers
 from ..store import ABSENT, EncodedQueries, Facts, Lists, Schema
 from ._figures import Assessment, Figure, gain_is_clear, mean_interval, verdict_of
 
@@ -149,7 +149,9 @@ class HeldOut:
     def logits(self, ranker: Ranker) -> Iterator[tuple[np.ndarray, Logits, np.ndarray]]:
         """Batches of (indexes of queries, filtered logits, right answers)."""
         answers = self.queries.answers(ranker.facts.schema)
-        for batch, logits in answer(ranker, self.queries, hidden=self.hidden, known=self.known):
+        for batch, logits in rank_in_batches(
+            ranker, self.queries, hidden=self.hidden, known=self.known
+        ):
             yield batch, logits, answers[batch]
 
     def ranks(self, ranker: Ranker, allowed: np.ndarray | None = None) -> np.ndarray:
@@ -159,12 +161,15 @@ class HeldOut:
             ranks[batch] = logits.ranks(answers, allowed)
         return ranks
 
+    def mrr(self, ranker: Ranker) -> float:
+        return ranking_metrics(self.ranks(ranker))["mrr"]
+
     def rank_and_predict(self, scorer: Scorer, allowed: np.ndarray | None = None) -> Ranked:
         """`predict` does not know the other test facts, so its top answer is right if it is any."""
         ranker = scorer.constrained
         count, answers = len(self), self.queries.answers(ranker.facts.schema)
         rank, top, chances = np.empty(count), np.full(count, ABSENT), np.zeros((4, count))
-        for batch, logits in answer(ranker, self.queries, hidden=self.hidden):
+        for batch, logits in rank_in_batches(ranker, self.queries, hidden=self.hidden):
             own = answers[batch]
             rank[batch] = logits.without(self.known.take(batch), own).ranks(own, allowed)
             query, entity, logit = top_answers(logits, 1, allowed)

@@ -1,6 +1,7 @@
 """Why a model says what it says: evidence, rules, and the pages that show them."""
 
-from ._evidence import Evidence, Rescore, broken_constraints, chain_evidence, lift_rules
+from ._evidence import Evidence, ranking_evidence
 from ._explanation import Explanation, Explanations
+from ._imitation import Imitator
 from ._pages import evaluation_page, figures_html
-from ._theory import Theory
+from ._rules import lifted_rules

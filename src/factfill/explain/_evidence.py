@@ -1,21 +1,17 @@
 """Evidence and rules of a model that was fitted to incomplete facts."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
 
 import numpy as np
 
 from ..datalog import Clause
+from ..inference import Constraints, FittedRanker, Scorer, sigmoid
 from ..kernels.anchored import Trace
-from ..models import AnchoredNetwork, BlendRanker, Constraints, NetworkRanker, Ranker
-from ..sampling import make_batch
-from ..store import ABSENT, Claims, Facts, Lists
+from ..store import ABSENT, Claims, EncodedQueries, Facts, Lists, Schema
 from ._chains import Chain, short_proofs, used_chains
-
-Rescore = Callable[[Claims, list[list[int]]], np.ndarray]
-"""The score of each claim in the graph without the facts that have these ids."""
 
 MOST_FACTS = 10
 _MOST_CHAINS = 5
@@ -38,7 +34,7 @@ class Evidence:
     against: list[int] = field(default_factory=list)  # facts without which it would be likelier
     absent: list[tuple[int, list[int]]] = field(default_factory=list)  # what must not hold
     clause: Clause | None = None
-    score_without: float | None = None
+    probability_without: float | None = None  # once its facts are taken out of the graph
 
     @property
     def facts(self) -> list[int]:
@@ -47,7 +43,15 @@ class Evidence:
         )
 
 
-def broken_constraints(constraints: Constraints, claims: Claims) -> Iterator[Evidence | None]:
+def ranking_evidence(scorer: Scorer, claims: Claims, score: np.ndarray) -> Iterator[Evidence]:
+    """For each claim: the constraint that it breaks or, if there is none, its chains."""
+    objections = list(_broken_constraints(scorer.constraints, claims))
+    allowed = np.flatnonzero([objection is None for objection in objections])
+    chains = iter(_chain_evidence(scorer, claims.take(allowed), score[allowed]))
+    return (objection or next(chains) for objection in objections)
+
+
+def _broken_constraints(constraints: Constraints, claims: Claims) -> Iterator[Evidence | None]:
     """For each claim, the constraint that holds its probability down, if one does."""
     facts, ceilings = constraints.facts, constraints.ceilings(claims)
     own = facts.find(claims)
@@ -62,17 +66,17 @@ def broken_constraints(constraints: Constraints, claims: Claims) -> Iterator[Evi
         yield evidence if by_constraint.min() < 1 else None
 
 
-def chain_evidence(
-    ranker: Ranker, claims: Claims, score: np.ndarray, rescore: Rescore
-) -> list[Evidence]:
+def _chain_evidence(scorer: Scorer, claims: Claims, score: np.ndarray) -> list[Evidence]:
     """Chains are proposed by the network's gradient, and kept if taking them away has an effect."""
+    ranker = scorer.ranker
     proposed = list(_propose(ranker, claims))
     trials = [
         [*accumulate(map(list, chains)), *([fact] for fact in against)]
         for chains, against in proposed
     ]
     owner = np.repeat(np.arange(len(trials)), list(map(len, trials)))
-    scores = rescore(claims.take(owner), [sorted(set(ids)) for each in trials for ids in each])
+    removed = Lists.of([sorted(set(ids)) for per_claim in trials for ids in per_claim])
+    scores = scorer.log_odds_without(claims.take(owner), removed)
     result = []
     for i, (sources, (chains, against)) in enumerate(
         zip(_sources(ranker, claims), proposed, strict=True)
@@ -85,7 +89,9 @@ def chain_evidence(
         decisive = count and fall[count - 1] >= _DECISIVE
         basis = "chain" if decisive else max(sources, key=sources.__getitem__)
         evidence = Evidence(
-            basis, chains[:count], score_without=float(without[count - 1]) if count else None
+            basis,
+            chains[:count],
+            probability_without=float(sigmoid(without)[count - 1]) if count else None,
         )
         evidence.against = [
             f for f, x in zip(against, lifted, strict=True) if x - score[i] >= _DECISIVE
@@ -95,7 +101,7 @@ def chain_evidence(
     return result
 
 
-def lift_rules(ranker: Ranker, claims: Claims) -> Counter[Clause]:
+def lift_rules(ranker: FittedRanker, claims: Claims) -> Counter[Clause]:
     """The clauses of the two best chains of each claim, and how often each came up."""
     found = Counter[Clause]()
     for i, (chains, _) in enumerate(_propose(ranker, claims)):
@@ -113,45 +119,43 @@ def _clauses(facts: Facts, claim: Claims, chains: list[Chain]) -> Iterator[Claus
             proof = []
 
 
-def _network_of(ranker: Ranker) -> NetworkRanker | None:
-    inner = ranker.network if isinstance(ranker, BlendRanker) else ranker
-    return inner if isinstance(inner, NetworkRanker) else None
-
-
-def _propose(ranker: Ranker, claims: Claims) -> Iterator[tuple[list[Chain], list[int]]]:
+def _propose(ranker: FittedRanker, claims: Claims) -> Iterator[tuple[list[Chain], list[int]]]:
     """For each claim: chains, best first, and facts that seem to speak against it."""
-    facts, inner = ranker.facts, _network_of(ranker)
-    own = facts.find(claims)
-    if isinstance(ranker, BlendRanker) and ranker.blend.parts[0].kind == "rescal":
-        yield from [([], [])] * len(own)  # it never looks at the graph
-        return
-    if inner is None or not isinstance(inner.network, AnchoredNetwork):
-        for row, hidden in zip(claims.arguments.tolist(), own.tolist(), strict=True):
-            proofs = short_proofs(facts, [e for e in row if e != ABSENT], 3, hidden)
-            yield _within_limits({chain: 1 / len(chain) for proof in proofs for chain in proof}), []
-        return
-    for first in range(0, len(own), _BATCH):
-        span = slice(first, first + _BATCH)
-        claim, queries = claims.take(span).queries(facts.schema)
-        batch = make_batch(facts.schema, queries, hidden=Lists.at_most_one(own[span][claim]))
-        trace = inner.network.trace(facts.graph, batch)
-        for i in range(len(own[span])):
-            worth, harm = defaultdict[Chain, float](float), defaultdict[int, float](float)
-            for query in np.flatnonzero(claim == i).tolist():
-                own_messages = slice(*trace.query.searchsorted([query, query + 1]))
-                part = Trace(*(column[own_messages] for column in trace))
-                answer, anchors = int(batch.answer[query]), set(batch.anchors[query].tolist())
-                backwards = facts.schema.slot_position[queries.slot[query]] == 0
-                for chain, value in used_chains(part, anchors, answer):
-                    worth[chain[::-1] if backwards else chain] += value
-                for at in np.flatnonzero((part.target == answer) & (part.effect < -0.1)).tolist():
-                    harm[int(part.fact[at])] += float(part.effect[at])
-            chains = _within_limits(worth)
-            used = {fact for chain in chains for fact in chain}
-            yield (
-                chains,
-                [fact for fact in sorted(harm, key=harm.__getitem__) if fact not in used][:2],
-            )
+    facts = ranker.facts
+    for first in range(0, len(claims.relation), _BATCH):
+        batch = claims.take(slice(first, first + _BATCH))
+        (claim, queries), ids = batch.queries(facts.schema), facts.find(batch)
+        trace = ranker.trace(queries, Lists.at_most_one(ids[claim]))
+        for i, row in enumerate(batch.arguments.tolist()):
+            if trace is not None:
+                yield _from_messages(facts.schema, trace, queries, np.flatnonzero(claim == i))
+            elif ranker.reads_facts:
+                proofs = short_proofs(facts, [e for e in row if e != ABSENT], 3, int(ids[i]))
+                yield _within_limits({c: 1 / len(c) for proof in proofs for c in proof}), []
+            else:
+                yield [], []
+
+
+def _from_messages(
+    schema: Schema, trace: Trace, queries: EncodedQueries, directions: np.ndarray
+) -> tuple[list[Chain], list[int]]:
+    """As `_propose`, for the claim whose directions are the queries with these indexes."""
+    worth, harm = defaultdict[Chain, float](float), defaultdict[int, float](float)
+    for query in directions.tolist():
+        span = slice(*trace.query.searchsorted([query, query + 1]))
+        messages = Trace(*(column[span] for column in trace))
+        anchors, asked = (
+            queries.arguments[query].tolist(),
+            schema.slot_position[queries.slot[query]],
+        )
+        answer = anchors.pop(asked)
+        for chain, value in used_chains(messages, anchors, answer):
+            worth[chain if asked else chain[::-1]] += value
+        for at in np.flatnonzero((messages.target == answer) & (messages.effect < -0.1)).tolist():
+            harm[int(messages.fact[at])] += float(messages.effect[at])
+    chains = _within_limits(worth)
+    used = {fact for chain in chains for fact in chain}
+    return chains, [fact for fact in sorted(harm, key=harm.__getitem__) if fact not in used][:2]
 
 
 def _within_limits(worth: dict[Chain, float]) -> list[Chain]:
@@ -168,29 +172,14 @@ def _within_limits(worth: dict[Chain, float]) -> list[Chain]:
     return chains
 
 
-def _sources(ranker: Ranker, claims: Claims) -> list[dict[str, float]]:
-    """How far each source lifts a claim's arguments above the usual entity, in logits."""
-    facts, inner = ranker.facts, _network_of(ranker)
-    claim, queries = claims.queries(facts.schema)
-    hidden, answers = Lists.at_most_one(facts.find(claims)[claim]), queries.answers(facts.schema)
+def _sources(ranker: FittedRanker, claims: Claims) -> list[dict[str, float]]:
+    """For each claim and basis: how far it lifts the arguments above the usual entity's logit."""
+    claim, queries = claims.queries(ranker.facts.schema)
+    hidden = Lists.at_most_one(ranker.facts.find(claims)[claim])
     sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(claims.relation)))
-    if not inner and not isinstance(ranker, BlendRanker):
-        return [{"chain": 1.0, "types": 0.0} for _ in claims.relation]
     order = np.argsort(queries.slot, kind="stable")
-    for batch in np.split(order, range(_BATCH, len(order), _BATCH)) if len(order) else ():
-        asked, own, lifts = queries.take(batch), answers[batch], {}
-        if inner:
-            logits = inner.logits(asked, hidden.take(batch))
-            prior = np.array(
-                [logits.backgrounds[w].logit[e] for w, e in zip(logits.which, own, strict=True)]
-            )
-            lifts = {"types": prior - logits.usual, "chain": logits.of(own) - prior}
-        if isinstance(ranker, BlendRanker):
-            lifts |= ranker.lifts(asked, own)
-        for name, lift in lifts.items():
-            np.add.at(
-                sums["factors" if name in ("additive", "rescal") else name], claim[batch], lift
-            )
-    return [
-        {name: float(total[i]) for name, total in sums.items()} for i in range(len(claims.relation))
-    ]
+    for batch in (order[first : first + _BATCH] for first in range(0, len(order), _BATCH)):
+        for basis, lift in ranker.contributions(queries.take(batch), hidden.take(batch)).items():
+            np.add.at(sums[basis], claim[batch], lift)
+    count = len(claims.relation)
+    return [{basis: float(total[i]) for basis, total in sums.items()} for i in range(count)]

@@ -50,7 +50,7 @@ class Explanation:
 
     @staticmethod
     def of(
-        facts: Facts, claim: Fact, figures: tuple[float, float, float | None], found: Evidence
+        facts: Facts, claim: Fact, score: float, probability: float, found: Evidence
     ) -> "Explanation":
         def name(relation: int, arguments: list[int]) -> Fact:
             names = (None if e == ABSENT else facts.entities[e] for e in arguments)
@@ -61,11 +61,12 @@ class Explanation:
 
         return Explanation(
             claim,
-            *figures[:2],
+            score,
+            probability,
             found.basis,
             list(map(named, found.chains)),
             named(found.facts),
-            figures[2],
+            found.probability_without,
             named(found.against),
             [name(*each) for each in found.absent],
             found.clause and clause_text(facts.schema, found.clause),

@@ -6,5 +6,5 @@ text cells (`_tables`), which `_table_rows` turns into rows of relation and argu
 
 from ._query_syntax import format_query, parse_query
 from ._read import Source, read, read_facts, read_labels, read_names, read_rows, read_true_rows
-from ._rows import Layout, ReadOptions, expecting, place, refuse
+from ._rows import ReadOptions, expecting, place
 from ._write import WRITER, delimited, flatten

@@ -11,7 +11,7 @@ from ..errors import InputError
 from ._good_turing import GoodTuring
 from ._index import Graph, Lookup, build_graph, find_groups, hash64, query_keys
 from ._neighbours import Neighbours
-from ._numbering import ABSENT, distinct_rows, encode_names, vocabulary_of
+from ._numbering import ABSENT, distinct_rows, encode_names, name_hashes, vocabulary_of
 from ._ranges import Lists, expand_ranges, offsets
 from ._schema import Schema
 
@@ -69,6 +69,30 @@ class Claims(NamedTuple):
         return claim, EncodedQueries(slot.astype(np.int32), self.arguments[claim])
 
 
+class NamedClaims(NamedTuple):
+    """Tuples by name. `arguments` lists those of all the tuples, one tuple after another."""
+
+    relation: pl.Series
+    arguments: pl.Series
+    arity: np.ndarray
+
+    @staticmethod
+    def of(rows: pl.DataFrame) -> "NamedClaims":
+        """From the columns `relation` and `arguments`."""
+        arity = rows["arguments"].list.len().to_numpy().astype(np.int64)
+        return NamedClaims(rows["relation"], rows["arguments"].explode(), arity)
+
+    def take(self, which: np.ndarray) -> "NamedClaims":
+        pointers = offsets(self.arity)
+        arguments = self.arguments.gather(expand_ranges(pointers[which], pointers[which + 1])[1])
+        return NamedClaims(self.relation.gather(which), arguments, self.arity[which])
+
+    def rows(self) -> Iterator[tuple[str | None, list[str | None]]]:
+        names, pointers = self.arguments.to_list(), offsets(self.arity).tolist()
+        spans = map(slice, pointers, pointers[1:])
+        return zip(self.relation.to_list(), (names[span] for span in spans), strict=True)
+
+
 class Fact(tuple[str, ...]):
     """`(relation, *arguments)`. Its type tells `read` that it is not `(head, relation, tail)`."""
 
@@ -102,6 +126,13 @@ class Facts:
         arities[relation] = rows["arguments"].list.len().to_numpy()
         schema = Schema(tuple(relations), tuple(arities.tolist()))
         entities, entity = vocabulary_of(rows["arguments"].explode().alias("entity"))
+        return Facts._sorted(schema, entities, relation, entity)
+
+    @staticmethod
+    def _sorted(
+        schema: Schema, entities: pl.Series, relation: np.ndarray, entity: np.ndarray
+    ) -> "Facts":
+        """From facts that may repeat, in any order."""
 
         pointers = offsets(schema.arity[relation])
         relation_parts, entity_parts = [], []
@@ -165,11 +196,28 @@ class Facts:
 
     def encode(self, rows: pl.DataFrame) -> Claims:
         """Number rows in this graph's terms. Unknown relations and entities become ABSENT."""
-        relation = encode_names(rows["relation"], pl.Series(self.schema.names))
-        names = rows["arguments"].list
-        width = self.schema.max_arity
-        flat = pl.concat([names.get(i, null_on_oob=True) for i in range(width)])
-        return Claims(relation, encode_names(flat, self.entities).reshape(width, -1).T.copy())
+        return self.encode_named(NamedClaims.of(rows))
+
+    def encode_named(self, named: NamedClaims) -> Claims:
+        """As `encode`. Arguments beyond the schema's widest relation are left out."""
+        entity, position = (
+            encode_names(named.arguments, self.entities),
+            np.arange(self.schema.max_arity),
+        )
+        picked = entity.take(offsets(named.arity)[:-1, None] + position, mode="clip")
+        arguments = np.where(position < named.arity[:, None], picked, np.int32(ABSENT))
+        return Claims(encode_names(named.relation, self.schema.vocabulary), arguments)
+
+    def joined(self, other: "Facts") -> "Facts":
+        """The facts of both, as if they had been read together."""
+        schema, entities = Schema.union([self.schema, other.schema]), self.entities
+        if len(new := other.entities.filter(other.renumbering(self)[:-1] == ABSENT)):
+            entities = pl.concat([entities, new], rechunk=True).sort()
+        empty = Facts(schema, entities, self.relation[:0], self.arguments[:0])
+        parts = [self.aligned(schema), other.aligned(schema)]
+        relation = np.concatenate([part.relation for part in parts])
+        entity = np.concatenate([part.renumbering(empty)[part.arguments] for part in parts])
+        return Facts._sorted(schema, entities, relation, entity)
 
     def subset(self, keep: np.ndarray) -> "Facts":
         """The facts where the mask `keep` is true, over the same entities and relations."""
@@ -226,6 +274,21 @@ class Facts:
         )
 
     @cached_property
+    def sizes(self) -> np.ndarray:
+        """The number of facts of each relation."""
+        return np.bincount(self.relation, minlength=len(self.schema.names))
+
+    @cached_property
+    def name_hashes(self) -> np.ndarray:
+        """Of the entities."""
+        return name_hashes(self.entities)
+
+    @cached_property
+    def all_names(self) -> pl.Series:
+        """The entities, then the relations, and last a null, which ABSENT picks."""
+        return pl.concat([self.entities, pl.Series([*self.schema.names, None], dtype=pl.String)])
+
+    @cached_property
     def degree(self) -> np.ndarray:
         """The number of incidences of each entity."""
         return np.bincount(self.arguments, minlength=len(self.entities))
@@ -250,7 +313,7 @@ class Facts:
 
     @cached_property
     def good_turing(self) -> GoodTuring:
-        return GoodTuring(self)
+        return GoodTuring(self.schema, len(self.entities), self.queries_of)
 
     def answers(self, queries: EncodedQueries) -> Lists:
         """For each query, the entities that complete it to one of these facts, ascending."""

@@ -1,6 +1,5 @@
 """Recognising a graph and its entities again, without keeping its facts or their names."""
 
-import hashlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +7,7 @@ import polars as pl
 
 from ._facts import Facts
 from ._index import hash64
+from ._numbering import name_hashes
 
 _SAMPLE = 256
 _BUCKET = 16
@@ -49,14 +49,8 @@ class Fingerprint:
         return np.isin(sample, hashes[hashes <= sample[-1]])
 
 
-def name_hashes(names: pl.Series) -> np.ndarray:
-    """Polars' own hash may change between its releases, and this one is saved."""
-    digests = (hashlib.blake2b(name.encode(), digest_size=8).digest() for name in names)
-    return np.frombuffer(b"".join(digests), "<i8")
-
-
 def _hashes(facts: Facts) -> np.ndarray:
-    entity = np.append(name_hashes(facts.entities), 0).view(np.uint64)
+    entity = np.append(facts.name_hashes, 0).view(np.uint64)
     relation, arguments = facts.claims()
     key = name_hashes(pl.Series(facts.schema.names)).view(np.uint64)[relation]
     for position, column in enumerate(arguments.T):

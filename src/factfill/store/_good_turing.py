@@ -1,11 +1,10 @@
 """How many more answers a query is likely to have, given how many it has."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from ._facts import EncodedQueries, Facts
+from ._schema import Schema
 
 _PRIOR_QUERIES = 2
 
@@ -18,12 +17,15 @@ class GoodTuring:
     whoever has a father lacks no other.
     """
 
-    def __init__(self, facts: "Facts") -> None:
-        self._facts = facts
+    def __init__(
+        self, schema: Schema, entities: int, queries_of: Callable[[int], tuple[np.ndarray, ...]]
+    ) -> None:
+        """`queries_of` is that of `Facts`."""
+        self._schema, self._entities, self._queries_of = schema, entities, queries_of
         self._queries: dict[int, np.ndarray] = {}
 
     def rates(
-        self, queries: "EncodedQueries", answers: np.ndarray, hidden: np.ndarray | int = 0
+        self, slots: np.ndarray, answers: np.ndarray, hidden: np.ndarray | int = 0
     ) -> np.ndarray:
         """`(k + 1) * n[k + 1] / n[k]`, smoothed towards k + 1, for two values of k.
 
@@ -32,20 +34,18 @@ class GoodTuring:
         """
         k = answers + np.arange(3)[:, None]
         counts = np.outer([1, -1, 0], hidden * np.ones(len(answers))) + _PRIOR_QUERIES
-        for slot in np.unique(queries.slot).tolist():
-            own = queries.slot == slot
+        for slot in np.unique(slots).tolist():
+            own = slots == slot
             counts[:, own] += self._of_slot(slot)[k[:, own]]
         return k[1:] * counts[1:] / counts[:-1]
 
     def _of_slot(self, slot: int) -> np.ndarray:
         if slot not in self._queries:
-            facts, schema = self._facts, self._facts.schema
+            schema = self._schema
             relation = schema.slot_relation[slot]
-            sizes = np.bincount(facts.queries_of(slot)[0])
+            sizes = np.bincount(self._queries_of(slot)[0])
             queries = np.append(np.bincount(sizes, minlength=1), [0, 0]).astype(float)
             # Of the countless empty queries of a wide relation, only those near a fact are asked.
-            queries[0] = max(
-                len(facts.entities) - len(sizes), len(sizes) * (schema.arity[relation] > 2)
-            )
+            queries[0] = max(self._entities - len(sizes), len(sizes) * (schema.arity[relation] > 2))
             self._queries[slot] = queries
         return self._queries[slot]

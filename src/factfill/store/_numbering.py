@@ -1,12 +1,18 @@
 """From names to numbers, and sorting rows of numbers. Both go through NumPy's fast integer sort."""
 
+import hashlib
+from bisect import bisect_left
+
 import numpy as np
 import polars as pl
 
 ABSENT = -1
 """Stands for an entity that is not in the graph, and pads rows of arguments."""
 
-_CHECKED_AT_ONCE = 1 << 20
+_CHECKED_AT_ONCE = 1 << 20  # names, so that comparing them copies only some megabytes
+_FEW, _HASHES_PER_BISECTION = 8, 500
+"""A few names are found by bisection, so that a query never hashes the whole graph. One bisection
+takes about as long as hashing this many names."""
 
 
 def stable_sort(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -59,14 +65,19 @@ def vocabulary_of(names: pl.Series) -> tuple[pl.Series, np.ndarray]:
 
 def encode_names(names: pl.Series, vocabulary: pl.Series) -> np.ndarray:
     """The index of each name in `vocabulary`, or ABSENT."""
-    if len(names) * 16 < len(vocabulary) and vocabulary.flags["SORTED_ASC"]:
-        # A few names are found by bisection, so that a query never hashes the whole graph.
-        at = vocabulary.search_sorted(names.fill_null("")).clip(upper_bound=len(vocabulary) - 1)
-        found = (vocabulary.gather(at) == names).fill_null(False).to_numpy()
-        return np.where(found, at.cast(pl.Int32).to_numpy(), ABSENT).astype(np.int32)
+    if (
+        len(names) <= _FEW + len(vocabulary) // _HASHES_PER_BISECTION
+        and vocabulary.flags["SORTED_ASC"]
+    ):
+        return np.array([_bisect(name, vocabulary) for name in names.to_list()], np.int32)
     ids = pl.int_range(len(vocabulary), dtype=pl.Int32, eager=True)
     numbered = names.replace_strict(vocabulary, ids, default=ABSENT, return_dtype=pl.Int32)
     return numbered.to_numpy(writable=True)
+
+
+def _bisect(name: str | None, vocabulary: pl.Series) -> int:
+    at = len(vocabulary) if name is None else bisect_left(vocabulary, name)
+    return at if at < len(vocabulary) and vocabulary[at] == name else ABSENT
 
 
 def distinct_rows(columns: list[np.ndarray]) -> np.ndarray:
@@ -85,3 +96,9 @@ def distinct_rows(columns: list[np.ndarray]) -> np.ndarray:
         rows[:, i] = packed & ((1 << bits[i]) - 1)
         packed >>= bits[i]
     return rows
+
+
+def name_hashes(names: pl.Series) -> np.ndarray:
+    """Polars' own hash may change between its releases, and this one is saved."""
+    digests = (hashlib.blake2b(name.encode(), digest_size=8).digest() for name in names)
+    return np.frombuffer(b"".join(digests), "<i8")

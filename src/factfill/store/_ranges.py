@@ -1,5 +1,6 @@
 """Ragged lists of integers, as ranges of one shared array."""
 
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -52,6 +53,11 @@ class Lists(NamedTuple):
         return Lists(pointers[:-1], pointers[1:], ordered.astype(np.int32))
 
     @staticmethod
+    def of(lists: list[list[int]]) -> "Lists":
+        pointers = offsets(np.array(list(map(len, lists)), int))
+        return Lists(pointers[:-1], pointers[1:], np.fromiter(chain.from_iterable(lists), np.int32))
+
+    @staticmethod
     def at_most_one(values: np.ndarray) -> "Lists":
         """A list for each value, which is empty if the value is negative."""
         start = np.arange(len(values))
@@ -61,7 +67,7 @@ class Lists(NamedTuple):
     def sizes(self) -> np.ndarray:
         return self.stop - self.start
 
-    def take(self, which: np.ndarray | slice) -> "Lists":
+    def take(self, which: np.ndarray | slice | list[int]) -> "Lists":
         return Lists(self.start[which], self.stop[which], self.values)
 
     def mapped(self, mapping: np.ndarray) -> "Lists":

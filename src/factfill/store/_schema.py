@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from ..errors import InputError
 
@@ -43,6 +44,12 @@ class Schema:
         return {name: relation for relation, name in enumerate(self.names)}
 
     @cached_property
+    def vocabulary(self) -> pl.Series:
+        """The names, for `encode_names`."""
+        names = pl.Series(self.names, dtype=pl.String)
+        return names.set_sorted() if names.is_sorted() else names
+
+    @cached_property
     def arity(self) -> np.ndarray:
         return np.array(self.arities, np.int32)
 
@@ -58,10 +65,10 @@ class Schema:
     def slot_position(self) -> np.ndarray:
         return np.arange(self.slots, dtype=np.int32) - self.first_slot[self.slot_relation]
 
-    @property
+    @cached_property
     def slots(self) -> int:
         return sum(self.arities)
 
-    @property
+    @cached_property
     def max_arity(self) -> int:
         return max(self.arities, default=1)

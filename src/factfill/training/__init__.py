@@ -1,14 +1,21 @@
 """The training loop, its tasks, and calibration."""
 
+from ._budget import FitBudget
+from ._calibration import fit_claim_calibration
 from ._checkpoint import Checkpoint, digest, discard_checkpoint
-from ._completion import fit_completion
-from ._derivation import fit_rules
+from ._distances import DEEPEST, FRONTIER, SAMPLE, distance, label_distance
 from ._examples import Examples
-from ._limits import Limits
-from ._loop import Schedule, Task, TrainingResult, train
-from ._recovery import RankingTask
-from ._request import FitRequest, Fitted
-from ._settings import resolve_settings
-from ._subgraphs import SubgraphTraining
-from ._team import ProcessGroup
-from ._warm_up import warm_up
+from ._finishing import (
+    FINISHING_SHARE,
+    PartFit,
+    blend_and_calibrate,
+    fit_dense_part,
+    plan_finishing,
+    seconds_for,
+)
+from ._loop import MOST_EPOCHS, Schedule, train
+from ._processes import ALONE, ProcessGroup
+from ._request import FitRequest, Fitted, TrainingResult
+from ._trials import Trained, Trainer, fit_best_of
+from ._validation_split import ValidationSplit
+from ._warm_up import one_fact, warm_up_for

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..evaluation import HeldOut
-from ..models import Logits, Ranker, top_answers
+from ..inference import Logits, Ranker, top_answers
 from ..store import distinct
 from ._calibration import fit_map
 

@@ -1,7 +1,7 @@
 """Fitting the numbers that turn logits into probabilities, on held-out facts."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,16 +10,15 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid, softplus
 
 from ..evaluation import HeldOut
-from ..models import (
+from ..inference import (
     ClaimCalibration,
     Logits,
     QueryCalibration,
     QueryFeatures,
     Ranker,
-    SubgraphRanker,
-    answer,
     directions,
     join_directions,
+    rank_in_batches,
     share_odds,
     top_answers,
 )
@@ -101,7 +100,7 @@ class Answered(NamedTuple):
     def by(ranker: Ranker, held_out: HeldOut) -> "Answered":
         answers, parts = held_out.queries.answers(ranker.facts.schema), []
         rank, share = np.empty((2, len(held_out)))
-        for batch, logits in answer(ranker, held_out.queries, hidden=held_out.hidden):
+        for batch, logits in rank_in_batches(ranker, held_out.queries, hidden=held_out.hidden):
             some, own = held_out.take(batch), answers[batch]
             rank[batch], share[batch] = rank_and_share(logits.without(some.known, own), own)
             query, entity, logit = top_answers(logits, _SHORTLIST)
@@ -114,7 +113,7 @@ def rank_and_share(logits: Logits, answers: np.ndarray) -> tuple[np.ndarray, np.
     return logits.ranks(answers), logits.of(answers) - np.nan_to_num(logits.log_normaliser())
 
 
-def fit_query_odds(
+def fit_query_calibration(
     ranker: Ranker,
     answered: Answered,
     targets: np.ndarray,
@@ -144,7 +143,7 @@ def fit_query_odds(
     of_answered = torch.tensor(inputs[answers > 0])
 
     def joined(slopes: Tensor) -> Tensor:
-        odds = join_directions(values @ slopes, claim, len(seen))
+        odds = join_directions(values @ slopes, claim, torch)
         return negative_log_likelihood(odds, seen, weight, missing.known_share)
 
     def alone(slopes: Tensor) -> Tensor:
@@ -156,15 +155,15 @@ def fit_query_odds(
     return QueryCalibration(own, other, both, further).shifted(missing.shift)
 
 
-def fit_claim_odds(
-    ranker: SubgraphRanker,
+def fit_claim_calibration(
+    ranker: Any,
     targets: np.ndarray,
     true: Claims,
     count: int,
     missing: Missing,
     rng: np.random.Generator,
 ) -> ClaimCalibration:
-    """From `count` true claims and three times as many others, since ranking is unaffordable."""
+    """From `count` true claims and three times as many others, by the ranker's `score`."""
     facts, entities = ranker.facts, len(ranker.facts.entities)
     queries, weight = _probe(facts, targets, 3 * count, rng)
     anyone = rng.integers(entities, size=len(weight))
@@ -220,7 +219,7 @@ def _near_the_top(
 ) -> tuple[np.ndarray, ...]:
     """A few answers, most of them likely: (query, entity, how many answers it stands for)."""
     entities, parts = len(ranker.facts.entities), []
-    for batch, logits in answer(ranker, queries):
+    for batch, logits in rank_in_batches(ranker, queries):
         query, entity, logit = top_answers(logits, _SHORTLIST)
         chance = np.clip(1.5 * np.exp(logit - logits.log_normaliser()[query]), 0.5 / _SHORTLIST, 1)
         drawn = rng.random(len(query)) < chance

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from ..evaluation import Assessment, assess_ranks
-from ..models import ConstrainedRanker, QueryCalibration, Ranker, baseline
+from ..inference import ConstrainedRanker, QueryCalibration, Ranker, baseline
 from ..store import Claims, Facts
-from ._calibration import Answered, fit_query_odds, rank_and_share
-from ._holding import ValidationSplit
+from ._calibration import Answered, fit_query_calibration, rank_and_share
+from ._validation_split import ValidationSplit
 
 _FACTS_PER_VALUE = 10
 """A slot has few values if it has this many facts for each, and as many entities of other kinds."""
@@ -43,7 +43,7 @@ class Checker:
             constrained = ConstrainedRanker(ranker, split.constraints, unlearned)
             answered = Answered.by(constrained, queries)
         held = split.targets, split.true, split.missing, split.probes
-        odds = fit_query_odds(constrained, answered, *held, self._rng)
+        odds = fit_query_calibration(constrained, answered, *held, self._rng)
         return replace(odds, unlearned=unlearned), assessment
 
     @cached_property

@@ -8,15 +8,14 @@ import glob
 import hashlib
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import safetensors
-import safetensors.torch
-from torch import Tensor
+import safetensors.numpy
 
 from ..errors import InputError
 from ..files import check_output, checksum, replacing, under
@@ -39,9 +38,9 @@ class Checkpoint:
         self, path: Path | None = None, identity: str = "", every: float = 0, *, writer: bool = True
     ) -> None:
         self._path, self._identity, self._every = path if writer else None, identity, every
-        self._failed = False
+        self._failed, self._stages = False, 0
         self._values: dict[str, Any] = {}
-        self._tensors: dict[str, Tensor] = {}
+        self._arrays: dict[str, np.ndarray] = {}
         self.spent = 0.0  # the seconds of learning that the file holds
         if path:
             check_output(path)
@@ -49,13 +48,20 @@ class Checkpoint:
             self._load(path)
         self.start_clock()
 
-    def start_clock(self) -> None:
+    def start_clock(self) -> float:
+        """Returns when the fit would have begun, had it never been stopped."""
         self._began = time.monotonic() - self.spent
         self._next = time.monotonic() + self._every
+        return self._began
 
     @property
     def due(self) -> bool:
         return self._path is not None and time.monotonic() >= self._next
+
+    def next_stage(self) -> str:
+        """A name for the next training loop, which is the same when the fit is resumed."""
+        self._stages += 1
+        return f"stage {self._stages}"
 
     def recall(self, name: str, decide: Callable[[], Value]) -> Value:
         """A decision that hangs on the clock is made once. It must be fit for JSON."""
@@ -63,20 +69,18 @@ class Checkpoint:
             self._values[name] = decide()
         return self._values[name]
 
-    def get(self, stage: str) -> tuple[Any, dict[str, Tensor]] | None:
+    def get(self, stage: str) -> tuple[Any, dict[str, np.ndarray]] | None:
         if stage not in self._values:
             return None
-        return self._values[stage], under(f"{stage}:", self._tensors)
+        return self._values[stage], under(f"{stage}:", self._arrays)
 
-    def put(self, stage: str, values: Any, tensors: dict[str, Tensor]) -> None:
+    def put(self, stage: str, values: Any, arrays: Mapping[str, np.ndarray]) -> None:
         """Replace a stage's state, and write the file if that is due."""
         if self._path is None:
             return
         began, self._values[stage] = time.monotonic(), json.loads(json.dumps(values))
-        self._tensors = {k: x for k, x in self._tensors.items() if not k.startswith(f"{stage}:")}
-        self._tensors |= {
-            f"{stage}:{k}": x.detach().cpu().clone().contiguous() for k, x in tensors.items()
-        }
+        self._arrays = {k: x for k, x in self._arrays.items() if not k.startswith(f"{stage}:")}
+        self._arrays |= {f"{stage}:{k}": np.array(x, order="C") for k, x in arrays.items()}
         if self.due:
             self._write(self._path, began)
 
@@ -88,10 +92,10 @@ class Checkpoint:
 
     def _write(self, path: Path, began: float) -> None:
         state = {"identity": self._identity, "spent": began - self._began, "values": self._values}
-        text = json.dumps({**state, "checksum": _checksum(self._tensors)})
+        text = json.dumps({**state, "checksum": checksum(self._arrays)})
         try:
             with replacing(path) as temporary:
-                temporary.write_bytes(safetensors.torch.save(self._tensors, {_KEY: text}))
+                temporary.write_bytes(safetensors.numpy.save(self._arrays, {_KEY: text}))
         except (OSError, InputError) as error:
             if not self._failed:
                 log.warning(f"The fit goes on, but its checkpoint could not be written: {error}")
@@ -100,17 +104,17 @@ class Checkpoint:
 
     def _load(self, path: Path) -> None:
         try:
-            with safetensors.safe_open(path, "pt") as file:
+            with safetensors.safe_open(path, "np") as file:
                 state = json.loads((file.metadata() or {})[_KEY])
-                tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+                arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         except (safetensors.SafetensorError, KeyError, ValueError) as error:
             raise InputError(
                 f"{path} is in the way: it is no checkpoint, or a damaged one. Move or delete it."
             ) from error
-        if state["identity"] != self._identity or state["checksum"] != _checksum(tensors):
+        if state["identity"] != self._identity or state["checksum"] != checksum(arrays):
             log.warning(f"{path} is from other facts or options, so this fit starts afresh.")
             return
-        self._values, self._tensors, self.spent = state["values"], tensors, state["spent"]
+        self._values, self._arrays, self.spent = state["values"], arrays, state["spent"]
         log.info(f"Resuming from {path}, after {self.spent:.0f} s of learning.")
 
 
@@ -121,10 +125,6 @@ def discard_checkpoint(path: Path) -> None:
             each.unlink()
 
 
-def _checksum(tensors: dict[str, Tensor]) -> int:
-    return checksum({name: tensor.numpy() for name, tensor in tensors.items()})
-
-
 def digest(value: Any) -> str:
     """A hash of everything that decides a fit."""
     if isinstance(value, Facts):
@@ -133,7 +133,5 @@ def digest(value: Any) -> str:
         value = [value.true, value.false, sorted(value.partial)]
     if isinstance(value, list | tuple):
         value = list(map(digest, value))
-    elif isinstance(value, Tensor):
-        value = value.cpu().numpy()
     content = value.tobytes() if isinstance(value, np.ndarray) else repr(value).encode()
     return hashlib.sha256(content).hexdigest()

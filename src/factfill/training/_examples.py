@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..evaluation import LabelCounts, LabelledPredictions, Predictions, entity_kinds
+from ..inference import LOWEST, Deriver
 from ..memory import TooLarge
-from ..models import LOWEST, RuleNetwork
 from ..stopping import OutOfTime
 from ..store import Facts, Labels
 
@@ -20,7 +20,7 @@ _FEWEST_LABELS = 30
 """Of either class. With fewer, a held-out part has under five, and could show nothing."""
 
 
-class Part(NamedTuple):
+class HeldOutLabels(NamedTuple):
     """The tuples that begin with the entities in the mask `first`, and their labels."""
 
     first: np.ndarray
@@ -40,8 +40,8 @@ class Examples:
     labels: Labels  # in the numbering of `facts`
     targets: list[int]
     training: np.ndarray  # a mask of entities
-    choosing: Part
-    testing: Part
+    choosing: HeldOutLabels
+    testing: HeldOutLabels
     order: np.ndarray  # all entities, shuffled
 
     @staticmethod
@@ -58,11 +58,11 @@ class Examples:
         order = rng.permutation(len(facts.entities))
         part = _dealt(tallies, order)
         if valid is None:
-            testing = Part(part == 1, labels, tallies)
+            testing = HeldOutLabels(part == 1, labels, tallies)
         else:
             joined = labels.joined(valid)
             own = [LabelCounts.of(joined, name, facts, kinds) for name in names]
-            testing = Part(_tested_by(valid, labels, order), joined, own)
+            testing = HeldOutLabels(_tested_by(valid, labels, order), joined, own)
         given = tallies if valid is None else [each.among(~testing.first) for each in tallies]
         scarce = list(filter(_is_scarce, given))
         shared = np.full(len(order), len(scarce) == len(tallies))
@@ -73,21 +73,27 @@ class Examples:
             testing = testing._replace(first=testing.first & ~shared)
         training, choosing = (~testing.first & (shared | side) for side in (part > 0, part == 0))
         return Examples(
-            facts, labels, targets, training, Part(choosing, labels, tallies), testing, order
+            facts,
+            labels,
+            targets,
+            training,
+            HeldOutLabels(choosing, labels, tallies),
+            testing,
+            order,
         )
 
     def judge(
-        self, network: RuleNetwork, parts: Sequence[Part], most: int
+        self, deriver: Deriver, parts: Sequence[HeldOutLabels], most: int
     ) -> list[list[LabelledPredictions]]:
         """What `infer` would derive on the whole graph, for each part and each target.
 
-        If time or memory runs out, or an anchored network has reached `most` entities over all its
+        If time or memory runs out, or the deriver has visited `most` entities over all its
         queries, the result is for a random sample of the first arguments, which may be empty.
         """
         labelled = sum(x.first * (t.positives + t.negatives > 0) for x in parts for t in x.tallies)
         first, done = self.order[np.asarray(labelled)[self.order] > 0], np.zeros_like(self.training)
         found = [list[Predictions]() for _ in parts]
-        runs = network.derive_runs(self.facts, self.targets, first, LOWEST, most, self._wanted)
+        runs = deriver.derive_runs(self.targets, first, LOWEST, most, self._wanted)
         with suppress(OutOfTime, TooLarge):
             for run, batches in runs:
                 for claims, logit in batches:

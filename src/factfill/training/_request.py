@@ -1,42 +1,76 @@
-"""What a user asks of training, and what comes back."""
+"""What a learner is given, and what it returns."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+import math
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
-import torch
 
+from ..engines import Predictor
 from ..evaluation import Assessment
-from ..models import Blend, ClaimCalibration, GraphStatistics, Network, QueryCalibration
+from ..inference import Part
 from ..store import Facts
-from ._limits import Limits
-from ._loop import TrainingResult
+from ._budget import FitBudget
+from ._checkpoint import Checkpoint
+from ._processes import ALONE, ProcessGroup
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
 class FitRequest:
-    """`facts` and `start` share one schema."""
+    """The arguments of `factfill.fit`, checked and read."""
 
     kind: str
     facts: Facts
     relations: np.ndarray  # ids of the relations to predict, ascending
-    start: Any  # a network to train further, or None
-    settings: dict[str, Any]
-    device: torch.device
-    limits: Limits
-    rng: np.random.Generator
+    settings: dict[str, Any]  # those that the user gave, and the learner's presets
+    rng: np.random.Generator  # with PyTorch's generator, the only source of randomness
+    start: Part | None = None  # a network to train further
+    inductive: bool = False
+    device: str = "cpu"
+    budget: FitBudget = field(default_factory=FitBudget)
+    processes: ProcessGroup = ALONE
+    checkpoint: Checkpoint = field(default_factory=Checkpoint)
+
+    @property
+    def target_names(self) -> tuple[str, ...]:
+        return tuple(self.facts.schema.names[relation] for relation in self.relations)
 
     def targets(self, facts: Facts) -> np.ndarray:
         """The ids of the facts of the relations to predict."""
         return np.flatnonzero(np.isin(facts.relation, self.relations))
 
+    def limited(self, **limits: Any) -> "FitRequest":
+        """The request for one stage of the fit, with another `deadline` or other `steps`."""
+        return replace(self, budget=replace(self.budget, **limits))
+
+    def decide(self, name: str, decision: Callable[[], Value]) -> Value:
+        """Make a choice that depends on the clock once, for all processes and all resumed runs."""
+        return self.checkpoint.recall(name, lambda: self.processes.agree(decision()))
+
+    def timed_if_alone(self) -> AbstractContextManager[None]:
+        """`FitBudget.enforced`, unless processes work in step and must not stop separately."""
+        return self.budget.enforced() if self.processes.size == 1 else nullcontext()
+
+
+Stop = Literal["converged", "time", "steps", "interrupted"]
+
+
+@dataclass
+class TrainingResult:
+    steps: int = 0
+    best_step: int = 0
+    best: float = -math.inf
+    stop: Stop = "converged"
+    curve: list[tuple[int, float]] = field(default_factory=list)
+
 
 class Fitted(NamedTuple):
-    network: Network | None
-    odds: list[ClaimCalibration] | list[QueryCalibration]  # see `Model.odds`
+    predictor: Predictor
     metric: str
-    outcome: TrainingResult
-    blend: Blend | None = None
-    alone: dict[str, float] | None = None  # the metric of each part that was tried
+    result: TrainingResult
     assessment: Assessment | None = None  # on the validation data; None if none could be held out
-    census: GraphStatistics | None = None  # of the training graph; None with labels
+    alone: dict[str, float] | None = None  # the metric of each part that was tried

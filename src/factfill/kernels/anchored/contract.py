@@ -51,7 +51,7 @@ class Tables(NamedTuple):
     context: Array  # [queries, depth + 1, CONTEXT_ROWS, width]
     start: Array  # [queries, arity, width], not negative
 
-    def for_each(self, queries: int) -> "Tables":
+    def per_query(self, queries: int) -> "Tables":
         """With a `context` and a `start` for each query, where one of each served them all."""
         if len(self.context) == queries:
             return self

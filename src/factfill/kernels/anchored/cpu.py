@@ -28,7 +28,7 @@ def score(graph: Graph, tables: Tables, batch: Batch, budget: Budget) -> Scored:
 
 def trace(graph: Graph, tables: Tables, batch: Batch, budget: Budget) -> Trace:
     """The messages of each query, and their effects on the logit of its answer."""
-    return Job(graph, tables.for_each(len(batch.slot)), batch, budget).trace()
+    return Job(graph, tables.per_query(len(batch.slot)), batch, budget).trace()
 
 
 class Job:

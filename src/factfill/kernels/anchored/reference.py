@@ -120,7 +120,7 @@ class _Run:
         self, graph: Graph, tables: Tables, batch: Batch, budget: Budget, operations: Operations
     ) -> None:
         count, start = len(batch.slot), tables.start
-        self.tables = tables.for_each(count)
+        self.tables = tables.per_query(count)
         self.batch, self.budget = batch, budget
         self.gather_sum, self.paired_dot, self.modulate = operations
         self.traffic, self.bonus = start.new_zeros(2, count)

@@ -1,0 +1,11 @@
+from .api import (
+    Model as Model,
+    Reasoner as Reasoner,
+    cross_validate as cross_validate,
+    fit as fit,
+    load as load,
+)
+from .errors import InputError as InputError
+from .io import ReadOptions as ReadOptions, read as read
+from .preparing import inspect as inspect, split as split
+from .store import Facts as Facts

@@ -1,0 +1,5 @@
+"""Predictors, and the engines that they become on a graph: one pair with labels, one without."""
+
+from ._interface import Answers, Engine, Predictor
+from ._predictors import RankingPredictor, RulePredictor, without_labelled
+from ._sharding import RunShards, sharding

@@ -1,0 +1,158 @@
+"""The engine of a model without labels, which ranks the facts that a graph may lack."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ..evaluation import EvaluationInput, Measured, evaluate_ranker
+from ..explain import Evidence, lifted_rules, ranking_evidence
+from ..inference import Scorer, log_odds, rank_in_batches, sigmoid, top_answers
+from ..io import format_query
+from ..kernels import number_rows
+from ..printing import printable
+from ..progress import Progress, counted, log
+from ..store import ABSENT, Claims, EncodedQueries
+from ._interface import Answers, Engine
+from ._sharding import RunShards
+
+_SHARD = 2048  # queries: about a second's work, so that a cluster's overhead is small beside it
+_SPARE = 12
+"""Answers that are ranked beyond those wanted, to take the place of any that are not listed."""
+
+
+class RankingEngine(Engine):
+    def __init__(self, scorer: Scorer, targets: Sequence[str]) -> None:
+        self.scorer, self.targets = scorer, targets
+        self.facts = self.given = scorer.facts
+
+    def build_indexes(self) -> None:
+        claims = self.facts.claims(np.zeros(1, int))
+        self.scorer.constraints.ceilings(claims)
+        self.facts.find(claims)
+
+    def answers(
+        self, queries: EncodedQueries, top: int, allowed: np.ndarray | None, run_shards: RunShards
+    ) -> Iterator[Answers]:
+        self.scorer.ranker.check_known(queries.arguments)
+        self.scorer.ranker.check_affordable(len(queries.slot))
+        self.warn_about(Claims(self.facts.schema.slot_relation[queries.slot], queries.arguments))
+        order = queries.slot.argsort(kind="stable")
+        shards = [order[first : first + _SHARD] for first in range(0, len(order), _SHARD)]
+        jobs = ((queries.take(shard), top, allowed) for shard in shards)
+        with Progress("Ranking", len(order)) as bar:
+            for shard, batches in zip(shards, run_shards(RankingEngine._best, jobs), strict=True):
+                yield from (found._replace(query=shard[found.query]) for found in batches)
+                bar.update(len(shard))
+
+    def _best(self, queries: EncodedQueries, top: int, allowed: np.ndarray | None) -> list[Answers]:
+        batches = []
+        for batch, logits in rank_in_batches(self.scorer.constrained, queries):
+            query, entity, logit = top_answers(logits, top + _SPARE, allowed)
+            chances = self.scorer.answers(queries.take(batch), logits, query, logit)
+            query = batch[query]
+            *probabilities, listed = self.scorer.probabilities(queries.take(query), entity, chances)
+            listed |= allowed is not None  # whoever names a candidate wants to see it
+            columns = query, entity, chances.score, *probabilities
+            batches.append(Answers(*(column[listed] for column in columns)))
+        return batches
+
+    def score(self, claims: Claims) -> tuple[np.ndarray, np.ndarray]:
+        self.scorer.ranker.check_known(claims.arguments)
+        score = self.scorer.log_odds(claims)
+        return score, sigmoid(score)
+
+    def evidence(
+        self, claims: Claims, score: np.ndarray, probability: np.ndarray
+    ) -> Iterator[Evidence]:
+        return ranking_evidence(self.scorer, claims, score)
+
+    def rules(self, targets: Sequence[int]) -> pl.DataFrame:
+        return lifted_rules(self.scorer, targets)
+
+    def evaluate(self, test: EvaluationInput) -> Measured:
+        return evaluate_ranker(self.scorer, self.targets, test)
+
+    def warn_about(self, claims: Claims) -> None:
+        """Tell the user if a query or a claim puts an entity where its kind never stands."""
+        claim, position = (self.scorer.constraints.ceilings(claims).kind < 1).nonzero()
+        if len(claim):
+            relation, arguments = claims.take(claim[0])
+            entities = arguments[: self.facts.schema.arities[relation]].tolist()
+            names = [None if each == ABSENT else self.facts.entities[each] for each in entities]
+            others = len(np.unique(claim)) - 1
+            text = format_query(self.facts.schema.names[relation], names)
+            log.warning(
+                f"In {printable(text, one_line=True)}, {names[position[0]]!r} stands where nothing "
+                "of its kind ever does, so no probability is high. Are the arguments in the right "
+                "order?" + f" The same holds for {counted(others, 'other')}." * (others > 0)
+            )
+
+    def infer(
+        self, targets: Sequence[int], least: float, run_shards: RunShards
+    ) -> Iterator[tuple[Claims, np.ndarray]]:
+        """The missing facts of each relation in turn, most probable first."""
+        sizes = np.bincount(self.facts.relation, minlength=len(self.facts.schema.names))[targets]
+        arity = self.facts.schema.arity[targets]
+        most = np.where(arity == 2, len(self.facts.entities), np.where(arity > 2, sizes * arity, 1))
+        self.scorer.ranker.check_affordable(int(most.sum()))
+
+        def shards() -> Iterator[tuple[EncodedQueries, float]]:
+            for queries in map(self._open_queries, targets):
+                for first in range(0, len(queries.slot), _SHARD):
+                    yield queries.take(slice(first, first + _SHARD)), least
+
+        def counted_on(bar: Any) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+            for asked, *found in run_shards(RankingEngine._likely, shards()):
+                bar.update(asked)
+                yield tuple(found)
+
+        with Progress("Inferring", int(most.sum())) as bar:
+            for target, parts in groupby(counted_on(bar), key=itemgetter(0)):
+                rows, probability = map(np.concatenate, list(zip(*parts, strict=True))[1:])
+                # A wide fact may be found from several of its queries.
+                rows, number = number_rows(rows)
+                probability = probability[np.unique(number, return_index=True)[1]]
+                order = np.lexsort((*rows.T[::-1], -probability))
+                yield Claims(np.full(len(rows), target, np.int32), rows[order]), probability[order]
+
+    def _likely(
+        self, queries: EncodedQueries, least: float
+    ) -> tuple[int, int, np.ndarray, np.ndarray]:
+        """For queries of one relation: their number, it, its likely tuples, and their chances."""
+        relation = int(self.facts.schema.slot_relation[queries.slot[0]])
+        rows = number_rows(np.concatenate(list(self._candidates(queries, least))))[0]
+        probability = sigmoid(
+            self.scorer.log_odds(Claims(np.full(len(rows), relation, np.int32), rows))
+        )
+        return (
+            len(queries.slot),
+            relation,
+            rows[probability >= least],
+            probability[probability >= least],
+        )
+
+    def _open_queries(self, target: int) -> EncodedQueries:
+        """One query per entity for pairs. Wider facts are sought one argument from given ones."""
+        facts, schema = self.facts, self.facts.schema
+        if schema.arities[target] == 2:
+            arguments = np.full((len(facts.entities), schema.max_arity), ABSENT, np.int32)
+            arguments[:, 0] = np.arange(len(arguments))
+            return EncodedQueries(np.full(len(arguments), schema.first_slot[target] + 1), arguments)
+        _, (slot, arguments) = facts.claims(np.flatnonzero(facts.relation == target)).queries(
+            schema
+        )
+        arguments[np.arange(len(slot)), schema.slot_position[slot]] = ABSENT
+        rows = number_rows(np.column_stack([slot, arguments]))[0]
+        return EncodedQueries(rows[:, 0], rows[:, 1:])
+
+    def _candidates(self, queries: EncodedQueries, least: float) -> Iterator[np.ndarray]:
+        """The tuples whose score in this one direction leaves room for the probability `least`."""
+        schema, needed = self.facts.schema, log_odds(least)
+        for batch, logits in rank_in_batches(self.scorer.constrained, queries):
+            asked = queries.take(batch)
+            query, entity = logits.reaching(self.scorer.least_logit(asked, logits, needed))
+            yield asked.take(query).answered(schema, entity).arguments

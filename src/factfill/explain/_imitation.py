@@ -1,0 +1,111 @@
+"""Evidence and rules of a model with labels, from clauses that imitate what it derives."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ..inference import LOWEST, Cache, CalibratedDeriver
+from ..progress import log
+from ..store import ABSENT, Claims, Facts
+from ._evidence import Evidence
+from ._rules import (
+    RULE_TYPES,
+    ClauseCount,
+    count_clauses,
+    counted_entities,
+    named_clause,
+    rule_table,
+)
+from ._theory import Theory
+
+_THEORY_STARTS = 1000
+_MOST_REACHED = 1 << 23
+"""Entities, over the queries that find the output which rules are to imitate: seconds of work."""
+
+
+class _Imitation(NamedTuple):
+    """Clauses for a target, and the network's tuples that begin with one of `starts`."""
+
+    theory: Theory
+    output: Facts
+    starts: np.ndarray
+
+
+class Imitator:
+    """Searches for a target's clauses when they are first needed, and keeps them."""
+
+    def __init__(self, deriver: CalibratedDeriver) -> None:
+        self._deriver, self._facts = deriver, deriver.facts
+        self._imitations = Cache[_Imitation](len(deriver.calibrations))
+
+    def evidence(self, claims: Claims, probability: np.ndarray) -> Iterator[Evidence]:
+        deriver = self._deriver
+        for i, (relation, row) in enumerate(zip(*(x.tolist() for x in claims), strict=True)):
+            derived, theory = bool(probability[i] >= 0.5), self._imitation(relation).theory
+            evidence = theory.explain([entity for entity in row if entity != ABSENT], derived)
+            if derived and evidence.facts:
+                rest = deriver.deriver.on(self._facts.without(evidence.facts))
+                without = replace(deriver, deriver=rest).score(claims.take([i]))[1].item()
+                evidence.probability_without = without
+                # If the claim is still derived without these facts, they are evidence only if the
+                # clauses are the network's rule. One that takes whatever it reaches has no rule.
+                selective = deriver.lowest_logit(relation, 0.5) > LOWEST
+                if without >= 0.5 and not (theory.exact and selective):
+                    evidence = Evidence("unknown")
+            yield evidence
+
+    def rules(self, targets: Sequence[int], given: Facts) -> pl.DataFrame:
+        """`given` has the true facts of the targets, if the user passed any."""
+
+        def rows_of(target: int) -> tuple[Iterable[tuple[Any, ...]], int]:
+            theory, output, starts = self._imitation(target)
+            self._report_limits(theory, self._facts.schema.names[target], len(starts))
+            true = given.subset(given.relation == target)
+            counts, costly = count_clauses(
+                self._facts, theory.clauses, [true, output], starts, np.inf
+            )
+            return _imitating_rows(self._facts, counts, true, output), costly
+
+        return rule_table(targets, rows_of, RULE_TYPES | {"agreement": float})
+
+    def _imitation(self, target: int) -> _Imitation:
+        return self._imitations.get(target, lambda: self._imitate(target))
+
+    def _imitate(self, target: int) -> _Imitation:
+        facts, rng = self._facts, np.random.default_rng(0)
+        lowest = self._deriver.lowest_logit(target, 0.5)
+        runs, parts = [np.empty(0, int)], [facts.claims(np.empty(0, int))]
+        for run, batches in self._deriver.deriver.derive_runs(
+            [target], counted_entities(facts), lowest, _MOST_REACHED
+        ):
+            runs.append(run)
+            parts += [claims for claims, _ in batches]
+        starts, claims = np.sort(np.concatenate(runs)), Claims.joined(parts)
+        output = Facts.from_claims(facts.schema, facts.entities, claims)
+        pools = starts, np.unique(claims.arguments[:, 0])
+        first = np.union1d(*(rng.permutation(pool)[:_THEORY_STARTS] for pool in pools))
+        sample = output.subset(np.isin(claims.arguments[:, 0], first))
+        return _Imitation(Theory(facts, sample, first), output, starts)
+
+    def _report_limits(self, theory: Theory, name: str, starts: int) -> None:
+        if starts < (wanted := len(counted_entities(self._facts))):
+            log.warning(
+                f"Deriving {name!r} takes so long that it was cut short. Its rules are sought and "
+                f"counted on the tuples of {starts:,} of {wanted:,} first arguments."
+            )
+        if theory.cut_short:
+            log.warning(f"The search for rules of {name!r} was cut short, so some may be missing.")
+
+
+def _imitating_rows(
+    facts: Facts, counts: list[ClauseCount], true: Facts, output: Facts
+) -> Iterator[tuple[Any, ...]]:
+    """Without `true` facts, a clause can only be compared with the model that it imitates."""
+    covered = np.zeros(len(output), bool)
+    for clause, derived, support, cover in counts:
+        covered[cover] = True
+        figures = (support, support / derived) if len(true) else (None, None)
+        yield *named_clause(facts, clause), *figures, float(covered.mean()), len(cover) / derived

@@ -1,0 +1,183 @@
+"""What each relation allows, as the facts show it: how many answers, of which kind, and self-loops.
+
+A constraint is no ban, because facts have errors and gaps. It gives a *ceiling* on the probability
+of a claim that breaks it. The more cases keep it and the fewer break it, the lower the ceiling.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..store import ABSENT, Claims, EncodedQueries, Facts, Lists, find_groups
+from ._cache import Cache, slot_cache
+from ._entity_types import EntityTypes
+from ._statistics import MOST_ANSWERS, GraphStatistics, repeated
+
+_PRIOR_CASES = 5
+"""With no exception, it takes more cases than this to make a constraint."""
+_EXCEPTION_WEIGHT = 25
+"""A model may find an exception this many times as likely as exceptions are in general.
+
+So a constraint that 2% of the cases break is none.
+"""
+
+
+def _ceiling(exceptions: Any, cases: Any) -> Any:
+    """It is 1 where there is no constraint, and otherwise under one half."""
+    bound = (_PRIOR_CASES + _EXCEPTION_WEIGHT * np.maximum(exceptions, 0)) / (cases + _PRIOR_CASES)
+    return np.where(bound < 0.5, bound, 1.0)
+
+
+class Ceilings(NamedTuple):
+    """For each claim and position of an argument, what each constraint allows of it."""
+
+    self_loop: np.ndarray  # the entity there is another argument too
+    kind: np.ndarray  # its kind never stands there
+    answers: np.ndarray  # the query for that position has all the answers that it can have
+
+    @property
+    def lowest(self) -> np.ndarray:
+        """For each claim."""
+        return np.min(self, axis=(0, 2))
+
+
+class _Standing(NamedTuple):
+    """How each entity stands to one slot, as a code that indexes two small tables."""
+
+    code: np.ndarray
+    kind_ceiling: np.ndarray
+    penalty: np.ndarray  # on its logit as an answer
+
+
+class Constraints:
+    """Those of one graph. Where it has fewer cases and no exception, the training graph decides."""
+
+    def __init__(self, facts: Facts, trained: GraphStatistics | None = None) -> None:
+        self.facts, self._trained, self._kinds = facts, trained, EntityTypes(facts)
+        self._standings: Cache[_Standing] = slot_cache(len(facts.entities))
+
+    @cached_property
+    def statistics(self) -> GraphStatistics:
+        return GraphStatistics.of(self.facts)
+
+    def ceilings(self, claims: Claims) -> Ceilings:
+        """A claim that is among the facts is judged without itself."""
+        facts, schema = self.facts, self.facts.schema
+        claim, queries = claims.queries(schema)
+        slot, entity = queries.slot, queries.answers(schema)
+        at = claim, schema.slot_position[slot]
+        given = facts.answers(queries)
+        known = given.contains(np.arange(len(claim)), entity)
+        result = Ceilings(*np.ones((3, *claims.arguments.shape)))
+
+        loops, cases = self._loops[:, slot]
+        result.self_loop[at] = np.where(
+            repeated(claims.arguments)[at], _ceiling(loops - known, cases - known), 1
+        )
+        further, cases = self._further[:, slot, np.minimum(given.sizes - known, MOST_ANSWERS + 1)]
+        result.answers[at] = _ceiling(further - known, cases)
+        judged = (entity != ABSENT) & (known | (find_groups(facts.graph, entity, slot) == ABSENT))
+        result.kind[at[0][judged], at[1][judged]] = self._look_up(
+            "kind_ceiling", slot[judged], entity[judged]
+        )
+        return result
+
+    def takes_one_more(self, slot: np.ndarray, answers: np.ndarray) -> np.ndarray:
+        """A mask of the queries with this many answers that have room for one more at the most."""
+        return _ceiling(*self._further[:, slot, np.minimum(answers, MOST_ANSWERS) + 1]) < 1
+
+    def penalties(self, slot: int, entity: np.ndarray | slice) -> np.ndarray:
+        """What to add to the logits of these entities, as answers to any query for the slot."""
+        standing = self._standing(slot)
+        return standing.penalty[standing.code[entity]]
+
+    def penalties_of(self, slot: np.ndarray, entity: np.ndarray) -> np.ndarray:
+        """As `penalties`, with a slot for each entity."""
+        return self._look_up("penalty", slot, entity)
+
+    def never_repeats(self, relation: int) -> bool:
+        """Whether no fact of the relation has its first argument in another position too."""
+        return not self._loops[0, self.facts.schema.first_slot[relation]]
+
+    def loops(self, queries: EncodedQueries) -> Lists:
+        """For each query, its own arguments, if no fact has such an answer."""
+        schema, (slot, arguments) = self.facts.schema, queries
+        bound = np.arange(arguments.shape[1]) != schema.slot_position[slot, None]
+        never = self._loops[0, slot, None] == 0
+        query, position = (bound & never & (arguments != ABSENT)).nonzero()
+        return Lists.grouped(len(slot), query, arguments[query, position])
+
+    def _chosen(
+        self, count: Callable[[GraphStatistics], tuple[np.ndarray, np.ndarray]]
+    ) -> np.ndarray:
+        """Exceptions and cases, as `count` reads them from this graph's census or the model's."""
+        own = np.array(count(self.statistics))
+        trained = own if self._trained is None else np.array(count(self._trained))
+        return np.where((own[0] == 0) & (trained[1] > own[1]), trained, own)
+
+    @cached_property
+    def _loops(self) -> np.ndarray:
+        """For each slot: the facts that repeat its entity, and all facts."""
+        relation = self.facts.schema.slot_relation
+        return self._chosen(lambda statistics: (statistics.repeats, statistics.facts[relation]))
+
+    @cached_property
+    def _further(self) -> np.ndarray:
+        """For each slot and k: the queries with over k answers, and those with at least k.
+
+        Both are 0, and so make no constraint, for k = 0 and for the last k, which stands for any.
+        """
+        counts = self._chosen(
+            lambda statistics: (statistics.answered[:, 1:], statistics.answered[:, :-1])
+        )
+        counts = np.pad(counts, ((0, 0), (0, 0), (1, 1)))
+        for k in range(2, MOST_ANSWERS + 1):  # whoever has two fathers by mistake has no third
+            few = (counts[1, :, k] <= _PRIOR_CASES) & (_ceiling(*counts[:, :, k - 1]) < 1)
+            counts[:, few, k] = counts[:, few, k - 1]
+        return counts
+
+    def _look_up(self, table: str, slot: np.ndarray, entity: np.ndarray) -> np.ndarray:
+        result, order = np.empty(len(slot)), np.argsort(slot)
+        slots, starts = np.unique(slot[order], return_index=True)
+        for own, span in zip(slots.tolist(), np.split(order, starts[1:]), strict=False):
+            standing = self._standing(own)
+            result[span] = getattr(standing, table)[standing.code[entity[span]]]
+        return result
+
+    def _standing(self, slot: int) -> _Standing:
+        return self._standings.get(slot, lambda: self._find_standing(slot))
+
+    def _find_standing(self, slot: int) -> _Standing:
+        """The two lowest bits of a code are the tests of kinds that the entity fails.
+
+        The others count its facts in the slot.
+        """
+        schema, (members, sizes) = self.facts.schema, self._kinds.members(slot)
+        relation, (first, second) = schema.slot_relation[slot], self._kinds.misfits(slot)
+        exceptions = np.array([first.exceptions, second.exceptions])
+        cases = self.statistics.facts[relation]
+        # A fact that is judged without itself is no exception to count against it.
+        kind, own_kind = (
+            np.array([1, *each, each.min()])
+            for each in (_ceiling(exceptions, cases), _ceiling(exceptions - 1, cases - 1))
+        )
+        # Among pairs, an entity's facts in this slot are its answers to the query for the other.
+        full = np.ones(MOST_ANSWERS + 2)
+        if schema.arities[relation] == 2:
+            full = _ceiling(*self._further[:, slot + 1 - 2 * schema.slot_position[slot]])
+        code = first.mask + 2 * second.mask.astype(np.uint8)
+        code[members] += (len(kind) * np.minimum(sizes, len(full) - 1)).astype(np.uint8)
+        ceiling = np.append(kind, np.repeat(full[1:], len(kind)))
+        # However many entities break a constraint, at equal logits they share its ceiling.
+        breaking = int(np.bincount(code, minlength=len(ceiling))[ceiling < 1].sum())
+        crowd = max(1, breaking / max(1, len(code) - breaking))
+        penalty = np.where(ceiling < 1, np.log(ceiling / crowd), 0).astype(np.float32)
+        return _Standing(code, np.append(kind, np.tile(own_kind, len(full) - 1)), penalty)
+
+
+def capped(score: np.ndarray, ceiling: np.ndarray) -> np.ndarray:
+    """Log-odds that approach their ceiling and never pass it. They keep their order."""
+    with np.errstate(divide="ignore"):
+        return -np.logaddexp(-score, np.log1p(-ceiling) - np.log(ceiling))

@@ -1,0 +1,109 @@
+"""What a model without labels becomes on one graph: logits for the answers to queries."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..kernels.anchored import Trace
+from ..progress import Progress
+from ..stopping import check_time
+from ..store import EncodedQueries, Facts, Lists
+from ._dense_logits import Logits
+from ._sparse_logits import MANY_EXCLUDED
+
+_BATCH_QUERIES = 512  # enough to share among threads, and few enough to notice Ctrl-C
+_BATCH_CELLS = 1 << 23
+"""The most background logits, and the most excluded answers, that one batch brings in."""
+_DENSE_COST = 4  # about how many copies of a dense batch's logits are alive at once
+
+
+class Ranker(ABC):
+    """Gives each entity a logit as the answer to a query."""
+
+    facts: Facts
+    dense = False  # whether it computes a logit for every entity and query, which takes memory
+
+    @abstractmethod
+    def logits(self, queries: EncodedQueries, hidden: Lists) -> Logits:
+        """For queries that are sorted by slot. `hidden` has the ids of facts that each ignores."""
+
+    def check_affordable(self, queries: int) -> None:  # noqa: B027
+        """Raise an InputError if ranking for so many queries would take unreasonably long."""
+
+
+class FittedRanker(Ranker):
+    """A model's ranker. Its further methods serve `explain` and `evaluate`, and have defaults."""
+
+    reads_facts = True  # false if its logits come from its weights alone
+    can_hide = False  # whether hiding a fact from a query is the same as removing it
+
+    @abstractmethod
+    def on(self, facts: Facts) -> "FittedRanker":
+        """The same ranker on other facts, which have the same entities."""
+
+    def check_known(self, entities: np.ndarray) -> None:
+        """Raise an InputError if it has nothing to say about one of these entities."""
+
+    def blended(self, queries: EncodedQueries) -> np.ndarray:
+        """A mask of the queries to which parts that are tied to entities contribute."""
+        return np.zeros(len(queries.slot), bool)
+
+    def remembers(self, facts: Facts, others: list[Facts]) -> bool:
+        """Whether it was fitted to one of these facts. `others` are further true facts."""
+        return False
+
+    def without_memory(self) -> "FittedRanker | None":
+        """What is left of it without the parts that remember their training facts."""
+        return self
+
+    def trace(self, queries: EncodedQueries, hidden: Lists) -> Trace | None:
+        """The messages that it sends for these queries, if it works by sending messages."""
+        return None
+
+    def contributions(self, queries: EncodedQueries, hidden: Lists) -> dict[str, np.ndarray]:
+        """How far each query's own answer is raised above the usual logit, by `Evidence.basis`."""
+        return {"chain": np.ones(len(queries.slot)), "types": np.zeros(len(queries.slot))}
+
+
+def rank_in_batches(
+    ranker: Ranker,
+    queries: EncodedQueries,
+    *,
+    hidden: Lists | None = None,
+    known: Lists | None = None,
+    freed: Lists | None = None,
+    label: str = "Ranking",
+) -> Iterator[tuple[np.ndarray, Logits]]:
+    """Yield (indexes into `queries`, their logits), in batches of bounded size.
+
+    Answers that are among the facts or in `known` are out of the running, except a query's own
+    and those that are `freed`.
+    """
+    facts, count = ranker.facts, len(queries.slot)
+    ranker.check_affordable(count)
+    hidden, known = hidden or Lists.shared(count), known or Lists.shared(count)
+    given, own = facts.answers(queries), queries.answers(facts.schema)
+    order = np.lexsort((given.start, queries.slot))  # so that a hub's queries come together
+    new_slot = np.diff(queries.slot[order], prepend=-1) > 0
+    cells, repeated = (
+        (given.sizes + known.sizes)[order],
+        np.diff(given.start[order], prepend=-1) == 0,
+    )
+    cells = np.where(
+        repeated, np.minimum(cells, MANY_EXCLUDED), cells
+    ) + _DENSE_COST * ranker.dense * len(facts.entities)
+    cells = np.cumsum(cells + new_slot * len(facts.entities))
+    first = 0
+    with Progress(label, count) as bar:
+        while first < count:
+            check_time()
+            last = min(first + _BATCH_QUERIES, int(cells.searchsorted(cells[first] + _BATCH_CELLS)))
+            batch = order[first:last]
+            logits = ranker.logits(queries.take(batch), hidden.take(batch))
+            out = given.take(batch)
+            if freed and freed.sizes[batch].any():
+                out = out.minus(freed.take(batch))
+            yield batch, logits.without(out, own[batch]).without(known.take(batch), own[batch])
+            bar.update(last - first)
+            first = last

@@ -1,0 +1,112 @@
+"""Fitting the anchored network, to incomplete facts or to labels."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from ...evaluation import HeldOut
+from ...stopping import OutOfTime, timed
+from ...training import (
+    ALONE,
+    MOST_EPOCHS,
+    Examples,
+    FitRequest,
+    Fitted,
+    PartFit,
+    Schedule,
+    Trained,
+    Trainer,
+    ValidationSplit,
+    blend_and_calibrate,
+    fit_best_of,
+    label_distance,
+    one_fact,
+    plan_finishing,
+    train,
+)
+from ._ranking_task import BATCH, RankingTask, measure_isolation
+from ._rule_task import RuleTask
+from ._shape import SHALLOWEST, choose_shape
+from .network import AnchoredNetwork, AnchoredRules
+from .settings import AnchoredShape
+
+_RANKING_RATE = 0.007  # AdamW's; chosen on the validation sets of the GraIL splits
+_CONTINUING_RATE = 0.004  # lower, so that training further does not undo what was learned
+_RULE_SCHEDULE = Schedule(
+    interval=100,
+    most_steps=6000,
+    learning_rate=0.005,
+    averaged=0.05,  # a long average would blur gates that are still shutting
+    patience=10,  # F1 can stay flat until a whole chain is found
+    shows_metric=False,
+)
+
+
+def fit_ranking(
+    request: FitRequest, split: ValidationSplit, fits: Sequence[PartFit] = ()
+) -> Fitted:
+    """`fits` are parts to blend it with. It gets the time that they have left over."""
+    graph, budget, fits = split.graph, request.budget, list(fits)
+    if request.start:
+        network = AnchoredNetwork.restore(request.start).extended(graph.schema)
+    else:
+        network = AnchoredNetwork(
+            graph.schema, choose_shape(graph, split.held_out, request.settings)
+        )
+    network.sharpness.fill_(1)
+    share, reserve = request.decide(
+        "finishing", lambda: plan_finishing(request, split, network.part(), fits)
+    )
+    split, targets = split.thinned(share), request.targets(graph)
+    isolation = measure_isolation(graph, targets, split.true)
+    task = RankingTask(graph, targets, split.held_out, isolation, request.rng, request.processes)
+    epoch = len(task) // BATCH + 1
+    schedule = Schedule(
+        interval=int(np.clip(epoch // 2, 50, 1000)),
+        most_steps=max(2000, MOST_EPOCHS * epoch),
+        learning_rate=_CONTINUING_RATE if request.start else _RANKING_RATE,
+        patience=6,
+    )
+    training = request.limited(deadline=budget.deadline - reserve)
+    result = train(network.to(request.device), task, schedule, training)
+    request = replace(request, processes=ALONE, start=None)  # from here each process works alone
+    with suppress(OutOfTime), timed(lambda: 0 if budget.interrupted else math.inf):
+        return blend_and_calibrate(request, split, network.part(), fits, result)
+    # After Ctrl-C the user is waiting, so the last stage starts again on the fewest queries.
+    return blend_and_calibrate(request, split.thinned(0), network.part(), fits, result)
+
+
+def fit_rules(request: FitRequest, examples: Examples) -> Fitted:
+    return fit_best_of(examples, rule_plans(request, examples))
+
+
+def rule_plans(request: FitRequest, examples: Examples) -> list[tuple[Trainer, FitRequest]]:
+    """A network of the depth that the labels call for, and a deeper one."""
+    if request.start or "depth" in request.settings:
+        return [(_train_rules, replace(request, kind="anchored"))]
+    least = max(SHALLOWEST, label_distance(request, examples))
+    choices = ({**request.settings, "depth": depth} for depth in (least, least + 2))
+    return [
+        (_train_rules, replace(request, kind="anchored", settings=settings)) for settings in choices
+    ]
+
+
+def _train_rules(request: FitRequest, examples: Examples) -> Trained:
+    if request.start:
+        network = AnchoredRules.restore(request.start)
+    else:
+        network = AnchoredRules(request.facts.schema, request.settings)
+    task = RuleTask(examples, request.rng, request.processes)
+    result = train(network.to(request.device), task, _RULE_SCHEDULE, request)
+    return Trained(network.part(), result)
+
+
+def warm_up(request: FitRequest) -> None:
+    """The kernels are compiled for one width, so they are run once at that width."""
+    facts = one_fact()
+    shape = AnchoredShape.pick(request.start.settings if request.start else request.settings)
+    ranker = AnchoredNetwork(facts.schema, shape).part().bind(facts, request.device)
+    HeldOut.prepare(facts, facts).ranks(ranker)

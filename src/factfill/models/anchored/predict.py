@@ -1,0 +1,113 @@
+"""The anchored network at work. It needs PyTorch only on a GPU."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...inference import Background, Cache, FittedRanker, Part, SharedRow, SparseLogits, slot_cache
+from ...kernels.anchored import Batch, Budget, Scored, Tables, Trace, cpu
+from ...sampling import make_batch
+from ...store import ABSENT, EncodedQueries, Facts, Graph, Lists, Schema
+from ._tables import TableMaker
+
+_SWEEP = 2048
+"""Backgrounds are scored as queries without anchors, which list this many entities each."""
+
+
+class FrozenNetwork:
+    """Weights that no longer change, on a device. What it returns is NumPy arrays."""
+
+    def __init__(
+        self, schema: Schema, weights: Mapping[str, np.ndarray], device: str, logical: bool = False
+    ) -> None:
+        convert: Any = np.asarray
+        self._score, self._trace = cpu.score, cpu.trace
+        if device != "cpu":
+            import torch
+
+            from ...kernels.anchored.autograd import backend_for
+
+            convert = partial(torch.tensor, device=device)
+            backend = backend_for(convert(weights["mix"]))
+            self._score, self._trace = backend.score, backend.trace
+        converted = {name: convert(array) for name, array in weights.items()}
+        # For all slots at once, so that rounding does not depend on which are asked together.
+        maker = TableMaker(schema, converted, logical, convert)
+        self._by_slot = maker.tables(np.arange(schema.slots), schema.max_arity)
+
+    def __call__(self, graph: Graph, batch: Batch, budget: Budget) -> Scored:
+        scored = self._score(graph, self._tables(batch), batch, budget)
+        if isinstance(scored.logit, np.ndarray):
+            return scored
+        return scored._replace(
+            logit=scored.logit.cpu().numpy(), traffic=scored.traffic.cpu().numpy()
+        )
+
+    def trace(self, graph: Graph, batch: Batch, budget: Budget) -> Trace:
+        return self._trace(graph, self._tables(batch), batch, budget)
+
+    def _tables(self, batch: Batch) -> Tables:
+        """Queries that all ask for one slot share their tables."""
+        tables, slots = self._by_slot, batch.slot.tolist()
+        slots = slots[:1] if len(set(slots)) == 1 else slots
+        return Tables(*tables[:3], tables.context[slots], tables.start[slots])
+
+
+class AnchoredPart(Part):
+    def bind(self, facts: Facts, device: str = "cpu") -> "AnchoredRanker":
+        budget = Budget(self.settings["rows"], self.settings["links"])
+        return AnchoredRanker(FrozenNetwork(self.schema, self.arrays, device), budget, facts)
+
+
+class AnchoredRanker(FittedRanker):
+    """Scores the entities that a query reaches. The others keep their slot's background logit."""
+
+    can_hide = True
+
+    def __init__(self, network: FrozenNetwork, budget: Budget, facts: Facts) -> None:
+        self._network, self._budget, self.facts = network, budget, facts
+        self._backgrounds: Cache[Background] = slot_cache(len(facts.entities))
+
+    def on(self, facts: Facts) -> "AnchoredRanker":
+        return AnchoredRanker(self._network, self._budget, facts)
+
+    def logits(self, queries: EncodedQueries, hidden: Lists) -> SparseLogits:
+        slots, which = np.unique(queries.slot, return_inverse=True)
+        scored = self._run(make_batch(self.facts.schema, queries, hidden=hidden))
+        backgrounds = self._backgrounds.get_many(slots.tolist(), self._sweep)
+        graph, shared = self.facts.graph, {}
+        for query in np.flatnonzero(scored.shared != ABSENT).tolist():
+            group = int(scored.shared[query])
+            members = graph.link_entity[graph.group_links[group] : graph.group_links[group + 1]]
+            shared[query] = SharedRow.over(
+                backgrounds[which[query]], group, members, scored.bonus[query]
+            )
+        return SparseLogits(
+            scored.pointers, scored.entity, scored.logit, backgrounds, which, shared
+        )
+
+    def trace(self, queries: EncodedQueries, hidden: Lists) -> Trace:
+        batch = make_batch(self.facts.schema, queries, hidden=hidden)
+        return self._network.trace(self.facts.graph, batch, self._budget)
+
+    def contributions(self, queries: EncodedQueries, hidden: Lists) -> dict[str, np.ndarray]:
+        logits, answers = self.logits(queries, hidden), queries.answers(self.facts.schema)
+        pairs = zip(logits.which, answers, strict=True)
+        prior = np.array([logits.backgrounds[which].logit[answer] for which, answer in pairs])
+        return {"types": prior - logits.usual, "chain": logits.of(answers) - prior}
+
+    def _run(self, batch: Batch) -> Scored:
+        return self._network(self.facts.graph, batch, self._budget)
+
+    def _sweep(self, slots: list[int]) -> Iterator[Background]:
+        schema, entities = self.facts.schema, len(self.facts.entities)
+        firsts = np.arange(0, entities, _SWEEP)
+        start = np.tile(firsts, len(slots))
+        listed = Lists(start, np.minimum(start + _SWEEP, entities), np.arange(entities, dtype="i4"))
+        unbound = np.full((len(start), schema.max_arity), ABSENT)
+        queries = EncodedQueries(np.repeat(slots, len(firsts)), unbound)
+        # With no anchors, a query's rows are its candidates in the order they were listed.
+        scored = self._run(make_batch(schema, queries, candidates=listed))
+        return (Background(row.copy()) for row in scored.logit.reshape(len(slots), entities))

@@ -1,0 +1,52 @@
+"""Training a subgraph scorer to tell facts from corrupted copies of them."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from ...evaluation import ScoredClaims
+from ...sampling import corrupt
+from ...store import Claims, Facts
+from ...training import ProcessGroup
+from ._machines import gate_loss
+from .network import SubgraphScorer
+from .predict import SubgraphRanker
+from .settings import Sparsity
+
+
+class ClaimTask:
+    """Half of each batch is facts with the ids `targets`, and half is their negatives."""
+
+    metric = "AUC-PR"
+
+    def __init__(
+        self,
+        facts: Facts,
+        targets: np.ndarray,
+        held_out: Claims,
+        batch: int,
+        sparsity: Sparsity,
+        rng: np.random.Generator,
+        processes: ProcessGroup,
+    ) -> None:
+        self.facts, self.held_out, self.sparsity, self.rng = facts, held_out, sparsity, rng
+        self._half, self._processes = (batch + 1) // 2, processes
+        # An entity whose only fact is hidden would give the label away, as no negative has none.
+        fair = np.minimum.reduceat(facts.degree[facts.arguments], facts.pointers[:-1])[targets] > 1
+        self._targets = targets[fair] if fair.any() else targets
+
+    def loss(self, network: SubgraphScorer) -> Tensor:
+        true = self.facts.claims(self.rng.choice(self._targets, self._half))
+        claims = Claims.joined([true, corrupt(self.facts, true, self.rng)])
+        count, seed = 2 * self._half, int(self.rng.integers(1 << 31))
+        share = self._processes.share(count)
+        logit, groundings = network(self.facts, claims.take(share), seed)
+        label = (torch.arange(count)[share] < self._half).to(logit)
+        loss = binary_cross_entropy_with_logits(logit, label, reduction="sum") / count
+        return loss + gate_loss(self.sparsity, groundings, self._processes.total)
+
+    def validate(self, network: SubgraphScorer) -> float:
+        false = corrupt(self.facts, self.held_out, np.random.default_rng(0))  # always the same
+        score = SubgraphRanker(network, self.facts).score
+        return ScoredClaims.of(self.facts, score, self.held_out, false).assess().figure.value

@@ -1,0 +1,162 @@
+"""Training SpaLoc or an NLM on sampled subgraphs, with calibrated labels (SpaLoc, section 2.4)."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from ...evaluation import LabelledPredictions, Predictions
+from ...inference import LOWEST
+from ...logic import Domain
+from ...sampling import (
+    Sampler,
+    Subgraphs,
+    calibrated_labels,
+    count_walks,
+    information_sufficiency,
+    sample_entities,
+)
+from ...store import ABSENT, Facts, Labels
+from ...training import ALONE, Examples, ProcessGroup
+from ._machines import gate_loss
+from .network import MachineRules
+from .predict import MachineDeriver
+from .settings import Optimising, Sparsity, SubgraphSampling
+
+_LINKED_VALIDATION = 1, 2000
+_DENSE_VALIDATION = 12, 40
+"""Subgraphs and their size. Validation uses as large ones as the network can afford."""
+_MOST_TRIPLES = 2_000_000
+"""A graph with no more pairs of neighbours validates whole, in under a second. A part of it may
+hold only a handful of the labels."""
+_LONGEST_TAU = 6
+
+
+class Sample(NamedTuple):
+    facts: Facts
+    domain: Domain
+    labels: Labels
+    origin: np.ndarray
+    sufficiency: np.ndarray  # of each true label
+
+
+class SubgraphTraining:
+    """Each step predicts all labelled tuples within a few small subgraphs."""
+
+    metric = "F1"
+
+    def __init__(
+        self,
+        examples: Examples,
+        settings: dict[str, Any],
+        linked: bool,
+        rng: np.random.Generator,
+        processes: ProcessGroup = ALONE,
+    ) -> None:
+        self.examples, self.rng, self.processes = examples, rng, processes
+        self.sampling, self.sparsity = SubgraphSampling.pick(settings), Sparsity.pick(settings)
+        self.batch = Optimising.pick(settings).batch
+        self.tau = self.sampling.tau or self._reaching_tau()
+        self._walks = np.full(len(examples.labels.true), np.nan)
+        count, size = _LINKED_VALIDATION if linked else _DENSE_VALIDATION
+        size = max(size, self.sampling.subgraph)
+        if (
+            linked
+            and np.square(examples.facts.neighbours.degree, dtype=float).sum() <= _MOST_TRIPLES
+        ):
+            size = len(examples.facts.entities)
+        count = 1 if size >= len(examples.facts.entities) else count
+        self._validation = self.sample("neighbour", count, size)
+
+    def _reaching_tau(self) -> int:
+        """The least tau, from 2, at which the true tuples that longer walks connect have a walk."""
+        true = self.examples.labels.true
+        rows = true.claims(self.rng.choice(len(true), 200)).arguments
+        tau = 2
+        for longer in range(2, _LONGEST_TAU + 1):
+            reached = count_walks(self.examples.facts, rows, longer) > 0
+            tau, rows = longer if reached.any() else tau, rows[~reached]
+        return tau
+
+    def sample(self, sampler: Sampler, count: int, size: int, share: slice = slice(None)) -> Sample:
+        facts, labels = self.examples.facts, self.examples.labels
+        subgraphs = Subgraphs.of(sample_entities(facts, sampler, count, size, self.rng).take(share))
+        induced, (true, ids) = subgraphs.induce(facts)[0], subgraphs.induce(labels.true)
+        false = None if labels.false is None else subgraphs.induce(labels.false)[0]
+        new = ids[np.isnan(self._walks[ids])]
+        self._walks[new] = count_walks(facts, labels.true.claims(new).arguments, self.tau)
+        kept = count_walks(induced, true.claims().arguments, self.tau)
+        sufficiency = information_sufficiency(kept, self._walks[ids])
+        own = Labels(true, false, labels.partial)
+        return Sample(induced, subgraphs.domain(induced), own, subgraphs.origin, sufficiency)
+
+    def loss(self, network: MachineRules) -> Tensor:
+        sampling = self.sampling
+        sample = self.sample(
+            sampling.sampler, self.batch, sampling.subgraph, self.processes.share(self.batch)
+        )
+        logits, groundings = network(sample.facts, sample.domain)
+        like, world = next(network.parameters()), sample.domain.world
+
+        def by_channel(labelled: Facts, values: np.ndarray) -> dict[int, Tensor]:
+            relations = network.outputs.relations(
+                labelled.claims(), world, torch.tensor(values).to(like)
+            )
+            return {arity: relations[arity].at(found.rows) for arity, found in logits.items()}
+
+        true, false = sample.labels.true, sample.labels.false
+        labels = by_channel(
+            true,
+            calibrated_labels(sample.sufficiency, sampling.calibration, float(sampling.is_power)),
+        )
+        listed = (
+            []
+            if false is None
+            else [by_channel(each, np.ones(len(each))) for each in (true, false)]
+        )
+        total = like.new_zeros(())
+        for arity, found in logits.items():
+            weight = torch.tensor(self.examples.training[sample.origin[found.rows[:, 1:2]]]).to(
+                like
+            )
+            if listed:
+                complete = like.new_tensor(self._complete(network, arity))
+                weight = weight * (listed[0][arity] + listed[1][arity]).maximum(complete)
+            total = total + binary_cross_entropy_with_logits(
+                found.values, labels[arity], weight, reduction="sum"
+            )
+        entities = self.batch * int(sample.domain.sizes[0])
+        return total / entities + gate_loss(self.sparsity, groundings, self.processes.total)
+
+    def _complete(self, network: MachineRules, arity: int) -> np.ndarray:
+        """A mask of this arity's output channels in which every unlisted tuple is false."""
+        channels = np.arange(network.outputs.counts[arity])
+        relation = network.outputs.decode(np.zeros((len(channels), arity + 1), int), channels)[0]
+        return ~np.isin(relation, self.examples.labels.partial_ids)
+
+    def validate(self, network: MachineRules) -> float:
+        """F1 at the best threshold."""
+        return float(np.mean([each.best_f1() for each in self.judge(network)]))
+
+    def judge(self, network: MachineRules) -> list[LabelledPredictions]:
+        """Each target in the validation subgraphs. A true tuple counts only with all its walks."""
+        sample, examples = self._validation, self.examples
+        first, whole = examples.choosing.first[sample.origin], sample.sufficiency > 1 - 1e-9
+        true, doubtful = (sample.labels.true.subset(side) for side in (whole, ~whole))
+        labels, parts = replace(sample.labels, true=true), []
+        deriver = MachineDeriver(network, sample.facts, sample.domain)
+        for claims, logit in deriver.derive(examples.targets, np.flatnonzero(first), LOWEST):
+            sure = doubtful.find(claims) == ABSENT
+            parts.append(Predictions.of(labels, claims.take(sure), logit[sure]))
+        outcomes, held = Predictions.joined(parts), true.claims()
+        judged = []
+        for target, tally in zip(examples.targets, examples.choosing.tallies, strict=True):
+            starts = sample.origin[held.arguments[held.relation == target, 0]]
+            tally = tally._replace(positives=np.bincount(starts, minlength=len(tally.positives)))
+            own = outcomes.take(outcomes.relation == target)
+            own = own._replace(first=sample.origin[own.first])
+            judged.append(LabelledPredictions(own, tally.among(examples.choosing.first)))
+        return judged

@@ -1,0 +1,165 @@
+"""Fitting SpaLoc or an NLM, to incomplete facts or to labels."""
+
+import math
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from ...engines import RankingPredictor
+from ...evaluation import ScoredClaims
+from ...inference import UNTRUSTED, ClaimCalibration, ClaimScorer
+from ...progress import silence
+from ...sampling import corrupt
+from ...stopping import OutOfTime
+from ...store import Claims
+from ...training import (
+    FINISHING_SHARE,
+    MOST_EPOCHS,
+    Examples,
+    FitRequest,
+    Fitted,
+    Schedule,
+    Trained,
+    TrainingResult,
+    ValidationSplit,
+    fit_best_of,
+    fit_claim_calibration,
+    label_distance,
+    one_fact,
+    seconds_for,
+    train,
+)
+from .._modules import arrays_of
+from ._channels import Channels
+from ._claim_task import ClaimTask
+from ._machines import NLM, threads_for_machine
+from ._subgraph_task import SubgraphTraining
+from .network import MachineRules, SubgraphScorer
+from .predict import MachinePart, SubgraphPart, SubgraphRanker
+from .settings import Optimising, Sparsity
+
+_MOST_SUBGRAPHS = 1000
+_INTERRUPTED_SUBGRAPHS = 32
+"""Held-out facts to calibrate on after Ctrl-C, when the user is waiting."""
+_CLAIMS_PER_FACT = 6
+"""That are scored for each held-out fact in the end: four to calibrate, and two to assess."""
+
+
+def fit_ranking(request: FitRequest, split: ValidationSplit) -> Fitted:
+    graph, true, budget = split.graph, split.true, request.budget
+    settings = {**request.settings, "inputs": Channels.of(graph.claims()).patterns}
+    if isinstance(request.start, SubgraphPart):
+        network = request.start.module()
+    else:
+        network = SubgraphScorer(graph.schema, request.kind, settings)
+    ranker = SubgraphRanker(network.to(request.device).eval(), graph)
+    count, reserve = _plan_calibration(request, ranker, true)
+    optimising, sparsity, targets = (
+        Optimising.pick(settings),
+        Sparsity.pick(settings),
+        request.targets(graph),
+    )
+    held_out = true.take(slice(count))
+    task = ClaimTask(
+        graph, targets, held_out, optimising.batch, sparsity, request.rng, request.processes
+    )
+    epoch = 2 * len(targets) // optimising.batch + 1
+    schedule = Schedule(
+        int(np.clip(epoch // 2, 50, 500)),
+        max(2000, MOST_EPOCHS * epoch),
+        optimising.learning_rate,
+        optimising.weight_decay,
+    )
+    with threads_for_machine(network.machine):
+        result = train(network, task, schedule, request.limited(deadline=budget.deadline - reserve))
+    calibration, assessment = _base_rate_calibration(split), None
+    if split.apart:
+        count = min(count, _INTERRUPTED_SUBGRAPHS) if budget.interrupted else count
+        with silence():
+            calibration = fit_claim_calibration(
+                ranker, split.targets, true, count, split.missing, request.rng
+            )
+            held = true.take(split.telling(true)).take(slice(count))
+            false = corrupt(graph, held, request.rng)
+            assessment = ScoredClaims.of(graph, ranker.score, held, false).assess()
+    part = SubgraphPart(request.kind, graph.schema, network.settings, arrays_of(network))
+    predictor = RankingPredictor(
+        request.target_names,
+        split.missing_share,
+        split.statistics,
+        part,
+        calibration,
+        scorer=ClaimScorer,
+    )
+    return Fitted(predictor, task.metric, result, assessment)
+
+
+def _plan_calibration(
+    request: FitRequest, ranker: SubgraphRanker, true: Claims
+) -> tuple[int, float]:
+    """How many held-out facts there is time to calibrate on, and the seconds to keep for that."""
+    if request.budget.deadline == math.inf:
+        return _MOST_SUBGRAPHS, 0.0
+    trial = true.take(slice(16))
+    seconds, allowed = request.decide(
+        "claims", lambda: (seconds_for(lambda: ranker.score(trial)), request.budget.seconds)
+    )
+    per_fact = _CLAIMS_PER_FACT * seconds / len(trial.relation)
+    count = int(np.clip(allowed * FINISHING_SHARE / per_fact, 8, _MOST_SUBGRAPHS))
+    return count, count * per_fact
+
+
+def _base_rate_calibration(split: ValidationSplit) -> ClaimCalibration:
+    """With nothing held out, the scores only put the claims in order, around the base rate."""
+    graph = split.graph
+    arities = graph.schema.arity[np.unique(graph.relation[split.targets])]
+    claims = np.sum(float(len(graph.entities)) ** arities)
+    return ClaimCalibration(UNTRUSTED, float(np.log(split.missing.unknown / claims)))
+
+
+def fit_rules(request: FitRequest, examples: Examples) -> Fitted:
+    return fit_best_of(examples, [(train_machine, request)])
+
+
+def train_machine(request: FitRequest, examples: Examples) -> Trained:
+    network = _machine(request, examples).to(request.device).eval()
+    linked = not isinstance(network.machine, NLM) and network.machine.shape.expand == "linked"
+    optimising, result = Optimising.pick(request.settings), TrainingResult(best=0.0, stop="time")
+    schedule = Schedule(
+        interval=100,
+        most_steps=6000,
+        learning_rate=optimising.learning_rate,
+        weight_decay=optimising.weight_decay,
+        averaged=0.1,
+        patience=6,
+        shows_metric=False,
+    )
+    task = None
+    with suppress(OutOfTime), request.timed_if_alone():  # counting walks takes long beside a hub
+        task = SubgraphTraining(examples, request.settings, linked, request.rng, request.processes)
+    if task:
+        with threads_for_machine(network.machine):
+            result = train(network, task, schedule, request)
+    part = MachinePart(request.kind, network.schema, network.settings, arrays_of(network))
+    return Trained(part, result, partial(task.judge, network) if task and not linked else None)
+
+
+def _machine(request: FitRequest, examples: Examples) -> MachineRules:
+    if isinstance(request.start, MachinePart):
+        return request.start.module()
+    patterns = {
+        "inputs": Channels.of(request.facts.claims()).patterns,
+        "outputs": Channels.of(examples.labels.true.claims()).patterns,
+    }
+    # A path grows by one fact in every two layers: one to expand it, and one to reduce.
+    depth = max(4, 2 * label_distance(request, examples) - 2)
+    settings = {"depth": depth, **request.settings, **patterns}
+    return MachineRules(request.facts.schema, request.kind, settings)
+
+
+def warm_up(request: FitRequest) -> None:
+    facts = one_fact()
+    settings = {"depth": 3, "inputs": Channels.of(facts.claims()).patterns}
+    scorer = SubgraphScorer(facts.schema, request.kind, settings).to(request.device)
+    scorer(facts, facts.claims())[0].sum().backward()
