@@ -8,27 +8,23 @@ import numpy as np
 import polars as pl
 
 from ..errors import InputError
-from ..evaluation import (
-    AUC_PROTOCOLS,
-    CLAIM_BASELINE,
-    CLASSIFYING,
-    RANKING,
-    HeldOut,
-    Ranked,
-    ScoredClaims,
-    assess_ranks,
-    calibration_figure,
-    flat,
-    negatives,
-    ranking_figures,
-    ranking_metrics,
-    reliability,
-)
 from ..inference import BASELINE, Scorer, baseline
 from ..io import format_query
 from ..options import command, option
 from ..progress import counted, log
 from ..store import ABSENT, Claims, EncodedQueries, Facts, all_mirrors, find_mirrors, query_keys
+from ._auc import AUC_PROTOCOLS, CLAIM_BASELINE, CLASSIFYING, ScoredClaims, negatives
+from ._figures import flat
+from ._ranking import (
+    RANKING,
+    HeldOut,
+    Ranked,
+    assess_ranks,
+    calibration_figure,
+    ranking_figures,
+    ranking_metrics,
+    reliability,
+)
 from ._result import WORST, EvaluationInput, Measured
 
 _PROTOCOLS = "ranking", *AUC_PROTOCOLS, "labels"

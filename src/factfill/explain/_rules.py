@@ -11,7 +11,7 @@ from ..inference import Scorer, sigmoid
 from ..progress import Progress, counted, log, silence
 from ..stopping import TooCostly
 from ..store import Facts
-from . import lift_rules
+from ._evidence import lift_rules
 
 _MOST_COUNTED = 50_000
 """Entities. On a larger graph, rules are counted on the tuples that begin with a sample."""

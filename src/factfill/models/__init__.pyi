@@ -1,7 +1,12 @@
 from ._choosing import choose_learner as choose_learner, continued_network as continued_network
 from ._cross_validation import CELL_MODELS as CELL_MODELS, cell_folds as cell_folds
 from ._file import read_model as read_model, write_model as write_model
-from ._registry import check_device as check_device, model_kinds as model_kinds
+from ._kind import Learner as Learner, ModelKind as ModelKind
+from ._registry import (
+    check_device as check_device,
+    model_kinds as model_kinds,
+    register_model as register_model,
+)
 from .anchored.network import AnchoredNetwork as AnchoredNetwork, AnchoredRules as AnchoredRules
 from .anchored.settings import AnchoredShape as AnchoredShape
 from .factors.network import Factors as Factors
