@@ -33,7 +33,7 @@ def candidate_mask(candidates: Any, graph: Facts, reading: ReadOptions | None) -
 
 def claim_table(facts: Facts, claims: Claims, **figures: np.ndarray) -> pl.DataFrame:
     """`relation`, `arguments`, the figures, and then `head` and `tail`."""
-    ends = (facts.all_names.gather(ids) for ids in _pair_ends(facts, claims))
+    ends = (facts.all_names[ids] for ids in _pair_ends(facts, claims))
     return facts.name(claims).with_columns(**figures, head=next(ends), tail=next(ends))
 
 
@@ -61,19 +61,20 @@ class Listed(NamedTuple):
     def table(self, facts: Facts, texts: list[str]) -> pl.DataFrame:
         count, ends = len(self.query), _pair_ends(facts, Claims(self.relation, self.arguments))
         ids = np.concatenate([self.name, len(facts.entities) + self.relation, *ends])
-        names = facts.all_names.gather(ids)
+        names = facts.all_names[ids]
         entity, relation, head, tail = (names.slice(i * count, count) for i in range(4))
-        columns = {
-            "query": pl.Series(values=[texts[i] for i in self.query.tolist()], dtype=pl.String),
-            "rank": _places(self.query) + 1,
-            "entity": entity,
-            "score": self.score,
-            "probability": self.probability,
-            "known": self.known,
-            "index": self.query,
-            "probability_if_missing": self.probability_if_missing,
-        }
-        return pl.DataFrame({**columns, "relation": relation, "head": head, "tail": tail})
+        columns = [  # Polars builds a frame from a list in a fraction of the time that a dict takes
+            pl.Series("query", [texts[i] for i in self.query.tolist()], pl.String),
+            pl.Series("rank", _places(self.query) + 1),
+            entity.alias("entity"),
+            pl.Series("score", self.score),
+            pl.Series("probability", self.probability),
+            pl.Series("known", self.known),
+            pl.Series("index", self.query),
+            pl.Series("probability_if_missing", self.probability_if_missing),
+        ]
+        fact = relation.alias("relation"), head.alias("head"), tail.alias("tail")
+        return pl.DataFrame([*columns, *fact])
 
 
 def list_answers(

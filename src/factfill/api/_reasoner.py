@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -255,7 +256,12 @@ class Reasoner:
             raise InputError("A reasoner stays on its device. Pass `device` to `Model.bind`.")
         options = self._options | options
         with runtime(options.get("threads"), options.get("quiet", False)):
-            yield expecting(options.get("reading"), self._predictor.schema.ids)
+            reading = options.get("reading")
+            yield expecting(reading, self._predictor.schema.ids) if reading else self._reading
+
+    @cached_property
+    def _reading(self) -> ReadOptions:
+        return expecting(None, self._predictor.schema.ids)
 
     def _claims(self, source: Source, reading: ReadOptions) -> Claims:
         claims = Queries.read(source, reading, blanks=False).claims(

@@ -15,7 +15,7 @@ from ..io import format_query
 from ..kernels import number_rows
 from ..printing import printable
 from ..progress import Progress, counted, log
-from ..store import ABSENT, Claims, EncodedQueries
+from ..store import ABSENT, Claims, EncodedQueries, distinct
 from ._interface import Answers, Engine
 from ._sharding import RunShards
 
@@ -78,16 +78,21 @@ class RankingEngine(Engine):
 
     def warn_about(self, claims: Claims) -> None:
         """Tell the user if a query or a claim puts an entity where its kind never stands."""
-        claim, position = (self.scorer.constraints.ceilings(claims).kind < 1).nonzero()
-        if len(claim):
-            relation, arguments = claims.take(claim[0])
-            entities = arguments[: self.facts.schema.arities[relation]].tolist()
-            names = [None if each == ABSENT else self.facts.entities[each] for each in entities]
-            others = len(np.unique(claim)) - 1
-            text = format_query(self.facts.schema.names[relation], names)
+        schema = self.facts.schema
+        known: Any = False
+        claim, directions = claims.queries(schema)
+        if claims.complete(schema).any():
+            known = (self.facts.find(claims) != ABSENT)[claim]
+        entity = directions.answers(schema)
+        misplaced = self.scorer.constraints.kind_ceilings(directions.slot, entity, known) < 1
+        if misplaced.any():
+            first, others = misplaced.argmax(), len(distinct(claim[misplaced])) - 1
+            relation = claims.relation[claim[first]]
+            names = self.facts.all_names[entity[claim == claim[first]]].to_list()
+            text = printable(format_query(schema.names[relation], names), one_line=True)
             log.warning(
-                f"In {printable(text, one_line=True)}, {names[position[0]]!r} stands where nothing "
-                "of its kind ever does, so no probability is high. Are the arguments in the right "
+                f"In {text}, {self.facts.entities[int(entity[first])]!r} stands where nothing of "
+                "its kind ever does, so no probability is high. Are the arguments in the right "
                 "order?" + f" The same holds for {counted(others, 'other')}." * (others > 0)
             )
 
@@ -95,7 +100,7 @@ class RankingEngine(Engine):
         self, targets: Sequence[int], least: float, run_shards: RunShards
     ) -> Iterator[tuple[Claims, np.ndarray]]:
         """The missing facts of each relation in turn, most probable first."""
-        sizes = np.bincount(self.facts.relation, minlength=len(self.facts.schema.names))[targets]
+        sizes = self.facts.sizes[targets]
         arity = self.facts.schema.arity[targets]
         most = np.where(arity == 2, len(self.facts.entities), np.where(arity > 2, sizes * arity, 1))
         self.scorer.ranker.check_affordable(int(most.sum()))
@@ -105,7 +110,7 @@ class RankingEngine(Engine):
                 for first in range(0, len(queries.slot), _SHARD):
                     yield queries.take(slice(first, first + _SHARD)), least
 
-        def counted_on(bar: Any) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        def counted_on(bar: Progress) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
             for asked, *found in run_shards(RankingEngine._likely, shards()):
                 bar.update(asked)
                 yield tuple(found)
@@ -128,12 +133,8 @@ class RankingEngine(Engine):
         probability = sigmoid(
             self.scorer.log_odds(Claims(np.full(len(rows), relation, np.int32), rows))
         )
-        return (
-            len(queries.slot),
-            relation,
-            rows[probability >= least],
-            probability[probability >= least],
-        )
+        likely = probability >= least
+        return len(queries.slot), relation, rows[likely], probability[likely]
 
     def _open_queries(self, target: int) -> EncodedQueries:
         """One query per entity for pairs. Wider facts are sought one argument from given ones."""
@@ -142,9 +143,8 @@ class RankingEngine(Engine):
             arguments = np.full((len(facts.entities), schema.max_arity), ABSENT, np.int32)
             arguments[:, 0] = np.arange(len(arguments))
             return EncodedQueries(np.full(len(arguments), schema.first_slot[target] + 1), arguments)
-        _, (slot, arguments) = facts.claims(np.flatnonzero(facts.relation == target)).queries(
-            schema
-        )
+        given = facts.claims(np.flatnonzero(facts.relation == target))
+        slot, arguments = given.queries(schema)[1]
         arguments[np.arange(len(slot)), schema.slot_position[slot]] = ABSENT
         rows = number_rows(np.column_stack([slot, arguments]))[0]
         return EncodedQueries(rows[:, 0], rows[:, 1:])

@@ -15,9 +15,10 @@ from ._calibration import (
 )
 from ._constrained import UNTRUSTED, ConstrainedRanker, baseline
 from ._constraints import Constraints
-from ._dense_logits import DenseLogits, Logits, threads_for, top_answers
+from ._dense_logits import DenseLogits, threads_for
 from ._deriver import FALSE, LOWEST, CalibratedDeriver, Derived, Deriver, Runs, Wanted
 from ._directions import QueryFeatures, directions, join_directions
+from ._logits import Logits, top_answers
 from ._parts import DensePart, Part
 from ._ranker import FittedRanker, Ranker, rank_in_batches
 from ._scorers import ClaimScorer, QueryScorer, Scorer

@@ -75,7 +75,7 @@ def log_totals(logit: np.ndarray) -> dict[int, float]:
 
 
 class SharedRow(NamedTuple):
-    """The far ends of one huge group. For one query, they all stand above their background."""
+    """The far ends of a group that is too large to follow. A query raises them all by one bonus."""
 
     members: np.ndarray  # ascending
     background: Background  # theirs alone
@@ -84,8 +84,8 @@ class SharedRow(NamedTuple):
 
     @staticmethod
     def over(whole: Background, group: int, members: np.ndarray, bonus: np.float32) -> "SharedRow":
-        own = whole.derived(group, lambda: Background(whole.logit[members]))
-        return SharedRow(members, own, bonus, group)
+        background = whole.derived(group, lambda: Background(whole.logit[members]))
+        return SharedRow(members, background, bonus, group)
 
     def holds(self, entity: np.ndarray) -> np.ndarray:
         entity = entity.astype(self.members.dtype)  # or NumPy would convert all the members

@@ -19,7 +19,7 @@ _SMOOTHING = 0.25
 class CountRanker(Ranker):
     """Ranks entities by their facts in the asked slot, and then by all their facts.
 
-    Ties count against a ranker, so the last of them are broken at random.
+    A tie would count against it, so remaining ties are broken at random.
     """
 
     def __init__(self, facts: Facts) -> None:
@@ -32,8 +32,8 @@ class CountRanker(Ranker):
         backgrounds, answer = self.backgrounds(slots.tolist()), queries.answers(self.facts.schema)
         # A query lists its own answer, so that a hub's many others can be taken out all at once.
         listed = answer != ABSENT
-        own = zip(which[listed].tolist(), answer[listed].tolist(), strict=True)
-        logit = np.array([backgrounds[slot].logit[entity] for slot, entity in own], np.float32)
+        pairs = zip(which[listed].tolist(), answer[listed].tolist(), strict=True)
+        logit = np.array([backgrounds[slot].logit[entity] for slot, entity in pairs], np.float32)
         return SparseLogits(offsets(listed * 1), answer[listed], logit, backgrounds, which)
 
     def backgrounds(self, slots: list[int]) -> list[Background]:

@@ -88,34 +88,37 @@ class BlendRanker(FittedRanker):
         self.reads_facts = parts_read or network is not None
         self.can_hide = not parts_read and (network is None or network.can_hide)
         weights = {kind: np.array(by_slot, np.float32) for kind, by_slot in blend.weights.items()}
-        self._same = np.array_equal(facts.name_hashes, blend.entities)
-        self._theirs = blend.numbers_of(facts)
-        graph = facts if self._same else self._renumbered()
+        self._same_entities = np.array_equal(facts.name_hashes, blend.entities)
+        self._trained_ids = blend.numbers_of(facts)
+        graph = facts if self._same_entities else self._renumbered_facts()
         self._parts = [(part.bind(graph), weights.pop(part.kind)) for part in blend.parts]
         self._network_weight = next(iter(weights.values()), np.zeros(facts.schema.slots, "f4"))
 
     def on(self, facts: Facts) -> "BlendRanker":
         return BlendRanker(self.blend, facts, self.network and self.network.on(facts))
 
-    def _renumbered(self) -> Facts:
+    def _renumbered_facts(self) -> Facts:
         """The facts among the parts' entities, in their numbering. One that is gone has no name."""
-        facts, known = self.facts, np.flatnonzero(self._theirs != ABSENT)
+        facts, known = self.facts, np.flatnonzero(self._trained_ids != ABSENT)
         names = pl.repeat(None, len(self.blend.entities), dtype=pl.String, eager=True)
-        names.scatter(self._theirs[known], facts.entities.gather(known))
+        names.scatter(self._trained_ids[known], facts.entities.gather(known))
         relation, arguments = facts.claims()
-        claims = Claims(relation, self._theirs[arguments].astype(np.int32))
+        claims = Claims(relation, self._trained_ids[arguments].astype(np.int32))
         return Facts.from_claims(facts.schema, names, claims.take(claims.complete(facts.schema)))
 
     def blended(self, queries: EncodedQueries) -> np.ndarray:
-        schema, theirs = self.facts.schema, self._theirs[queries.arguments]
-        claims = queries._replace(arguments=theirs).answered(schema, np.zeros(len(theirs)))
-        applies = claims.complete(schema)
-        if self.network:
-            applies &= self.facts.find(Claims(claims.relation, queries.arguments)) == ABSENT
+        schema, (slot, arguments) = self.facts.schema, queries
+        relation, answered = schema.slot_relation[slot], queries.answers(schema)
+        anchors = (self._trained_ids[arguments] != ABSENT).sum(axis=1) - (
+            self._trained_ids[answered] != ABSENT
+        )
+        applies = anchors == schema.arity[relation] - 1
+        if self.network and (answered != ABSENT).any():
+            applies &= self.facts.find(Claims(relation, arguments)) == ABSENT
         return applies
 
     def logits(self, queries: EncodedQueries, hidden: Lists) -> DenseLogits:
-        count, rows = len(queries.slot), np.flatnonzero(self.blended(queries))
+        count, rows = len(queries.slot), self.blended(queries).nonzero()[0]
         logit, usual = np.zeros((count, len(self.facts.entities)), np.float32), np.zeros(count)
         if self.network:
             alone = self.network.logits(queries, hidden)
@@ -129,22 +132,26 @@ class BlendRanker(FittedRanker):
 
     def _mix(self, asked: EncodedQueries, logit: np.ndarray) -> np.ndarray:
         network_weight = self._network_weight[asked.slot, None]
-        theirs = asked._replace(arguments=self._theirs[asked.arguments])
+        renumbered = asked._replace(arguments=self._trained_ids[asked.arguments])
         terms = (
-            _scaled(part.matrix(theirs), weight[asked.slot, None]) for part, weight in self._parts
+            _scaled(part.matrix(renumbered), weight[asked.slot, None])
+            for part, weight in self._parts
         )
         added = reduce(iadd, terms)
-        if self._same:
+        if self._same_entities:
             return iadd(added, _scaled(logit, network_weight))
         # The known entities divide among them the share that the network gives them all.
-        columns = np.flatnonzero(self._theirs != ABSENT)
+        columns = np.flatnonzero(self._trained_ids != ABSENT)
         alone = logit[:, columns]
-        mixed = network_weight * alone + np.take(added, self._theirs[columns], axis=1)
-        place = np.where(self._theirs != ABSENT, np.cumsum(self._theirs != ABSENT) - 1, ABSENT)
-        given = self.facts.answers(asked).mapped(place)
+        mixed = network_weight * alone + np.take(added, self._trained_ids[columns], axis=1)
+        place = np.where(
+            self._trained_ids != ABSENT, np.cumsum(self._trained_ids != ABSENT) - 1, ABSENT
+        )
+        given = Lists.grouped(len(logit), *self.facts.answers(asked).pairs()).mapped(place)
         nobody = np.full(len(logit), ABSENT)
         before, after = (
-            DenseLogits.over(x).without(given, nobody).log_normaliser() for x in (alone, mixed)
+            DenseLogits.over(matrix).without(given, nobody).log_normaliser()
+            for matrix in (alone, mixed)
         )
         shift = np.subtract(before, after, out=np.zeros(len(logit)), where=np.isfinite(after))
         logit[:, columns] = mixed + shift[:, None]
@@ -152,11 +159,11 @@ class BlendRanker(FittedRanker):
 
     def contributions(self, queries: EncodedQueries, hidden: Lists) -> dict[str, np.ndarray]:
         totals = self.network.contributions(queries, hidden) if self.network else {}
-        theirs = queries._replace(arguments=self._theirs[queries.arguments])
-        answers = theirs.answers(self.facts.schema)
+        renumbered = queries._replace(arguments=self._trained_ids[queries.arguments])
+        answers = renumbered.answers(self.facts.schema)
         applies = self.blended(queries) & (answers != ABSENT)
         for ranker, weight in self._parts:
-            logit, basis = ranker.matrix(theirs), ranker.part.basis
+            logit, basis = ranker.matrix(renumbered), ranker.part.basis
             lift = logit[np.arange(len(answers)), answers] - logit.mean(axis=1)
             totals[basis] = totals.get(basis, 0) + applies * weight[queries.slot] * lift
         return totals
@@ -172,7 +179,7 @@ class BlendRanker(FittedRanker):
 
     def check_known(self, entities: np.ndarray) -> None:
         """Without a network there is nothing to say about a new entity."""
-        new = entities[(self._theirs[entities] == ABSENT) & (entities != ABSENT)]
+        new = entities[(self._trained_ids[entities] == ABSENT) & (entities != ABSENT)]
         if len(new) and not self.network:
             raise InputError(
                 f"{self.facts.entities[int(new[0])]!r} is new to this {self.blend.parts[0].kind} "

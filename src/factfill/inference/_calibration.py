@@ -1,9 +1,4 @@
-"""From logits to probabilities. `training` fits the few numbers here to held-out facts.
-
-A query's *traits* are what its logits and the graph say about whether, and how often, it lacks
-an answer. The log-odds that one direction gives a claim are linear in those traits and in the
-answer's log-softmax.
-"""
+"""The few numbers that turn logits into probabilities. `training` fits them to held-out facts."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -37,31 +32,25 @@ class ClaimCalibration:
 
 @dataclass(frozen=True)
 class QueryCalibration:
-    """All but `own` have a slope on the log-softmax, and then one on each trait."""
+    """The slopes of four logistic regressions. All but `own` take `QueryFeatures.inputs`."""
 
-    own: list[float]  # on the log-odds of the softmax: the answer is the one that was missed
-    other: list[float]  # the answer is missing too
+    own: list[float]  # the answer is the one that its query is known to lack; see `share_odds`
+    other: list[float]  # it is not that one, but it is missing too
     claim: list[float]  # the claim holds, not knowing whether its query lacks anything
     further: list[float]  # likewise, from one direction alone, whose query has an answer already
     unlearned: list[int] = field(default_factory=list)  # slots in which the baseline answers
 
     @staticmethod
     def unfitted(missing_per_fact: float) -> "QueryCalibration":
-        """The softmax divides the number of answers that, by Good-Turing, a query lacks."""
+        """With no data: the softmax shares out the answers that Good-Turing says a query lacks."""
         rate = math.log(missing_per_fact)
         claim = [1.0, 0.0, 0.0, 0.0, 1.0, 0.0, rate]
         return QueryCalibration([1.0, 0.0], [1.0, 0.0, 0.0, 0.0, 0.0, 1.0, rate], claim, claim)
 
-    @property
-    def record(self) -> np.ndarray:
-        """The four lists of slopes as one NumPy record."""
-        slopes = {name: getattr(self, name) for name in ("own", "other", "claim", "further")}
-        return np.array(tuple(slopes.values()), [(k, float, len(x)) for k, x in slopes.items()])
-
     def shifted(self, shift: float) -> "QueryCalibration":
         """The odds where exp(shift) times as many facts are missing."""
         slopes = {"other": self.other, "claim": self.claim, "further": self.further}
-        moved: dict[str, Any] = {name: [*x[:-1], x[-1] + shift] for name, x in slopes.items()}
+        moved: dict[str, Any] = {name: [*old[:-1], old[-1] + shift] for name, old in slopes.items()}
         return replace(self, **moved)
 
 
@@ -97,5 +86,5 @@ def log_odds(probability: float) -> float:
 
 
 def share_odds(share: np.ndarray) -> np.ndarray:
-    """The log-odds of a log-probability, and a column of ones."""
+    """The log-odds of a log-probability, capped at about 7, and a column of ones."""
     return np.column_stack([share - np.log(1e-3 - np.expm1(share)), np.ones(len(share))])

@@ -8,7 +8,7 @@ import numpy as np
 from ..store import ABSENT, EncodedQueries, Lists, distinct
 from ._baseline import CountRanker
 from ._constraints import Constraints
-from ._dense_logits import Logits
+from ._logits import Logits
 from ._ranker import Ranker
 
 UNTRUSTED = 0.02
@@ -30,15 +30,21 @@ class ConstrainedRanker(Ranker):
 
     def logits(self, queries: EncodedQueries, hidden: Lists) -> Logits:
         logits = self.ranker.logits(queries, hidden).adjusted(queries.slot, self)
-        schema, (query, fact) = self.facts.schema, hidden.pairs()
-        # The constraints count hidden facts, and must not hold one against its entity in the slot.
-        slot, (relation, arguments) = queries.slot[query], self.facts.claims(fact)
-        entity = EncodedQueries(slot, arguments).answers(schema)
-        if len(keys := distinct((query << 32 | entity)[relation == schema.slot_relation[slot]])):
+        if len(keys := self._hidden_answers(queries, hidden) if hidden.sizes.any() else ()):
             query, entity = np.divmod(keys, 1 << 32)
             penalty = self.constraints.penalties_of(queries.slot[query], entity)
             logits = logits.replaced(query, entity, logits.at(query, entity) - penalty)
         return logits.without(self.constraints.loops(queries), np.full(len(logits), ABSENT))
+
+    def _hidden_answers(self, queries: EncodedQueries, hidden: Lists) -> np.ndarray:
+        """`query << 32 | entity` for each entity that a hidden fact has in the asked slot.
+
+        The constraints count hidden facts too, and must not hold one against that entity.
+        """
+        schema, (query, fact) = self.facts.schema, hidden.pairs()
+        slot, (relation, arguments) = queries.slot[query], self.facts.claims(fact)
+        entity = EncodedQueries(slot, arguments).answers(schema)
+        return distinct((query << 32 | entity)[relation == schema.slot_relation[slot]])
 
     def scale(self, slot: int) -> float:
         return UNTRUSTED if slot in self.unlearned else 1.0

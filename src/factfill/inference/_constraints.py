@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..store import ABSENT, Claims, EncodedQueries, Facts, Lists, find_groups
+from ..store import ABSENT, Claims, EncodedQueries, Facts, Lists, find_groups, indexes_by_key
 from ._cache import Cache, slot_cache
 from ._entity_types import EntityTypes
 from ._statistics import MOST_ANSWERS, GraphStatistics, repeated
@@ -40,11 +40,11 @@ class Ceilings(NamedTuple):
     @property
     def lowest(self) -> np.ndarray:
         """For each claim."""
-        return np.min(self, axis=(0, 2))
+        return np.minimum(np.minimum(self.self_loop, self.kind), self.answers).min(axis=1)
 
 
-class _Standing(NamedTuple):
-    """How each entity stands to one slot, as a code that indexes two small tables."""
+class _SlotTable(NamedTuple):
+    """What the constraints say of each entity in one slot. Its code indexes the other two."""
 
     code: np.ndarray
     kind_ceiling: np.ndarray
@@ -56,7 +56,7 @@ class Constraints:
 
     def __init__(self, facts: Facts, trained: GraphStatistics | None = None) -> None:
         self.facts, self._trained, self._kinds = facts, trained, EntityTypes(facts)
-        self._standings: Cache[_Standing] = slot_cache(len(facts.entities))
+        self._tables: Cache[_SlotTable] = slot_cache(len(facts.entities))
 
     @cached_property
     def statistics(self) -> GraphStatistics:
@@ -72,17 +72,23 @@ class Constraints:
         known = given.contains(np.arange(len(claim)), entity)
         result = Ceilings(*np.ones((3, *claims.arguments.shape)))
 
-        loops, cases = self._loops[:, slot]
-        result.self_loop[at] = np.where(
-            repeated(claims.arguments)[at], _ceiling(loops - known, cases - known), 1
-        )
+        if (loop := repeated(claims.arguments)[at]).any():
+            result.self_loop[at] = np.where(loop, _ceiling(*self._loops[:, slot] - known), 1)
         further, cases = self._further[:, slot, np.minimum(given.sizes - known, MOST_ANSWERS + 1)]
         result.answers[at] = _ceiling(further - known, cases)
-        judged = (entity != ABSENT) & (known | (find_groups(facts.graph, entity, slot) == ABSENT))
-        result.kind[at[0][judged], at[1][judged]] = self._look_up(
-            "kind_ceiling", slot[judged], entity[judged]
-        )
+        result.kind[at] = self.kind_ceilings(slot, entity, known)
         return result
+
+    def kind_ceilings(self, slot: np.ndarray, entity: np.ndarray, known: Any = False) -> np.ndarray:
+        """For each entity in its slot. One that stands there in another fact is of the right kind.
+
+        `known` is a mask of those whose claim is a fact itself.
+        """
+        judged = (entity != ABSENT) & (known | (find_groups(self.facts.graph, entity, slot) < 0))
+        ceilings = np.ones(len(slot))
+        if judged.any():
+            ceilings[judged] = self._look_up("kind_ceiling", slot[judged], entity[judged])
+        return ceilings
 
     def takes_one_more(self, slot: np.ndarray, answers: np.ndarray) -> np.ndarray:
         """A mask of the queries with this many answers that have room for one more at the most."""
@@ -90,8 +96,8 @@ class Constraints:
 
     def penalties(self, slot: int, entity: np.ndarray | slice) -> np.ndarray:
         """What to add to the logits of these entities, as answers to any query for the slot."""
-        standing = self._standing(slot)
-        return standing.penalty[standing.code[entity]]
+        table = self._table(slot)
+        return table.penalty[table.code[entity]]
 
     def penalties_of(self, slot: np.ndarray, entity: np.ndarray) -> np.ndarray:
         """As `penalties`, with a slot for each entity."""
@@ -112,16 +118,16 @@ class Constraints:
     def _chosen(
         self, count: Callable[[GraphStatistics], tuple[np.ndarray, np.ndarray]]
     ) -> np.ndarray:
-        """Exceptions and cases, as `count` reads them from this graph's census or the model's."""
-        own = np.array(count(self.statistics))
-        trained = own if self._trained is None else np.array(count(self._trained))
-        return np.where((own[0] == 0) & (trained[1] > own[1]), trained, own)
+        """Exceptions and cases, as `count` reads them from these statistics or the model's."""
+        here = np.array(count(self.statistics))
+        trained = here if self._trained is None else np.array(count(self._trained))
+        return np.where((here[0] == 0) & (trained[1] > here[1]), trained, here)
 
     @cached_property
     def _loops(self) -> np.ndarray:
         """For each slot: the facts that repeat its entity, and all facts."""
         relation = self.facts.schema.slot_relation
-        return self._chosen(lambda statistics: (statistics.repeats, statistics.facts[relation]))
+        return self._chosen(lambda counts: (counts.repeats, counts.facts[relation]))
 
     @cached_property
     def _further(self) -> np.ndarray:
@@ -129,27 +135,24 @@ class Constraints:
 
         Both are 0, and so make no constraint, for k = 0 and for the last k, which stands for any.
         """
-        counts = self._chosen(
-            lambda statistics: (statistics.answered[:, 1:], statistics.answered[:, :-1])
-        )
+        counts = self._chosen(lambda counts: (counts.answered[:, 1:], counts.answered[:, :-1]))
         counts = np.pad(counts, ((0, 0), (0, 0), (1, 1)))
         for k in range(2, MOST_ANSWERS + 1):  # whoever has two fathers by mistake has no third
             few = (counts[1, :, k] <= _PRIOR_CASES) & (_ceiling(*counts[:, :, k - 1]) < 1)
             counts[:, few, k] = counts[:, few, k - 1]
         return counts
 
-    def _look_up(self, table: str, slot: np.ndarray, entity: np.ndarray) -> np.ndarray:
-        result, order = np.empty(len(slot)), np.argsort(slot)
-        slots, starts = np.unique(slot[order], return_index=True)
-        for own, span in zip(slots.tolist(), np.split(order, starts[1:]), strict=False):
-            standing = self._standing(own)
-            result[span] = getattr(standing, table)[standing.code[entity[span]]]
+    def _look_up(self, column: str, slot: np.ndarray, entity: np.ndarray) -> np.ndarray:
+        result = np.empty(len(slot))
+        for asked, which in indexes_by_key(slot):
+            table = self._table(asked)
+            result[which] = getattr(table, column)[table.code[entity[which]]]
         return result
 
-    def _standing(self, slot: int) -> _Standing:
-        return self._standings.get(slot, lambda: self._find_standing(slot))
+    def _table(self, slot: int) -> _SlotTable:
+        return self._tables.get(slot, lambda: self._make_table(slot))
 
-    def _find_standing(self, slot: int) -> _Standing:
+    def _make_table(self, slot: int) -> _SlotTable:
         """The two lowest bits of a code are the tests of kinds that the entity fails.
 
         The others count its facts in the slot.
@@ -160,8 +163,8 @@ class Constraints:
         cases = self.statistics.facts[relation]
         # A fact that is judged without itself is no exception to count against it.
         kind, own_kind = (
-            np.array([1, *each, each.min()])
-            for each in (_ceiling(exceptions, cases), _ceiling(exceptions - 1, cases - 1))
+            np.array([1, *by_test, by_test.min()])
+            for by_test in (_ceiling(exceptions, cases), _ceiling(exceptions - 1, cases - 1))
         )
         # Among pairs, an entity's facts in this slot are its answers to the query for the other.
         full = np.ones(MOST_ANSWERS + 2)
@@ -174,7 +177,7 @@ class Constraints:
         breaking = int(np.bincount(code, minlength=len(ceiling))[ceiling < 1].sum())
         crowd = max(1, breaking / max(1, len(code) - breaking))
         penalty = np.where(ceiling < 1, np.log(ceiling / crowd), 0).astype(np.float32)
-        return _Standing(code, np.append(kind, np.tile(own_kind, len(full) - 1)), penalty)
+        return _SlotTable(code, np.append(kind, np.tile(own_kind, len(full) - 1)), penalty)
 
 
 def capped(score: np.ndarray, ceiling: np.ndarray) -> np.ndarray:

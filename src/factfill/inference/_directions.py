@@ -11,20 +11,21 @@ import numpy as np
 
 from ..kernels import Array, number_rows
 from ..store import ABSENT, Claims, EncodedQueries, Lists, Schema, offsets
-from ._dense_logits import Logits
+from ._logits import Logits
 from ._ranker import Ranker, rank_in_batches
 
-QUERY_FEATURES = 6
 SOFTNESS = 4.0
-"""The directions of a claim are joined by a soft minimum, so that any one of them can veto it."""
-_LEAST_SHARE = -80.0
+"""The directions of a claim are joined by a soft minimum, so that any one of them can veto it.
+At this softness, two directions whose log-odds differ by 4 give about 1.5 above the lower."""
+_LEAST_SHARE = -80.0  # the lowest log-softmax, which keeps -inf out of the regressions
+_INPUTS = 7  # the columns of `QueryFeatures.inputs`
 
 
 class QueryFeatures(NamedTuple):
-    """Of each query's logits."""
+    """What its logits and the graph say about whether a query lacks an answer."""
 
     normaliser: np.ndarray
-    features: np.ndarray  # [queries, TRAITS]
+    features: np.ndarray  # [queries, 6]; see `of`
     answers: np.ndarray  # how many it has
 
     @staticmethod
@@ -36,16 +37,17 @@ class QueryFeatures(NamedTuple):
         normaliser = logits.log_normaliser()
         anyone = np.isfinite(normaliser)  # else every entity is an answer already
         normaliser = np.where(anyone, normaliser, 0)
+        # How far the logits rise above the usual one, and the log of how many entities compete.
         lift = np.maximum(normaliser - logits.usual - math.log(len(facts.entities)), 0)
-        spread = np.where(anyone, 2 * normaliser - logits.log_normaliser(2), 0)
+        entropy = np.where(anyone, 2 * normaliser - logits.log_normaliser(2), 0)
         answers = facts.answers(queries).sizes - hidden
         good_turing = np.log(facts.good_turing.rates(queries.slot, answers, np.equal(hidden, 1)))
-        features = np.log1p(lift), spread, np.log1p(answers), *good_turing, np.ones(len(answers))
-        return QueryFeatures(normaliser, np.column_stack(features), answers)
+        features = np.log1p(lift), entropy, np.log1p(answers), *good_turing, np.ones(len(answers))
+        return QueryFeatures(normaliser, np.array(features).T, answers)
 
     def inputs(self, query: np.ndarray, logit: np.ndarray) -> np.ndarray:
-        """For answers to these queries: the log-softmax, and then the traits."""
-        share = np.clip(logit - self.normaliser[query], _LEAST_SHARE, 0)
+        """For answers to these queries: the log-softmax, and then their query's features."""
+        share = (logit - self.normaliser[query]).clip(_LEAST_SHARE, 0)
         return np.column_stack([share, self.features[query]])
 
 
@@ -62,9 +64,9 @@ def directions(ranker: Ranker, claims: Claims, removed: Lists | None = None) -> 
     """A claim that is among the facts is hidden from itself, and so are its `removed` facts."""
     facts = ranker.facts
     claim, queries = claims.queries(facts.schema)
-    hidden, own = Lists.at_most_one(facts.find(claims)[claim]), queries.answers(facts.schema)
+    hidden, entities = Lists.at_most_one(facts.find(claims)[claim]), queries.answers(facts.schema)
     inputs, answers, freed = (
-        np.empty((len(claim), 1 + QUERY_FEATURES)),
+        np.empty((len(claim), _INPUTS)),
         np.empty(len(claim), int),
         None,
     )
@@ -82,11 +84,13 @@ def directions(ranker: Ranker, claims: Claims, removed: Lists | None = None) -> 
     for batch, logits in rank_in_batches(
         ranker, asked, hidden=hidden, freed=freed, label="Scoring"
     ):
-        summary = QueryFeatures.of(ranker, asked.take(batch), logits, lost[batch])
-        query, each = sharers.take(batch).pairs()
-        logit = logits.at(query, np.maximum(own[each], 0))
-        inputs[each] = summary.inputs(query, np.where(own[each] == ABSENT, -np.inf, logit))
-        answers[each] = summary.answers[query]
+        described = QueryFeatures.of(ranker, asked.take(batch), logits, lost[batch])
+        query, direction = sharers.take(batch).pairs()
+        logit = logits.at(query, np.maximum(entities[direction], 0))
+        inputs[direction] = described.inputs(
+            query, np.where(entities[direction] == ABSENT, -np.inf, logit)
+        )
+        answers[direction] = described.answers[query]
     return Directions(claim, queries, inputs, answers)
 
 

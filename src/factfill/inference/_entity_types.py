@@ -51,12 +51,12 @@ class EntityTypes:
         shared = np.bincount(slots, minlength=self._facts.schema.slots)
         expected = self._groups.sizes * len(members) / count
 
-        everyone = _judge(shared, expected, self._owner, graph.group_slot, count)
+        everyone = _two_tests(shared, expected, self._owner, graph.group_slot, count)
         other = slots != slot
-        without_own = _judge(shared - 1, expected, owner[other], slots[other], len(members))
+        without_own = _two_tests(shared - 1, expected, owner[other], slots[other], len(members))
         result = []
-        for mask, own in zip(everyone, without_own, strict=True):
-            mask[members] = own & (sizes == 1)
+        for mask, alone in zip(everyone, without_own, strict=True):
+            mask[members] = alone & (sizes == 1)
             result.append(Misfits(mask, int(mask[members].sum())))
         return result
 
@@ -74,7 +74,7 @@ class EntityTypes:
         return Lists.grouped(slots, narrow, np.arange(len(narrow), dtype=np.int32))
 
 
-def _judge(
+def _two_tests(
     shared: np.ndarray, expected: np.ndarray, entity: np.ndarray, slot: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The masks of both tests, for `count` entities that stand in these slots.

@@ -8,8 +8,8 @@ import numpy as np
 from ..kernels.anchored import Trace
 from ..progress import Progress
 from ..stopping import check_time
-from ..store import EncodedQueries, Facts, Lists
-from ._dense_logits import Logits
+from ..store import EncodedQueries, Facts, Lists, run_starts
+from ._logits import Logits
 from ._sparse_logits import MANY_EXCLUDED
 
 _BATCH_QUERIES = 512  # enough to share among threads, and few enough to notice Ctrl-C
@@ -82,19 +82,13 @@ def rank_in_batches(
     """
     facts, count = ranker.facts, len(queries.slot)
     ranker.check_affordable(count)
-    hidden, known = hidden or Lists.shared(count), known or Lists.shared(count)
-    given, own = facts.answers(queries), queries.answers(facts.schema)
+    hidden, given = hidden or Lists.shared(count), facts.answers(queries)
+    spared = queries.answers(facts.schema)
     order = np.lexsort((given.start, queries.slot))  # so that a hub's queries come together
-    new_slot = np.diff(queries.slot[order], prepend=-1) > 0
-    cells, repeated = (
-        (given.sizes + known.sizes)[order],
-        np.diff(given.start[order], prepend=-1) == 0,
-    )
-    cells = np.where(
-        repeated, np.minimum(cells, MANY_EXCLUDED), cells
-    ) + _DENSE_COST * ranker.dense * len(facts.entities)
-    cells = np.cumsum(cells + new_slot * len(facts.entities))
-    first = 0
+    cells = (given.sizes + (known.sizes if known else 0))[order]
+    cells = np.where(run_starts(given.start[order]), cells, np.minimum(cells, MANY_EXCLUDED))
+    cells += (run_starts(queries.slot[order]) + _DENSE_COST * ranker.dense) * len(facts.entities)
+    cells, first = cells.cumsum(), 0
     with Progress(label, count) as bar:
         while first < count:
             check_time()
@@ -104,6 +98,7 @@ def rank_in_batches(
             out = given.take(batch)
             if freed and freed.sizes[batch].any():
                 out = out.minus(freed.take(batch))
-            yield batch, logits.without(out, own[batch]).without(known.take(batch), own[batch])
+            logits = logits.without(out, spared[batch])
+            yield batch, logits.without(known.take(batch), spared[batch]) if known else logits
             bar.update(last - first)
             first = last

@@ -17,8 +17,9 @@ from ._calibration import (
 )
 from ._constrained import ConstrainedRanker
 from ._constraints import Constraints, capped
-from ._dense_logits import DenseLogits, Logits
+from ._dense_logits import DenseLogits
 from ._directions import SOFTNESS, QueryFeatures, directions, join_directions
+from ._logits import Logits
 from ._ranker import Ranker
 
 _SLACK = 1.5
@@ -107,7 +108,9 @@ class QueryScorer(Scorer):
 
     def uncapped_log_odds(self, claims: Claims, removed: Lists | None = None) -> np.ndarray:
         claim, queries, inputs, answers = directions(self.constrained, claims, removed)
-        score = join_directions((inputs * self._slopes(queries)["claim"]).sum(axis=1), claim)
+        score = join_directions(
+            (inputs * self._slopes("claim", self._case(queries))).sum(axis=1), claim
+        )
         most = self._room(queries, answers) * np.exp(inputs[:, 0])
         np.minimum.at(score, claim[most < 1], share_odds(np.log(most[most < 1]))[:, 0])
         return score
@@ -118,20 +121,22 @@ class QueryScorer(Scorer):
         return super().log_odds_without(claims, removed)
 
     def least_logit(self, queries: EncodedQueries, logits: Logits, log_odds: float) -> np.ndarray:
-        schema, summary = self.facts.schema, QueryFeatures.of(self.ranker, queries, logits)
-        slopes = self._slopes(queries)["claim"]
+        schema, described = self.facts.schema, QueryFeatures.of(self.ranker, queries, logits)
+        slopes = self._slopes("claim", self._case(queries))
         needed = log_odds - SOFTNESS * np.log(schema.arity[schema.slot_relation[queries.slot]])
-        from_features = (summary.features * slopes[:, 1:]).sum(axis=1)
-        return summary.normaliser + (needed - from_features) / slopes[:, 0]
+        from_features = (described.features * slopes[:, 1:]).sum(axis=1)
+        return described.normaliser + (needed - from_features) / slopes[:, 0]
 
     def answers(
         self, queries: EncodedQueries, logits: Logits, query: np.ndarray, logit: np.ndarray
     ) -> AnswerProbabilities:
-        summary = QueryFeatures.of(self.ranker, queries, logits)
-        inputs, slopes = summary.inputs(query, logit), self._slopes(queries)[query]
+        described = QueryFeatures.of(self.ranker, queries, logits)
+        inputs, case = described.inputs(query, logit), self._case(queries)[query]
         terms = {"own": share_odds(inputs[:, 0]), "other": inputs, "further": inputs}
-        own, other, further = (sigmoid((x * slopes[name]).sum(1)) for name, x in terms.items())
-        room = self._room(queries, summary.answers)[query]
+        own, other, further = (
+            sigmoid((term * self._slopes(name, case)).sum(axis=1)) for name, term in terms.items()
+        )
+        room = self._room(queries, described.answers)[query]
         most = room * np.exp(inputs[:, 0])
         own = np.minimum(own, most)
         other = np.where(room == 1, 0, np.minimum(other, most))
@@ -150,18 +155,23 @@ class QueryScorer(Scorer):
             room[self.constraints.takes_one_more(queries.slot, answers)] = 1
         return room
 
-    def _slopes(self, queries: EncodedQueries) -> np.ndarray:
-        """A record for each query, with the fields of `QueryCalibration` that apply to it."""
-        return self._slope_table[queries.slot, self.ranker.blended(queries).view(np.int8)]
+    def _case(self, queries: EncodedQueries) -> np.ndarray:
+        """Which calibration each query takes: 0 the network's, 1 the blend's, 2 the base rates."""
+        return np.maximum(self.ranker.blended(queries), self._unlearned[queries.slot])
+
+    def _slopes(self, name: str, case: np.ndarray) -> np.ndarray:
+        return self._slope_tables[name][case]
 
     @cached_property
-    def _slope_table(self) -> np.ndarray:
-        """By slot, and by whether the query is blended. Unlearned slots have the base rates."""
+    def _unlearned(self) -> np.ndarray:
+        return 2 * np.isin(np.arange(self.facts.schema.slots), self.calibration.unlearned)
+
+    @cached_property
+    def _slope_tables(self) -> dict[str, np.ndarray]:
         base_rates = QueryCalibration.unfitted(self.missing_per_fact)
-        records = np.array([self.network_calibration.record, self.calibration.record])
-        table = np.tile(records, (self.facts.schema.slots, 1))
-        table[self.calibration.unlearned] = base_rates.record
-        return table
+        cases = self.network_calibration, self.calibration, base_rates
+        names = "own", "other", "claim", "further"
+        return {name: np.array([getattr(case, name) for case in cases]) for name in names}
 
 
 class ClaimScorer(Scorer):

@@ -1,13 +1,23 @@
 """The immutable fact store and its indexes."""
 
 from . import survey
-from ._facts import Claims, EncodedQueries, Fact, Facts, NamedClaims
+from ._claims import Claims, EncodedQueries, NamedClaims
+from ._facts import Fact, Facts
 from ._fingerprint import Fingerprint
 from ._index import Graph, Lookup, find_groups, query_keys
 from ._labels import Labels
 from ._mirrors import Mirrors, all_mirrors, constant_mirrors, find_mirrors
 from ._neighbours import Neighbours
-from ._numbering import ABSENT, distinct, encode_names, name_hashes, stable_sort
+from ._numbering import (
+    ABSENT,
+    distinct,
+    encode_names,
+    indexes_by_key,
+    name_hashes,
+    run_starts,
+    runs,
+    stable_sort,
+)
 from ._ranges import Lists, expand_ranges, offsets
 from ._schema import MAX_ARITY, Schema
 from ._split import by_relation, divide, hold_out, hold_out_with_mirrors

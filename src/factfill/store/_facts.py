@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from ..errors import InputError
+from ._claims import Claims, EncodedQueries, NamedClaims
 from ._good_turing import GoodTuring
 from ._index import Graph, Lookup, build_graph, find_groups, hash64, query_keys
 from ._neighbours import Neighbours
@@ -15,82 +15,7 @@ from ._numbering import ABSENT, distinct_rows, encode_names, name_hashes, vocabu
 from ._ranges import Lists, expand_ranges, offsets
 from ._schema import Schema
 
-_FRAME_ROWS = 1 << 18
-
-
-class EncodedQueries(NamedTuple):
-    """Queries by number. Each asks for one slot, given the other arguments.
-
-    `arguments` has one padded row per query. At the asked position it holds the right answer,
-    where one is known.
-    """
-
-    slot: np.ndarray
-    arguments: np.ndarray
-
-    def take(self, which: np.ndarray | slice) -> "EncodedQueries":
-        return EncodedQueries(self.slot[which], self.arguments[which])
-
-    def answers(self, schema: Schema) -> np.ndarray:
-        return self.arguments[np.arange(len(self.slot)), schema.slot_position[self.slot]]
-
-    def answered(self, schema: Schema, entity: np.ndarray) -> "Claims":
-        """The claim that each query makes with its entity as the answer."""
-        arguments = self.arguments.copy()
-        arguments[np.arange(len(self.slot)), schema.slot_position[self.slot]] = entity
-        return Claims(schema.slot_relation[self.slot], arguments)
-
-
-class Claims(NamedTuple):
-    """Tuples by number, true or not: a relation and a padded row of arguments each."""
-
-    relation: np.ndarray
-    arguments: np.ndarray
-
-    def take(self, which: np.ndarray | slice | list[int]) -> "Claims":
-        return Claims(self.relation[which], self.arguments[which])
-
-    @staticmethod
-    def joined(parts: Iterable["Claims"]) -> "Claims":
-        return Claims(*map(np.concatenate, zip(*parts, strict=True)))
-
-    def complete(self, schema: Schema) -> np.ndarray:
-        """A mask of the claims that have no ABSENT argument."""
-        return (self.arguments != ABSENT).sum(axis=1) == schema.arity[self.relation]
-
-    def asking(self, schema: Schema, position: np.ndarray) -> EncodedQueries:
-        """One query for each claim, about its argument at that position."""
-        return EncodedQueries(schema.first_slot[self.relation] + position, self.arguments)
-
-    def queries(self, schema: Schema) -> tuple[np.ndarray, EncodedQueries]:
-        """One query for each argument of each claim, and the claim that each comes from."""
-        first = schema.first_slot[self.relation]
-        claim, slot = expand_ranges(first, first + schema.arity[self.relation])
-        return claim, EncodedQueries(slot.astype(np.int32), self.arguments[claim])
-
-
-class NamedClaims(NamedTuple):
-    """Tuples by name. `arguments` lists those of all the tuples, one tuple after another."""
-
-    relation: pl.Series
-    arguments: pl.Series
-    arity: np.ndarray
-
-    @staticmethod
-    def of(rows: pl.DataFrame) -> "NamedClaims":
-        """From the columns `relation` and `arguments`."""
-        arity = rows["arguments"].list.len().to_numpy().astype(np.int64)
-        return NamedClaims(rows["relation"], rows["arguments"].explode(), arity)
-
-    def take(self, which: np.ndarray) -> "NamedClaims":
-        pointers = offsets(self.arity)
-        arguments = self.arguments.gather(expand_ranges(pointers[which], pointers[which + 1])[1])
-        return NamedClaims(self.relation.gather(which), arguments, self.arity[which])
-
-    def rows(self) -> Iterator[tuple[str | None, list[str | None]]]:
-        names, pointers = self.arguments.to_list(), offsets(self.arity).tolist()
-        spans = map(slice, pointers, pointers[1:])
-        return zip(self.relation.to_list(), (names[span] for span in spans), strict=True)
+_FRAME_ROWS = 1 << 18  # as text, some tens of megabytes
 
 
 class Fact(tuple[str, ...]):
@@ -114,7 +39,6 @@ class Facts:
         self.entities = entities
         self.relation = relation
         self.arguments = arguments
-        self.pointers = offsets(schema.arity[relation])
         self._aligned: dict[Schema, Facts] = {}
 
     @staticmethod
@@ -181,14 +105,10 @@ class Facts:
 
     def claims(self, which: np.ndarray | None = None) -> Claims:
         """The facts with these ids (by default all), as padded rows."""
-        if min(self.schema.arities, default=0) == self.schema.max_arity:
-            rows = self.arguments.reshape(-1, self.schema.max_arity)
-            return (
-                Claims(self.relation.copy(), rows.copy())
-                if which is None
-                else Claims(self.relation[which], rows[which])
-            )
         which = np.arange(len(self)) if which is None else which
+        if len(self.arguments) == len(self) * self.schema.max_arity:  # nothing to pad
+            rows = self.arguments.reshape(-1, self.schema.max_arity)
+            return Claims(self.relation[which], rows.take(which, axis=0))
         row, incidence = expand_ranges(self.pointers[which], self.pointers[which + 1])
         arguments = np.full((len(which), self.schema.max_arity), ABSENT, np.int32)
         arguments[row, incidence - self.pointers[which][row]] = self.arguments[incidence]
@@ -210,14 +130,18 @@ class Facts:
 
     def joined(self, other: "Facts") -> "Facts":
         """The facts of both, as if they had been read together."""
-        schema, entities = Schema.union([self.schema, other.schema]), self.entities
-        if len(new := other.entities.filter(other.renumbering(self)[:-1] == ABSENT)):
-            entities = pl.concat([entities, new], rechunk=True).sort()
-        empty = Facts(schema, entities, self.relation[:0], self.arguments[:0])
-        parts = [self.aligned(schema), other.aligned(schema)]
-        relation = np.concatenate([part.relation for part in parts])
-        entity = np.concatenate([part.renumbering(empty)[part.arguments] for part in parts])
-        return Facts._sorted(schema, entities, relation, entity)
+        schema, ids = Schema.union([self.schema, other.schema]), other.renumbering(self)[:-1]
+        new = other.entities.filter(ids == ABSENT)
+        ids[ids == ABSENT] = len(self.entities) + np.arange(len(new))
+        names = pl.concat([self.entities, new], rechunk=True)
+        order = names.arg_sort().to_numpy()
+        first, second = self.aligned(schema), other.aligned(schema)
+        relation = np.concatenate([first.relation, second.relation])
+        entity = order.argsort().astype(np.int32)[np.append(first.arguments, ids[second.arguments])]
+        result = Facts._sorted(schema, names.gather(order).set_sorted(), relation, entity)
+        if "name_hashes" in vars(self):  # hashing all the names again would take longest
+            result.name_hashes = np.append(self.name_hashes, name_hashes(new))[order]
+        return result
 
     def subset(self, keep: np.ndarray) -> "Facts":
         """The facts where the mask `keep` is true, over the same entities and relations."""
@@ -247,14 +171,12 @@ class Facts:
             return self
         if schema not in self._aligned:
             ids = np.array([schema.ids.get(name, ABSENT) for name in self.schema.names], np.int32)
-            for name, arity, theirs in zip(
-                self.schema.names, self.schema.arities, ids, strict=True
-            ):
-                if theirs != ABSENT and schema.arities[theirs] != arity:
-                    raise InputError(
-                        f"The relation {name!r} has {arity} arguments here, "
-                        f"but {schema.arities[theirs]} in the facts that the model learns from."
-                    )
+            arity = np.append(schema.arity, 0)[ids]
+            for i in np.flatnonzero((ids != ABSENT) & (arity != self.schema.arity)):
+                raise InputError(
+                    f"The relation {self.schema.names[i]!r} has {self.schema.arity[i]} arguments "
+                    f"here, but {arity[i]} in the facts that the model learns from."
+                )
             kept = self.subset(ids[self.relation] != ABSENT)
             self._aligned[schema] = Facts(schema, self.entities, ids[kept.relation], kept.arguments)
         return self._aligned[schema]
@@ -272,6 +194,11 @@ class Facts:
         return Facts.from_claims(
             graph.schema, graph.entities, claims.take(claims.complete(graph.schema))
         )
+
+    @cached_property
+    def pointers(self) -> np.ndarray:
+        """CSR pointers from facts to `arguments`."""
+        return offsets(self.schema.arity[self.relation])
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -297,9 +224,8 @@ class Facts:
     def slots(self) -> np.ndarray:
         """The slot of each incidence."""
         shift = (self.schema.first_slot[self.relation] - self.pointers[:-1]).astype(np.int32)
-        return np.repeat(shift, np.diff(self.pointers)) + np.arange(
-            len(self.arguments), dtype=np.int32
-        )
+        incidence = np.arange(len(self.arguments), dtype=np.int32)
+        return incidence + shift.repeat(np.diff(self.pointers))
 
     @cached_property
     def graph(self) -> Graph:
@@ -317,7 +243,7 @@ class Facts:
 
     def answers(self, queries: EncodedQueries) -> Lists:
         """For each query, the entities that complete it to one of these facts, ascending."""
-        if set(self.schema.arities) != {2}:
+        if not self.schema.only_pairs:
             return self._answers[query_keys(self.schema, *queries)]
         # Among pairs alone, they are the far ends of one group's links.
         graph, position = self.graph, self.schema.slot_position[queries.slot]
@@ -343,9 +269,8 @@ class Facts:
         """The id of each claim among these facts, or ABSENT."""
         claim, fact = self.between(claims).pairs()
         other = self.claims(fact)
-        same = (other.relation == claims.relation[claim]) & (
-            other.arguments == claims.arguments[claim]
-        ).all(axis=1)
+        same = (other.arguments == claims.arguments[claim]).all(axis=1)
+        same &= other.relation == claims.relation[claim]
         found = np.full(len(claims.relation), ABSENT, np.int32)
         found[claim[same]] = fact[same]
         return found

@@ -9,7 +9,7 @@ from ._facts import Facts
 from ._index import hash64
 from ._numbering import name_hashes
 
-_SAMPLE = 256
+_SAMPLE = 256  # facts, which tell the share that is left to within about 0.03
 _BUCKET = 16
 """Facts for each checksum. With this many, guessing one of them confirms nothing."""
 
@@ -37,12 +37,12 @@ class Fingerprint:
         The sample shows that if it had many of them. A checksum shows it even for one, if `others`
         have the rest of its bucket.
         """
-        own, buckets = _hashes(facts), len(self.checksums)
-        sampled = bool(self._sampled_among(own).any())
+        hashes, buckets = _hashes(facts), len(self.checksums)
+        sampled = bool(self._sampled_among(hashes).any())
         if sampled or not buckets:
             return sampled
-        whole = _checksums(np.unique(np.concatenate([own, *map(_hashes, others)])), buckets)
-        return bool((whole == self.checksums)[own % np.uint64(buckets)].any())
+        whole = _checksums(np.unique(np.concatenate([hashes, *map(_hashes, others)])), buckets)
+        return bool((whole == self.checksums)[hashes % np.uint64(buckets)].any())
 
     def _sampled_among(self, hashes: np.ndarray) -> np.ndarray:
         sample = self.sample.view(np.uint64)

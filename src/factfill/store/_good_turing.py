@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ._numbering import indexes_by_key
 from ._schema import Schema
 
-_PRIOR_QUERIES = 2
+_PRIOR_QUERIES = 2  # added to each count, so that a rare number of answers gives no wild ratio
 
 
 class GoodTuring:
@@ -33,10 +34,11 @@ class GoodTuring:
         for a query that has one more in the graph, and is counted without it.
         """
         k = answers + np.arange(3)[:, None]
-        counts = np.outer([1, -1, 0], hidden * np.ones(len(answers))) + _PRIOR_QUERIES
-        for slot in np.unique(slots).tolist():
-            own = slots == slot
-            counts[:, own] += self._of_slot(slot)[k[:, own]]
+        counts = np.empty(k.shape)
+        for slot, which in indexes_by_key(slots):
+            counts[:, which] = self._of_slot(slot)[k[:, which]] + _PRIOR_QUERIES
+        counts[0] += hidden
+        counts[1] -= hidden
         return k[1:] * counts[1:] / counts[:-1]
 
     def _of_slot(self, slot: int) -> np.ndarray:

@@ -38,16 +38,14 @@ def build_graph(
     key, order = stable_sort(entity.astype(np.int64) * schema.slots + slot)
     starts = run_starts(key)
     first = np.flatnonzero(starts)
-    group_entity, group_slot = (
-        each.astype(np.int32) for each in np.divmod(key[first], schema.slots)
-    )
+    group_entity, group_slot = (ids.astype(np.int32) for ids in np.divmod(key[first], schema.slots))
     size = np.diff(first, append=len(key)).astype(np.int32)
     incidence_group = np.empty(len(key), np.int32)
     incidence_group[order] = np.cumsum(starts, dtype=np.int32) - 1
     del key, starts, first
 
     slot_arity = schema.arity[schema.slot_relation]
-    if set(schema.arities) == {2}:
+    if schema.only_pairs:
         fact, other = (order >> 1).astype(np.int32), order ^ 1
     else:
         fact = np.repeat(np.arange(len(pointers) - 1, dtype=np.int32), np.diff(pointers))[order]

@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from ..errors import InputError
-from ._facts import Claims, Facts
+from ._claims import Claims
+from ._facts import Facts
 from ._numbering import ABSENT, distinct_rows
 
 # False labels that are under this share of the true ones, and fewer than this number, look like

@@ -6,7 +6,8 @@ A held-out fact whose mirror is still given is found at once, which says nothing
 import numpy as np
 import polars as pl
 
-from ._facts import Claims, Facts
+from ._claims import Claims
+from ._facts import Facts
 from ._numbering import run_starts, stable_sort
 
 _USUALLY = 0.8  # share of mirrored facts for an inverse; below 1, since graphs have gaps

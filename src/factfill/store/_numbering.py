@@ -2,6 +2,7 @@
 
 import hashlib
 from bisect import bisect_left
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
@@ -33,7 +34,21 @@ def stable_sort(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def run_starts(keys: np.ndarray) -> np.ndarray:
     """A mask of the sorted keys that differ from the one before."""
-    return np.concatenate([np.ones(min(1, len(keys)), bool), keys[1:] != keys[:-1]])
+    starts = np.ones(len(keys), bool)
+    np.not_equal(keys[1:], keys[:-1], out=starts[1:])
+    return starts
+
+
+def runs(keys: np.ndarray) -> Iterator[tuple[int, slice]]:
+    """Each of the sorted keys once, with the span of its copies."""
+    starts = run_starts(keys).nonzero()[0].tolist()
+    return zip(keys[starts].tolist(), map(slice, starts, [*starts[1:], len(keys)]), strict=True)
+
+
+def indexes_by_key(keys: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each distinct key, ascending, with the indexes at which it stands."""
+    order = keys.argsort(kind="stable")
+    return ((key, order[span]) for key, span in runs(keys[order]))
 
 
 def distinct(keys: np.ndarray) -> np.ndarray:
@@ -81,7 +96,7 @@ def _bisect(name: str | None, vocabulary: pl.Series) -> int:
 
 
 def distinct_rows(columns: list[np.ndarray]) -> np.ndarray:
-    """The distinct rows of these columns of numbers, sorted."""
+    """The distinct rows of these columns, sorted. If no order is needed, see `number_rows`."""
     bits = [int(column.max(initial=0)).bit_length() for column in columns]
     if sum(bits) > 63:
         return pl.DataFrame(columns).unique().sort(pl.all()).to_numpy()

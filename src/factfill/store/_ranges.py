@@ -9,15 +9,15 @@ import numpy as np
 def offsets(sizes: np.ndarray) -> np.ndarray:
     """CSR pointers for consecutive lists of these sizes."""
     pointers = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, dtype=np.int64, out=pointers[1:])
+    sizes.cumsum(dtype=np.int64, out=pointers[1:])
     return pointers
 
 
 def expand_ranges(start: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Every index in every range `start[i]:stop[i]`, as the arrays (i, index)."""
     sizes = stop - start
-    owner = np.repeat(np.arange(len(sizes)), sizes)
-    return owner, np.arange(len(owner)) + (start - offsets(sizes)[:-1])[owner]
+    owner = np.arange(len(sizes)).repeat(sizes)
+    return owner, np.arange(len(owner)) + (stop - sizes.cumsum())[owner]
 
 
 def locate(
@@ -42,14 +42,14 @@ class Lists(NamedTuple):
     @staticmethod
     def shared(count: int, values: np.ndarray | tuple[()] = ()) -> "Lists":
         """`count` times the same list; by default, the empty one."""
-        stop = np.full(count, len(values), np.int64)
-        return Lists(np.zeros_like(stop), stop, np.array(values, np.int32))
+        start = np.zeros(count, np.int64)
+        return Lists(start, start + len(values), np.array(values, np.int32))
 
     @staticmethod
     def grouped(count: int, owner: np.ndarray, values: np.ndarray) -> "Lists":
         """`count` lists, with `values[j]` in list `owner[j]`."""
         pointers = offsets(np.bincount(owner, minlength=count))
-        ordered = values[np.argsort(owner, kind="stable")]
+        ordered = values[owner.argsort(kind="stable")]
         return Lists(pointers[:-1], pointers[1:], ordered.astype(np.int32))
 
     @staticmethod
@@ -93,5 +93,5 @@ class Lists(NamedTuple):
 
     def joined(self, other: "Lists") -> "Lists":
         """Each list, followed by the same list of `other`."""
-        owner, values = (np.concatenate(p) for p in zip(self.pairs(), other.pairs(), strict=True))
+        owner, values = map(np.concatenate, zip(self.pairs(), other.pairs(), strict=True))
         return Lists.grouped(len(self.start), owner, values)

@@ -9,7 +9,7 @@ import polars as pl
 
 from ..errors import InputError
 
-MAX_ARITY = 16
+MAX_ARITY = 16  # a fact has arity squared links, and the kernels keep room for the widest
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,11 @@ class Schema:
         """All their relations, in the order of their names."""
         arity: dict[str, int] = {}
         for schema in schemas:
-            for name, own in zip(schema.names, schema.arities, strict=True):
-                if arity.setdefault(name, own) != own:
+            for name, count in zip(schema.names, schema.arities, strict=True):
+                if arity.setdefault(name, count) != count:
                     raise InputError(
                         f"The relation {name!r} has {arity[name]} arguments in the facts, "
-                        f"but {own} in the labels or the model."
+                        f"but {count} in the labels, the model or the added facts."
                     )
         return Schema(tuple(sorted(arity)), tuple(arity[name] for name in sorted(arity)))
 
@@ -68,6 +68,10 @@ class Schema:
     @cached_property
     def slots(self) -> int:
         return sum(self.arities)
+
+    @cached_property
+    def only_pairs(self) -> bool:
+        return set(self.arities) == {2}
 
     @cached_property
     def max_arity(self) -> int:
