@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from support import command
 
+from factfill.models import _registry
+
 ROOT = Path(__file__).parent.parent
 
 
@@ -21,13 +23,21 @@ def scratch(tmp_path, monkeypatch):
 
 
 def test_python_examples(capsys):
-    first, second, third = blocks("docs/python.md", "python")
+    first, bound, second, third = blocks("docs/python.md", "python")
     exec(first, {})
     assert capsys.readouterr().out.splitlines()[-1] == "1.0"
+    exec(bound, scope := {})
+    assert ("dora", "bob") in scope["missing"][["head", "tail"]].itertuples(index=False)
     exec(second, scope := {})
     assert scope["head"].weight.grad.abs().sum() > 0
     exec(third, scope := {})
     assert scope["folds"]["average_precision"].mean() > 0.9
+
+
+def test_the_model_of_the_architecture_page(monkeypatch):
+    monkeypatch.setattr(_registry, "_kinds", dict(_registry._kinds))
+    exec(*blocks("docs/architecture.md", "python"), scope := {"__name__": __name__})
+    assert len(scope["model"].predict(scope["family"](100).facts(), "father(p50, ?)")) > 1
 
 
 def run_commands(page):
