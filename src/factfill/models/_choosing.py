@@ -42,9 +42,7 @@ def choose_learner(
         raise InputError(f"{unsuited} does not apply to {model}.")
     if processes > 1 and not kind.trains_in_steps:
         raise InputError(f"{model} has no batches to share. Run it without torchrun.")
-    given = {
-        key: value for key, value in settings.items() if value is not None and value is not False
-    }
+    given = {k: value for k, value in settings.items() if value is not None and value is not False}
     if start:
         kind = kinds[_continued_kind(start, kind, labelled, given)]
     if (learner := kind.learner(labelled)) is None:
@@ -69,12 +67,14 @@ def _resolve(learner: Learner, name: str, labelled: bool, given: dict[str, Any])
 
 
 def _start() -> str:
+    """The option, whose flag has another name."""
     return option("start", flag="--from")
 
 
 def _continued_kind(
     start: Predictor, kind: ModelKind, labelled: bool, given: dict[str, Any]
 ) -> str:
+    """The kind of model that trains `start` further. The options must agree with its network."""
     if (network := start.network) is None:
         raise InputError(f"{_start()}: a model of the kind {start.kind} cannot be continued.")
     if labelled != isinstance(start, RulePredictor):

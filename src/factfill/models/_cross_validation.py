@@ -19,7 +19,7 @@ from ..store import ABSENT, Facts
 CellScorer = Callable[[Facts, np.ndarray, np.ndarray], np.ndarray]
 """From the visible facts, the unknown cells and the asked cells to the scores of those."""
 
-_INNER_SHARE = 0.25
+_INNER_SHARE = 0.25  # of the known cells choose RESCAL's settings; more would starve the trial fits
 
 
 def cell_folds(
@@ -69,8 +69,8 @@ def rescal_scorer(
     size, settings = len(facts.entities), RescalSettings.pick(given)
 
     def score(visible: Facts, choice: tuple[int, float], asked: np.ndarray) -> np.ndarray:
-        a, core = fit_rescal(visible, *choice)
-        return (a @ core[relation] @ a.T).ravel()[asked]
+        entity, core = fit_rescal(visible, *choice)
+        return (entity @ core[relation] @ entity.T).ravel()[asked]
 
     def predict(visible: Facts, unknown: np.ndarray, asked: np.ndarray) -> np.ndarray:
         known = np.setdiff1d(np.arange(size**2), unknown)
@@ -78,7 +78,7 @@ def rescal_scorer(
         inner, true = _hide(visible, relation, held)
         choices = rescal_candidates(settings, size, rng)[: None if true.any() else 1]
         if len(choices) > 1:
-            choices.sort(key=lambda each: -_average_precision(true, score(inner, each, held)))
+            choices.sort(key=lambda choice: -_average_precision(true, score(inner, choice, held)))
         return score(visible, choices[0], asked)
 
     return predict
@@ -89,15 +89,15 @@ CELL_MODELS = {"additive": additive_scorer, "rescal": rescal_scorer}
 
 def _cells(facts: Facts, relation: int) -> tuple[np.ndarray, np.ndarray]:
     """The ids of a relation's facts, and their cells."""
-    own = np.flatnonzero(facts.relation == relation)
-    pairs = facts.claims(own).arguments.astype(np.int64)
-    return own, pairs[:, 0] * len(facts.entities) + pairs[:, 1]
+    ids = np.flatnonzero(facts.relation == relation)
+    pairs = facts.claims(ids).arguments.astype(np.int64)
+    return ids, pairs[:, 0] * len(facts.entities) + pairs[:, 1]
 
 
 def _hide(facts: Facts, relation: int, cells: np.ndarray) -> tuple[Facts, np.ndarray]:
     """The facts without those in these cells, and a mask of the cells that had one."""
-    (own, keys), keep = _cells(facts, relation), np.ones(len(facts), bool)
-    keep[own] = ~np.isin(keys, cells)
+    (ids, keys), keep = _cells(facts, relation), np.ones(len(facts), bool)
+    keep[ids] = ~np.isin(keys, cells)
     return facts.subset(keep), np.isin(cells, keys)
 
 

@@ -43,7 +43,7 @@ def write_model(path: Path, predictor: Any, summary: dict[str, Any]) -> None:
         blend, statistics = predictor.blend, predictor.statistics
         groups["fingerprint"] = asdict(blend.fingerprint) if blend else {}
         groups["census"] = asdict(statistics) if statistics else {}
-    weights = {f"{group}/{name}": x for group in groups for name, x in groups[group].items()}
+    weights = {f"{group}/{name}": groups[group][name] for group in groups for name in groups[group]}
     weights |= {"entities": blend.entities} if blend else {}
     weights = {name: np.array(array, order="C") for name, array in weights.items()}
     description = {
@@ -92,23 +92,23 @@ def read_model(path: Path) -> tuple[Predictor, dict[str, Any]]:
 
 
 def _migrate_format_1(description: dict[str, Any], weights: Arrays) -> None:
-    """Format 1 has the entities' names, no checksums of facts, and no census.
+    """Format 1 has the entities' names, but no checksums of facts and no graph statistics.
 
-    Its odds lack `further`, and the last trait before the constant.
+    Its calibrations lack `further`, and the slope before the constant.
     """
     if "entities" in weights:
         weights["entities"] = name_hashes(pl.Series(json.loads(weights["entities"].tobytes())))
         weights["fingerprint/sample"] = weights.pop("fingerprint")
         weights["fingerprint/checksums"] = np.empty(0, np.int64)
-    for odds in description["odds"]:
-        if "claim" in odds:
-            odds["claim"].insert(-1, 0.0)
-            odds["other"].insert(-1, 0.0)
-            odds["further"] = odds["claim"]
+    for slopes in description["odds"]:
+        if "claim" in slopes:
+            slopes["claim"].insert(-1, 0.0)
+            slopes["other"].insert(-1, 0.0)
+            slopes["further"] = slopes["claim"]
 
 
 def _predictor(path: Path, description: dict[str, Any], weights: Arrays) -> Predictor:
-    relations, targets, odds = (description[key] for key in ("relations", "targets", "odds"))
+    relations, targets = description["relations"], description["targets"]
     schema, parts = Schema(tuple(relations), tuple(relations.values())), []
     for name, settings in description["parts"].items():
         kind = find_kind(name)
@@ -118,13 +118,13 @@ def _predictor(path: Path, description: dict[str, Any], weights: Arrays) -> Pred
                 "package that provides it."
             )
         parts.append(learner.load(name, schema, settings, under(f"{name}/", weights)))
-    by_query = "claim" in odds[0]
-    odds = [(QueryCalibration if by_query else ClaimCalibration)(**numbers) for numbers in odds]
+    by_query = "claim" in description["odds"][0]
+    calibration: Any = QueryCalibration if by_query else ClaimCalibration
+    calibrations = [calibration(**numbers) for numbers in description["odds"]]
     if description["labelled"]:
-        return RulePredictor(parts[0], dict(zip(targets, odds, strict=True)))
-    counts: dict[str, Any] = {
-        k: x if x.ndim else int(x) for k, x in under("census/", weights).items()
-    }
+        return RulePredictor(parts[0], dict(zip(targets, calibrations, strict=True)))
+    counts: dict[str, Any] = under("census/", weights)
+    counts = {name: array if array.ndim else int(array) for name, array in counts.items()}
     predictor = RankingPredictor(
         tuple(targets),
         description["summary"]["missing_share"],
@@ -132,11 +132,11 @@ def _predictor(path: Path, description: dict[str, Any], weights: Arrays) -> Pred
         scorer=QueryScorer if by_query else ClaimScorer,
     )
     if not isinstance(parts[0], DensePart):
-        predictor = replace(predictor, network=parts.pop(0), network_calibration=odds[0])
+        predictor = replace(predictor, network=parts.pop(0), network_calibration=calibrations[0])
     if parts:
         fingerprint = Fingerprint(**under("fingerprint/", weights))
         blend = Blend(parts, description["blend"], weights["entities"], fingerprint)
-        predictor = replace(predictor, blend=blend, blend_calibration=odds[-1])
+        predictor = replace(predictor, blend=blend, blend_calibration=calibrations[-1])
     return predictor
 
 

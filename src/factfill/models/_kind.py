@@ -34,6 +34,10 @@ class ModelKind:
     inductive: bool = False  # it can do without anything that is tied to entities
     gpu: bool = False
 
+    @property
+    def can_be_fitted(self) -> bool:
+        return any(learner and learner.fit for learner in (self.without_labels, self.with_labels))
+
     def learner(self, labelled: bool) -> Learner | None:
         return self.with_labels if labelled else self.without_labels
 

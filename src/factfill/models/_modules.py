@@ -1,5 +1,6 @@
 """What the PyTorch modules of all models share: their weights as arrays, and time checks."""
 
+import threading
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
@@ -11,21 +12,24 @@ from ..stopping import check_time
 
 Module = TypeVar("Module", bound=nn.Module)
 
+_building = threading.Lock()  # PyTorch's generator is global, so threads must take turns with it
+
 
 def arrays_of(module: nn.Module) -> dict[str, np.ndarray]:
-    """On the CPU they share memory with the module, so they change if it is trained further."""
-    return {name: tensor.cpu().numpy() for name, tensor in module.state_dict().items()}
+    """Copies of its weights, which stay as they are if it is trained further."""
+    state = module.state_dict()
+    return {name: state[name].to("cpu", copy=True).numpy() for name in state}
 
 
 def with_arrays(make: Callable[[], Module], arrays: Mapping[str, np.ndarray]) -> Module:
     """A new module with copies of these weights. The caller's random state is left as it was."""
-    with torch.random.fork_rng(devices=[]):
+    with _building, torch.random.fork_rng(devices=[]):
         module = make()
     module.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
     return module.eval()
 
 
 def check_time_backward(values: Tensor) -> None:
-    """Let the backward pass be given up too, when it comes to these values."""
+    """Check the time limit during the backward pass too, when it comes to these values."""
     if values.requires_grad:
         values.register_hook(lambda _: check_time())

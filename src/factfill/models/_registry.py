@@ -43,11 +43,7 @@ def find_kind(name: str) -> ModelKind | None:
 def model_kinds() -> dict[str, ModelKind]:
     """By name, those that `fit` offers. The others are only parts of a blend."""
     _register_installed()
-    return {
-        name: kind
-        for name, kind in _kinds.items()
-        if any(learner and learner.fit for learner in (kind.without_labels, kind.with_labels))
-    }
+    return {name: kind for name, kind in _kinds.items() if kind.can_be_fitted}
 
 
 def check_device(name: str, device: str) -> None:

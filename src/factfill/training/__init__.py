@@ -1,9 +1,9 @@
-"""The training loop, its tasks, and calibration."""
+"""What all learners share: the training loop, budgets, checkpoints, blending and calibration."""
 
 from ._budget import FitBudget
 from ._calibration import fit_claim_calibration
 from ._checkpoint import Checkpoint, digest, discard_checkpoint
-from ._distances import DEEPEST, FRONTIER, SAMPLE, distance, label_distance
+from ._distances import MOST_DEPTH, MOST_LINKS, SAMPLE_SIZE, distance, label_distance
 from ._examples import Examples
 from ._finishing import (
     FINISHING_SHARE,
@@ -13,7 +13,7 @@ from ._finishing import (
     plan_finishing,
     seconds_for,
 )
-from ._loop import MOST_EPOCHS, Schedule, train
+from ._loop import Schedule, train
 from ._processes import ALONE, ProcessGroup
 from ._request import FitRequest, Fitted, TrainingResult
 from ._trials import Trained, Trainer, fit_best_of

@@ -15,7 +15,7 @@ from ..stopping import timed
 class FitBudget:
     """Times are those of `time.monotonic`. The budgets of a fit's stages share its `interrupt`."""
 
-    began: float = field(default_factory=time.monotonic)  # less what was done before a resume
+    began: float = field(default_factory=time.monotonic)  # earlier by the time before a resume
     deadline: float = math.inf
     steps: int | None = None
     interrupt: threading.Event = field(default_factory=threading.Event)

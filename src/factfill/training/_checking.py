@@ -1,59 +1,39 @@
 """Checking a fitted ranker against the baseline, and calibrating it."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from ..evaluation import Assessment, assess_ranks
-from ..inference import ConstrainedRanker, QueryCalibration, Ranker, baseline
+from ..inference import ConstrainedRanker, QueryCalibration, Ranker
 from ..store import Claims, Facts
-from ._calibration import Answered, fit_query_calibration, rank_and_share
+from ._calibration import RankedQueries, fit_query_calibration
 from ._validation_split import ValidationSplit
 
-_FACTS_PER_VALUE = 10
-"""A slot has few values if it has this many facts for each, and as many entities of other kinds."""
-_FEWEST_QUERIES = 5
-"""Of a slot, to tell that nothing was learned about it."""
-_MOST_FORGONE = 0.3
-"""The most log-likelihood per query that is put at risk by letting the baseline answer."""
-_WORST_SHARE = -20.0
-"""A lower log-softmax counts as this, so that one query does not decide."""
+_FACTS_PER_VALUE = 10  # with this many facts for each of its values, a slot is like a category
+_FEWEST_QUERIES = 5  # of a slot; fewer give no usable standard error
+_MOST_FORGONE = 0.3  # nats per query that may be lost by letting the baseline answer
+_LEAST_LOG_SOFTMAX = -20.0  # lower ones are clipped, so that one query does not decide
 
 
-class Checker:
-    """Works on the held-out facts of one fit."""
-
-    def __init__(self, split: ValidationSplit, rng: np.random.Generator) -> None:
-        self._split, self._rng = split, rng
-
-    def check(self, ranker: Ranker) -> tuple[QueryCalibration, Assessment | None]:
-        """If no facts could be held out, there is no assessment, and the odds are base rates."""
-        split, queries = self._split, self._split.held_out
-        if not split.apart:
-            return QueryCalibration.unfitted(split.missing_share / (1 - split.missing_share)), None
-        constrained = ConstrainedRanker(ranker, split.constraints)
-        answered, (usual_rank, usual_share) = Answered.by(constrained, queries), self._baseline
-        schema, (slot, arguments) = split.graph.schema, queries.queries
-        telling = split.telling(Claims(schema.slot_relation[slot], arguments))
-        cases = (each[telling] for each in (answered.rank, usual_rank, queries.facts(schema)))
-        assessment = assess_ranks(*cases) if telling.any() else None
-        gains = np.maximum(answered.share, _WORST_SHARE) - np.maximum(usual_share, _WORST_SHARE)
-        if unlearned := _unlearned(split.graph, slot, gains):
-            constrained = ConstrainedRanker(ranker, split.constraints, unlearned)
-            answered = Answered.by(constrained, queries)
-        held = split.targets, split.true, split.missing, split.probes
-        odds = fit_query_calibration(constrained, answered, *held, self._rng)
-        return replace(odds, unlearned=unlearned), assessment
-
-    @cached_property
-    def _baseline(self) -> np.ndarray:
-        """Its rank of each held-out answer, and its log-softmax."""
-        queries = self._split.held_out
-        found = np.empty((2, len(queries)))
-        for batch, logits, answers in queries.logits(baseline(self._split.constraints)):
-            found[:, batch] = rank_and_share(logits, answers)
-        return found
+def assess_and_calibrate(
+    ranker: Ranker, split: ValidationSplit, rng: np.random.Generator
+) -> tuple[QueryCalibration, Assessment | None]:
+    """If no facts could be held out there is no assessment, and probabilities are base rates."""
+    if not split.disjoint:
+        return QueryCalibration.unfitted(split.missing_share / (1 - split.missing_share)), None
+    held_out, constrained = split.held_out, ConstrainedRanker(ranker, split.constraints)
+    ranked, usual = RankedQueries.of(constrained, held_out), split.baseline_results
+    schema, (slot, arguments) = split.graph.schema, held_out.queries
+    fair = split.unmirrored(Claims(schema.slot_relation[slot], arguments))
+    cases = ranked.rank[fair], usual[0, fair], held_out.facts(schema)[fair]
+    assessment = assess_ranks(*cases) if fair.any() else None
+    of_ranker, of_baseline = np.maximum([ranked.log_softmax, usual[1]], _LEAST_LOG_SOFTMAX)
+    if unlearned := _unlearned(split.graph, slot, of_ranker - of_baseline):
+        constrained = ConstrainedRanker(ranker, split.constraints, unlearned)
+        ranked = RankedQueries.of(constrained, held_out)
+    calibration = fit_query_calibration(constrained, ranked, split, rng)
+    return replace(calibration, unlearned=unlearned), assessment
 
 
 def _unlearned(graph: Facts, slot: np.ndarray, gains: np.ndarray) -> list[int]:

@@ -1,7 +1,7 @@
-"""What a killed fit needs to go on where it was.
+"""Saving the state of a fit, so that it can be resumed after it was killed.
 
 A fit is a fixed sequence of stages. To resume, it runs again from the start, and each training
-loop picks up its saved state instead of working for it.
+loop picks up its saved state instead of training again.
 """
 
 import glob
@@ -25,7 +25,7 @@ from ..store import Facts, Labels
 Value = TypeVar("Value")
 
 _KEY = "factfill-checkpoint"
-_MOST_OVERHEAD = 0.03
+_MOST_OVERHEAD = 0.03  # of the time; a checkpoint that is slow to write is written less often
 
 
 class Checkpoint:
@@ -64,7 +64,7 @@ class Checkpoint:
         return f"stage {self._stages}"
 
     def recall(self, name: str, decide: Callable[[], Value]) -> Value:
-        """A decision that hangs on the clock is made once. It must be fit for JSON."""
+        """A decision that depends on the clock is made once. It must be JSON-serialisable."""
         if name not in self._values:
             self._values[name] = decide()
         return self._values[name]
@@ -79,8 +79,10 @@ class Checkpoint:
         if self._path is None:
             return
         began, self._values[stage] = time.monotonic(), json.loads(json.dumps(values))
-        self._arrays = {k: x for k, x in self._arrays.items() if not k.startswith(f"{stage}:")}
-        self._arrays |= {f"{stage}:{k}": np.array(x, order="C") for k, x in arrays.items()}
+        for name in under(f"{stage}:", self._arrays):
+            del self._arrays[f"{stage}:{name}"]
+        for name, array in arrays.items():
+            self._arrays[f"{stage}:{name}"] = np.array(array, order="C")
         if self.due:
             self._write(self._path, began)
 
@@ -120,9 +122,9 @@ class Checkpoint:
 
 def discard_checkpoint(path: Path) -> None:
     """Remove it, and any half-written one that a killed fit left."""
-    for each in (path, *path.parent.glob(f".{'[0-9a-f]' * 12}.{glob.escape(path.name[-100:])}")):
+    for file in (path, *path.parent.glob(f".{'[0-9a-f]' * 12}.{glob.escape(path.name[-100:])}")):
         with suppress(OSError):  # the model is saved, and a stale checkpoint does no harm
-            each.unlink()
+            file.unlink()
 
 
 def digest(value: Any) -> str:

@@ -1,4 +1,4 @@
-"""Labelled examples, divided three ways, and what a network makes of the held-out ones."""
+"""Labels, divided into training, selection and test sets, and a network's results on them."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,10 +14,8 @@ from ..memory import TooLarge
 from ..stopping import OutOfTime
 from ..store import Facts, Labels
 
-_PARTS = 6
-"""One of this many parts of the entities chooses among weights, and another tests the choice."""
-_FEWEST_LABELS = 30
-"""Of either class. With fewer, a held-out part has under five, and could show nothing."""
+_FOLDS = 6  # one selects and one tests, which leaves two thirds to train on
+_FEWEST_LABELS = 30  # of either class; with fewer, a fold has under five and could show nothing
 
 
 class HeldOutLabels(NamedTuple):
@@ -32,8 +30,8 @@ class HeldOutLabels(NamedTuple):
 class Examples:
     """Tuples are divided by their first argument, so that a held-out entity's labels are unseen.
 
-    `choosing` picks the weights, the network and the threshold. The best of many tries looks
-    better there than it is, so the figure that is reported comes from `testing`.
+    `choosing`, the selection set, picks the weights, the network and the threshold. The best of
+    many tries looks better there than it is, so the figure that is reported comes from `testing`.
     """
 
     facts: Facts
@@ -56,31 +54,24 @@ class Examples:
         names, kinds = [facts.schema.names[target] for target in targets], entity_kinds(facts)
         tallies = [LabelCounts.of(labels, name, facts, kinds) for name in names]
         order = rng.permutation(len(facts.entities))
-        part = _dealt(tallies, order)
+        fold = _stratified_folds(tallies, order)
         if valid is None:
-            testing = HeldOutLabels(part == 1, labels, tallies)
+            testing = HeldOutLabels(fold == 1, labels, tallies)
         else:
             joined = labels.joined(valid)
-            own = [LabelCounts.of(joined, name, facts, kinds) for name in names]
-            testing = HeldOutLabels(_tested_by(valid, labels, order), joined, own)
-        given = tallies if valid is None else [each.among(~testing.first) for each in tallies]
+            counts = [LabelCounts.of(joined, name, facts, kinds) for name in names]
+            testing = HeldOutLabels(_tested_by(valid, labels, order), joined, counts)
+        given = tallies if valid is None else [tally.among(~testing.first) for tally in tallies]
         scarce = list(filter(_is_scarce, given))
-        shared = np.full(len(order), len(scarce) == len(tallies))
-        for each in scarce:
-            shared |= each.positives > 0
-            shared |= (each.rivals > 0) & (np.count_nonzero(each.rivals) < _FEWEST_LABELS)
+        shared = np.full(len(order), len(scarce) == len(tallies))  # both train and choose
+        for tally in scarce:
+            shared |= tally.positives > 0
+            shared |= (tally.rivals > 0) & (np.count_nonzero(tally.rivals) < _FEWEST_LABELS)
         if valid is None:
             testing = testing._replace(first=testing.first & ~shared)
-        training, choosing = (~testing.first & (shared | side) for side in (part > 0, part == 0))
-        return Examples(
-            facts,
-            labels,
-            targets,
-            training,
-            HeldOutLabels(choosing, labels, tallies),
-            testing,
-            order,
-        )
+        training, selects = (~testing.first & (shared | side) for side in (fold > 0, fold == 0))
+        choosing = HeldOutLabels(selects, labels, tallies)
+        return Examples(facts, labels, targets, training, choosing, testing, order)
 
     def judge(
         self, deriver: Deriver, parts: Sequence[HeldOutLabels], most: int
@@ -90,27 +81,27 @@ class Examples:
         If time or memory runs out, or the deriver has visited `most` entities over all its
         queries, the result is for a random sample of the first arguments, which may be empty.
         """
-        labelled = sum(x.first * (t.positives + t.negatives > 0) for x in parts for t in x.tallies)
-        first, done = self.order[np.asarray(labelled)[self.order] > 0], np.zeros_like(self.training)
+        labelled, done = np.zeros((2, len(self.order)), bool)
+        for part in parts:
+            for tally in part.tallies:
+                labelled |= part.first & (tally.positives + tally.negatives > 0)
+        first = self.order[labelled[self.order]]
         found = [list[Predictions]() for _ in parts]
         runs = deriver.derive_runs(self.targets, first, LOWEST, most, self._wanted)
         with suppress(OutOfTime, TooLarge):
             for run, batches in runs:
                 for claims, logit in batches:
                     for part, outcomes in zip(parts, found, strict=True):
-                        own = part.first[claims.arguments[:, 0]]
-                        outcomes.append(Predictions.of(part.labels, claims.take(own), logit[own]))
+                        held = part.first[claims.arguments[:, 0]]
+                        outcomes.append(Predictions.of(part.labels, claims.take(held), logit[held]))
                 done[run] = True
-        return [
-            [
-                LabelledPredictions(
-                    each.take(done[each.first] & (each.relation == target)),
-                    tally.among(done & part.first),
-                )
-                for target, tally in zip(self.targets, part.tallies, strict=True)
-            ]
-            for part, each in zip(parts, map(Predictions.joined, found), strict=True)
-        ]
+        results = [list[LabelledPredictions]() for _ in parts]
+        for part, outcomes, judged in zip(parts, found, results, strict=True):
+            derived = Predictions.joined(outcomes)
+            for target, tally in zip(self.targets, part.tallies, strict=True):
+                of_target = derived.take(done[derived.first] & (derived.relation == target))
+                judged.append(LabelledPredictions(of_target, tally.among(done & part.first)))
+        return results
 
     @cached_property
     def _wanted(self) -> dict[int, np.ndarray]:
@@ -118,28 +109,27 @@ class Examples:
         return {target: listed[target] for target in self.labels.partial_ids if target in listed}
 
 
-def _dealt(tallies: list[LabelCounts], order: np.ndarray) -> np.ndarray:
-    """A part for each entity. Entities with like labels are dealt out in turn, like cards."""
-    strata = [(side > 0)[order] for each in tallies for side in (each.rivals, each.positives)]
-    part = np.empty(len(order), int)
-    part[order[np.lexsort(strata)]] = np.arange(len(order)) % _PARTS
-    return part
+def _stratified_folds(tallies: list[LabelCounts], order: np.ndarray) -> np.ndarray:
+    """A fold for each entity, such that true and false labels are spread evenly over the folds."""
+    strata = [(side > 0)[order] for tally in tallies for side in (tally.rivals, tally.positives)]
+    fold = np.empty(len(order), int)
+    fold[order[np.lexsort(strata)]] = np.arange(len(order)) % _FOLDS
+    return fold
 
 
 def _is_scarce(tally: LabelCounts) -> bool:
     fewest = min(tally.positives.sum(), tally.rivals.sum())
-    return bool(fewest < _FEWEST_LABELS or np.count_nonzero(tally.positives) < _PARTS)
+    return bool(fewest < _FEWEST_LABELS or np.count_nonzero(tally.positives) < _FOLDS)
 
 
 def _tested_by(valid: Labels, labels: Labels, order: np.ndarray) -> np.ndarray:
-    """A mask of the first arguments of `valid`, and of a like share of those that begin no label.
+    """A mask of the first arguments of `valid`, and of the same share of the unlabelled entities.
 
-    Where every unlisted tuple is false, wrong tuples of the latter would otherwise go unseen.
+    Where every unlisted tuple is false, a tuple that is derived for one of those is an error too.
     """
-    held, given = (
-        np.bincount(x.first_arguments(), minlength=len(order)) > 0 for x in (valid, labels)
-    )
+    held, given = np.zeros((2, len(order)), bool)
+    held[valid.first_arguments()] = given[labels.first_arguments()] = True
     if not valid.partial and not labels.partial:
-        silent = order[~(held | given)[order]]
-        held[silent[: len(silent) * held.sum() // (held | given).sum()]] = True
+        unlabelled = order[~(held | given)[order]]
+        held[unlabelled[: len(unlabelled) * held.sum() // (held | given).sum()]] = True
     return held

@@ -9,21 +9,18 @@ from functools import partial
 import numpy as np
 
 from ..engines import RankingPredictor
-from ..evaluation import HeldOut
-from ..inference import UNTRUSTED, Blend, BlendRanker, DensePart, Part, Ranker
+from ..inference import UNTRUSTED, Blend, BlendRanker, DensePart, Part
 from ..progress import silence
-from ..store import Facts, Fingerprint
+from ..store import Fingerprint
 from ._blending import BlendSample
-from ._checking import Checker
+from ._checking import assess_and_calibrate
 from ._request import FitRequest, Fitted, TrainingResult
 from ._validation_split import ValidationSplit
 
-FINISHING_SHARE = 1 / 7
-"""The most of a time limit that goes to calibration."""
-_FIT_SECONDS, _REGRESSION_SECONDS = 0.1, 3e-5
-"""About what the regressions of one calibration take at the least, and for each query."""
-_MOST_DENSE_CELLS = 1 << 24  # logits in one pass of calibrating a lone part: under a second
-_FITTING_SHARE = {False: 0.8, True: 0.5}  # of the time, by whether a second fit has to follow
+FINISHING_SHARE = 1 / 7  # the most of a time limit that calibration may take from training
+_FIT_SECONDS, _REGRESSION_SECONDS = 0.1, 3e-5  # one calibration's regressions: fixed, and per query
+_MOST_DENSE_CELLS = 1 << 24  # bounds the logits in one pass of calibrating a lone part
+_TRIAL_QUERIES = 32  # are timed; more would spend the time that is being planned
 
 
 @dataclass
@@ -39,44 +36,34 @@ class PartFit:
 
 
 def plan_finishing(
-    request: FitRequest,
-    split: ValidationSplit,
-    network: Part | None,
-    fits: list[PartFit],
+    request: FitRequest, split: ValidationSplit, network: Part | None, fits: list[PartFit]
 ) -> tuple[float, float]:
     """The share of the held-out data that the last stage can afford, and its seconds."""
     if request.budget.deadline == math.inf:
         return 1.0, 0.0
-    graph, trial, queries = split.graph, split.held_out.take(slice(32)), split.held_out
-    graph.answers(trial.queries)  # builds an index, which is not what is being timed
-    rankers = _rankers(request, graph, network, fits)
+    trial = split.held_out.take(slice(_TRIAL_QUERIES))
+    split.graph.answers(trial.queries)  # builds an index, which is not what is being timed
+    rankers = [part.bind(split.graph, request.device) for part in _parts(network, fits)]
     # The first pass computes backgrounds. The last has more queries of the same slots.
     passes = trial, trial, trial.take(np.tile(np.arange(len(trial)), 3))
-    cold, warm, long = (seconds_for(partial(_rank, each, rankers)) for each in passes)
-    per_query = max(long - warm, warm / 8) / (2 * len(trial))
-    per_query += _REGRESSION_SECONDS
+    with silence():
+        cold, warm, long = (
+            sum(seconds_for(partial(queries.ranks, ranker)) for ranker in rankers)
+            for queries in passes
+        )
+    # Noise can make the difference negative, so it counts as at least an eighth of a pass.
+    per_query = max(long - warm, warm / 8) / (2 * len(trial)) + _REGRESSION_SECONDS
     per_slot = max(0, cold - per_query * len(trial)) / len(set(trial.queries.slot))
-    rounds = bool(network) + bool(fits)
-    count = sum(split.work)
-    cost = rounds * (per_query * count + 2 * per_slot * len(set(queries.queries.slot)))
-    refits = sum(each.refit_seconds for each in fits) * split.missing.returned
+    rounds, slots = bool(network) + bool(fits), len(set(split.held_out.queries.slot))
+    cost = rounds * (per_query * sum(split.work) + 2 * per_slot * slots)
+    refits = sum(fit.refit_seconds for fit in fits) * split.from_facts
     left = max(0, request.budget.seconds_left - refits)
     reserve = min(cost, left * (FINISHING_SHARE if network else 1))
     return reserve / cost, reserve + refits + rounds * _FIT_SECONDS
 
 
-def _rankers(
-    request: FitRequest, graph: Facts, network: Part | None, fits: list[PartFit]
-) -> list[Ranker]:
-    """Each part alone, the network first."""
-    parts = [*filter(None, [network]), *(fit.part for fit in fits)]
-    return [part.bind(graph, request.device) for part in parts]
-
-
-def _rank(trial: HeldOut, rankers: list[Ranker]) -> None:
-    with silence():
-        for ranker in rankers:
-            trial.ranks(ranker)
+def _parts(network: Part | None, fits: list[PartFit]) -> list[Part]:
+    return [*filter(None, [network]), *(fit.part for fit in fits)]
 
 
 def blend_and_calibrate(
@@ -86,35 +73,36 @@ def blend_and_calibrate(
     fits: list[PartFit],
     result: TrainingResult,
 ) -> Fitted:
-    """Weight the parts, calibrate, and give the held-out facts back to the parts that are kept.
+    """Weight the parts, calibrate, and refit the parts that are kept with the held-out facts.
 
     The network has to multiply its logits by its array `sharpness`, which is fitted here.
     """
-    graph, checker = split.graph, Checker(split, request.rng)
-    kinds = [part.kind for part in filter(None, [network, *(fit.part for fit in fits)])]
+    graph, rng, parts = split.graph, request.rng, _parts(network, fits)
+    kinds = [part.kind for part in parts]
     predictor = RankingPredictor(request.target_names, split.missing_share, split.statistics)
     with silence():
-        rankers = _rankers(request, graph, network, fits)
-        sample = BlendSample.hold(rankers, split.held_out, request.rng)
+        rankers = [part.bind(graph, request.device) for part in parts]
+        sample = BlendSample.draw(rankers, split.held_out, rng)
         kept, network_ranker, sharpness = sample.select(), None, 1.0
         if network:
-            sharpness = sample.fit([0])[0][0] if split.apart else UNTRUSTED
+            sharpness = sample.fit([0])[0][0] if split.disjoint else UNTRUSTED
             arrays = {**network.arrays, "sharpness": np.array(sharpness, np.float32)}
             network = replace(network, arrays=arrays)
             network_ranker = network.bind(graph, request.device)
-            calibration, assessment = checker.check(network_ranker)
+            calibration, assessment = assess_and_calibrate(network_ranker, split, rng)
             predictor = replace(predictor, network=network, network_calibration=calibration)
         if fits := [fit for fit in fits if kinds.index(fit.part.kind) in kept]:
-            trust = 1 if split.apart else UNTRUSTED
+            trust = 1 if split.disjoint else UNTRUSTED
             weights = {
                 kinds[column]: (trust * by_slot / (1 if column else sharpness)).tolist()
                 for column, by_slot in sample.by_slot(kept, graph.schema.slots).items()
             }
-            fingerprint = Fingerprint.of(request.facts if split.missing.returned else graph)
+            fingerprint = Fingerprint.of(request.facts if split.from_facts else graph)
             blend = Blend([fit.part for fit in fits], weights, graph.name_hashes, fingerprint)
-            calibration, assessment = checker.check(BlendRanker(blend, graph, network_ranker))
+            blended = BlendRanker(blend, graph, network_ranker)
+            calibration, assessment = assess_and_calibrate(blended, split, rng)
     if fits:
-        if split.missing.returned and split.apart and not request.budget.interrupted:
+        if split.from_facts and split.disjoint and not request.budget.interrupted:
             blend = replace(blend, parts=[fit.refit(request) for fit in fits])
         predictor = replace(predictor, blend=blend, blend_calibration=calibration)
     return Fitted(predictor, "MRR", result, assessment, dict(zip(kinds, sample.alone, strict=True)))
@@ -126,7 +114,8 @@ def fit_dense_part(
     """Make a model of one dense part. `fit` takes the split, and a deadline for its own work."""
     budget, cells = request.budget, len(split.graph.entities) * len(split.held_out)
     split = split.thinned(min(1, _MOST_DENSE_CELLS / cells))
-    deadline = time.monotonic() + budget.seconds_left * _FITTING_SHARE[split.missing.returned]
+    share = 0.5 if split.from_facts else 0.8  # the rest is for calibrating, and for any refit
+    deadline = time.monotonic() + budget.seconds_left * share
     fits = [fit(split, deadline)]
     result = TrainingResult(stop="interrupted" if budget.interrupted else "converged")
     if time.monotonic() > deadline:

@@ -3,7 +3,6 @@
 import copy
 import math
 import time
-from collections import defaultdict
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any, Protocol
@@ -16,21 +15,21 @@ from ..stopping import OutOfTime
 from ._adamw import AdamW
 from ._request import FitRequest, Stop, TrainingResult
 
-MOST_EPOCHS = 40
-_VALIDATION_GRACE = 0.3
-"""Seconds past the end of training. A cheap last validation is worth that; a costly one is not."""
+_MOST_EPOCHS = 40  # only a backstop, for a metric that keeps creeping up
+_VALIDATION_GRACE = 0.3  # seconds past the deadline, so that a quick last validation can finish
+_MOST_GRADIENT_NORM = 1.0  # the customary limit, so that one odd batch cannot wreck the weights
 
 
 class Task(Protocol):
     """What to learn, and how to tell that it has been learned.
 
-    A task that carries anything from step to step keeps it in a dictionary `memory`, fit for JSON.
+    What a task carries from step to step goes in a JSON-serialisable dict `state`, for checkpoints.
     """
 
     metric: str
 
     def loss(self, network: Any) -> Tensor:
-        """The loss on the next batch or, in a team, this process's part of it."""
+        """The loss on the next batch or, under torchrun, this process's part of it."""
 
     def validate(self, network: Any) -> float | tuple[float, float]:
         """The metric on held-out data; higher is better. A second figure, a cost, breaks ties."""
@@ -42,17 +41,23 @@ class Schedule:
 
     interval: int  # steps between validations
     most_steps: int
-    learning_rate: float = 0.01
-    weight_decay: float = 0.1
-    averaged: float = 0.25  # the weights are averaged over about this last share of the steps
-    patience: int = 4  # validations without a gain, at the least
-    gain: float = 5e-4  # a smaller rise of the metric does not renew patience
+    learning_rate: float = 0.01  # every built-in model sets its own
+    weight_decay: float = 0.1  # AdamW's; it pulls the weights that are not needed to zero
+    averaged: float = 0.25  # weights are averaged over about this last share of steps, to cut noise
+    patience: int = 4  # the fewest validations without a gain before stopping; one may be noise
+    gain: float = 5e-4  # a smaller rise is lost in the three decimals shown, and renews no patience
     label: str = "Learning"
     shows_metric: bool = True  # false if it only serves to choose weights, and would flatter them
 
+    @staticmethod
+    def by_epoch(epoch: int, longest_interval: int, **fields: Any) -> "Schedule":
+        """Validate twice in an epoch of this many steps. A small graph gets more epochs."""
+        interval = min(max(epoch // 2, 50), longest_interval)  # so validation does not dominate
+        return Schedule(interval, max(2000, _MOST_EPOCHS * epoch), **fields)
+
 
 @dataclass
-class _Marks:
+class _Stopping:
     last_gain: int = 0  # the step of the last rise that renewed patience
     least_cost: float = math.inf
     validation_seconds: float = 0.0
@@ -74,7 +79,7 @@ def train(
     if request.start and not resumed:
         run.validate()
     with Progress(schedule.label, 1) as bar:
-        while not run.marks.finished:
+        while not run.stopping.finished:
             if result.steps and result.steps % schedule.interval == 0:
                 run.validate()
             if result.curve and schedule.shows_metric:
@@ -100,11 +105,9 @@ class _Run:
     ) -> None:
         self.network, self.task, self.schedule = network, task, schedule
         self.request, self.budget = request, request.budget
-        self.result, self.marks = TrainingResult(), _Marks()
-        self.averaged, self.best = (
-            copy.deepcopy(network).eval(),
-            copy.deepcopy(network.state_dict()),
-        )
+        self.result, self.stopping = TrainingResult(), _Stopping()
+        self.averaged = copy.deepcopy(network).eval()
+        self.best = copy.deepcopy(network.state_dict())
         self.weights: list[Tensor] = list(network.train().parameters())
         self.means: list[Tensor] = list(self.averaged.parameters())
         self.optimiser = AdamW(self.weights, schedule.learning_rate, schedule.weight_decay)
@@ -113,15 +116,16 @@ class _Run:
     def step(self) -> bool:
         """False if time ran out within the step, which then leaves no trace."""
         self.network.zero_grad()
-        before = self._draws(), torch.get_rng_state()
+        before = self._sampling_state(), torch.get_rng_state()
         try:
             with self.request.timed_if_alone():
                 self.task.loss(self.network).backward()
         except OutOfTime:
-            self._restore_draws(*before)
+            self._restore_sampling(*before)
             return False
         self.request.processes.add_gradients(self.weights)
-        if torch.isfinite(nn.utils.clip_grad_norm_(self.weights, 1.0, foreach=True)):
+        norm = nn.utils.clip_grad_norm_(self.weights, _MOST_GRADIENT_NORM, foreach=True)
+        if torch.isfinite(norm):
             self.optimiser.step()
         self.result.steps += 1
         share = min(1, 1 / (self.schedule.averaged * self.result.steps))
@@ -130,22 +134,22 @@ class _Run:
         return True
 
     def validate(self) -> None:
-        """Once for a step. A validation that runs out of time has no result."""
-        started, result, marks = time.monotonic(), self.result, self.marks
+        """At most once for each step. A validation that runs out of time has no result."""
+        started, result, stopping = time.monotonic(), self.result, self.stopping
         if result.curve and result.curve[-1][0] == result.steps:
             return
         measured = None
         with silence(), suppress(OutOfTime), self.budget.enforced(_VALIDATION_GRACE):
             measured = self.task.validate(self.averaged)
-        marks.validation_seconds = time.monotonic() - started
+        stopping.validation_seconds = time.monotonic() - started
         if (measured := self.request.processes.agree(measured)) is None:
             return
         value, cost = measured if isinstance(measured, tuple) else (measured, 0.0)
         result.curve.append((result.steps, value))
         if value > result.best + self.schedule.gain:
-            marks.last_gain = result.steps
-        if (value, -cost) >= (result.best, -marks.least_cost):
-            result.best, result.best_step, marks.least_cost = value, result.steps, cost
+            stopping.last_gain = result.steps
+        if (value, -cost) >= (result.best, -stopping.least_cost):
+            result.best, result.best_step, stopping.least_cost = value, result.steps, cost
             self.best = copy.deepcopy(self.averaged.state_dict())
 
     def finish(self, stop: Stop) -> None:
@@ -157,61 +161,56 @@ class _Run:
         if not self.result.curve:  # nothing could be validated, so the latest weights stand
             self.result.best, self.result.best_step = 0.0, self.result.steps
             self.best = self.averaged.state_dict()
-        self.result.stop, self.marks.finished = stop, True
+        self.result.stop, self.stopping.finished = stop, True
         self.save()
 
     def planned_steps(self) -> int:
         """The step at which training will end, unless the metric rises again."""
-        schedule, last_gain = self.schedule, self.marks.last_gain
-        patience = max(schedule.patience * schedule.interval, last_gain // 2)
+        schedule, last_gain = self.schedule, self.stopping.last_gain
+        patience = max(schedule.patience * schedule.interval, last_gain // 2)  # more in a long run
         return self.budget.steps or min(last_gain + patience, schedule.most_steps)
 
     def reason_to_stop(self) -> Stop | None:
         if self.budget.interrupted:
             return "interrupted"
-        if self.budget.seconds_left <= 2 * self.marks.validation_seconds:  # one is still to come
+        if self.budget.seconds_left <= 2 * self.stopping.validation_seconds:  # one is still to come
             return "time"
         if self.result.steps < self.planned_steps():
             return None
         return "steps" if self.budget.steps else "converged"
 
     def save(self) -> None:
-        groups = {"best": self.best, "random": {"torch": torch.get_rng_state()}}
-        if not self.marks.finished:
-            groups |= {"now": self.network.state_dict(), "averaged": self.averaged.state_dict()}
-            groups["optimiser"] = self.optimiser.state
-        values = {"result": asdict(self.result), "marks": asdict(self.marks), **self._draws()}
-        tensors = {
-            f"{group}/{k}": x.cpu().numpy()
-            for group, state in groups.items()
-            for k, x in state.items()
-        }
-        self.request.checkpoint.put(self.stage, values, tensors)
+        values = {"result": asdict(self.result), "stopping": asdict(self.stopping)}
+        arrays = {str(i): tensor.cpu().numpy() for i, tensor in enumerate(self._tensors())}
+        arrays["random"] = torch.get_rng_state().numpy()
+        self.request.checkpoint.put(self.stage, values | self._sampling_state(), arrays)
 
     def resume(self) -> bool:
         if (saved := self.request.checkpoint.get(self.stage)) is None:
             return False
-        values, groups = saved[0], defaultdict[str, dict[str, Tensor]](dict)
-        for name, array in saved[1].items():
-            group, _, key = name.partition("/")
-            groups[group][key] = torch.tensor(array)
-        self.result, self.marks = TrainingResult(**values["result"]), _Marks(**values["marks"])
+        values, arrays = saved
+        self.result = TrainingResult(**values["result"])
         self.result.curve = [(step, value) for step, value in self.result.curve]
-        self.best = groups["best"]
-        self._restore_draws(values, groups["random"]["torch"])
-        if not self.marks.finished:
-            self.network.load_state_dict(groups["now"])
-            self.averaged.load_state_dict(groups["averaged"])
-            for name, tensor in groups["optimiser"].items():
-                self.optimiser.state[name].copy_(tensor)
+        self.stopping = _Stopping(**values["stopping"])
+        self._restore_sampling(values, torch.tensor(arrays["random"]))
+        for i, tensor in enumerate(self._tensors()):
+            tensor.copy_(torch.tensor(arrays[str(i)]))
         return True
 
-    def _draws(self) -> dict[str, Any]:
-        """With PyTorch's random state, this decides what the next batch is."""
-        memory = dict(getattr(self.task, "memory", {}))
-        return {"memory": memory, "rng": self.request.rng.bit_generator.state}
+    def _tensors(self) -> list[Tensor]:
+        """Those that a checkpoint keeps. Of a finished loop, only the best weights matter."""
+        tensors, adam = list(self.best.values()), self.optimiser
+        if not self.stopping.finished:
+            tensors += [*self.network.state_dict().values(), *self.averaged.state_dict().values()]
+            tensors += adam.means + adam.squares + adam.steps
+        return tensors
 
-    def _restore_draws(self, draws: dict[str, Any], torch_state: Tensor) -> None:
-        getattr(self.task, "memory", {}).update(draws["memory"])
+    def _sampling_state(self) -> dict[str, Any]:
+        """With PyTorch's random state, this decides what the next batch is."""
+        task_state = dict(getattr(self.task, "state", {}))
+        return {"task_state": task_state, "rng": self.request.rng.bit_generator.state}
+
+    def _restore_sampling(self, saved: dict[str, Any], torch_state: Tensor) -> None:
+        getattr(self.task, "state", {}).update(saved["task_state"])
         torch.set_rng_state(torch_state)
-        self.request.rng.bit_generator.state = draws["rng"]
+        self.request.rng.bit_generator.state = saved["rng"]

@@ -70,15 +70,15 @@ class ProcessGroup:
         """A weight is left without a gradient only if no process has one for it."""
         if self.size == 1:
             return
-        used = weights[0].new_tensor([each.grad is not None for each in weights])
-        own = [torch.zeros_like(x) if x.grad is None else x.grad for x in weights] + [used]
-        flat = self.total(torch.cat([each.flatten() for each in own]))
-        *totals, used = flat.split([each.numel() for each in own])
-        for each, total, anywhere in zip(weights, totals, used.tolist(), strict=True):
-            each.grad = total.view_as(each) if anywhere else None
+        used = weights[0].new_tensor([weight.grad is not None for weight in weights])
+        pieces = [torch.zeros_like(w) if w.grad is None else w.grad for w in weights] + [used]
+        flat = self.total(torch.cat([piece.flatten() for piece in pieces]))
+        *totals, used = flat.split([piece.numel() for piece in pieces])
+        for weight, total, anywhere in zip(weights, totals, used.tolist(), strict=True):
+            weight.grad = total.view_as(weight) if anywhere else None
 
     def agree(self, value: Value) -> Value:
-        """The first process's value. Clocks differ, so whatever hangs on one goes through here."""
+        """The first process's value. Clocks differ, so every timed decision goes through here."""
         box = [value]
         if self.size > 1:
             distributed.broadcast_object_list(box, device=torch.device("cpu"))

@@ -69,6 +69,8 @@ class TrainingResult:
 
 
 class Fitted(NamedTuple):
+    """What a learner returns."""
+
     predictor: Predictor
     metric: str
     result: TrainingResult

@@ -22,13 +22,12 @@ from ..inference import ClaimCalibration, Part
 from ..progress import log, silence
 from ..stopping import OutOfTime
 from ._examples import Examples
-from ._label_calibration import earned_calibration, fit_threshold
+from ._label_calibration import cautious_calibration, fit_threshold
 from ._request import FitRequest, Fitted, TrainingResult
 
-_JUDGING_SHARE, _JUDGING_GRACE = 0.05, 0.8
-"""Judging a network gets this share of its time, and these seconds past the limit or Ctrl-C."""
-_MOST_REACHED = 1 << 24
-"""Entities, over the queries that judge a network: about ten seconds' work at the most."""
+_JUDGING_SHARE = 0.05  # of a network's time; judging is one pass, and can make do with a sample
+_JUDGING_GRACE = 0.8  # seconds past the limit or Ctrl-C, as without it there is no threshold
+_MOST_REACHED = 1 << 24  # entities, over the queries that judge: about ten seconds' work
 _ONLY_SAMPLED = (
     "The whole graph is too much for this dense network, so its threshold comes from subgraphs, "
     "and it is untested. Run evaluate on a smaller graph."
@@ -51,22 +50,22 @@ class _Trial(NamedTuple):
 
     network: Part
     result: TrainingResult
-    odds: list[ClaimCalibration]
+    calibrations: list[ClaimCalibration]
     chosen: list[LabelledPredictions]
     tested: list[LabelledPredictions]
 
     @property
     def f1(self) -> Figure:
-        return mean_figure(list(map(_f1, self.chosen, self.odds)))
+        return mean_figure(list(map(_f1, self.chosen, self.calibrations)))
 
 
 def fit_best_of(examples: Examples, plans: Sequence[tuple[Trainer, FitRequest]]) -> Fitted:
-    """Try the plans in order, until one makes no error on the labels that choose."""
+    """Try the plans in order, until one makes no error on the selection labels."""
     trials = list[_Trial]()
     for trainer, request in plans:
         if trials:
             log.info(f"The {trials[-1].network.kind} network makes errors. Next: {request.kind}.")
-        # Time is left for another kind. A deeper network is no use if this one needs it all.
+        # A third of the time is kept for another kind, but none for a deeper network of this kind.
         budget, others = request.budget, {later.kind for _, later in plans[len(trials) :]}
         deadline = time.monotonic() + budget.seconds_left * (2 / 3 if len(others) > 1 else 1)
         trials.append(_try(trainer, request.limited(deadline=deadline), examples))
@@ -83,13 +82,12 @@ def _try(trainer: Trainer, request: FitRequest, examples: Examples) -> _Trial:
     with silence(), request.budget.enforced(_JUDGING_GRACE):
         with suppress(OutOfTime):
             sampled = judge_on_subgraphs() if judge_on_subgraphs else None
-        chosen, tested = examples.judge(
-            deriver, [examples.choosing, examples.testing], _MOST_REACHED
-        )
+        held_out = examples.choosing, examples.testing
+        chosen, tested = examples.judge(deriver, held_out, _MOST_REACHED)
     deciding = chosen
     if sampled and not any(judged.tally.negatives.any() or judged.positives for judged in chosen):
         log.warning(_ONLY_SAMPLED)
-        # With hardly a true tuple, a fitted threshold is worse than the logit of zero.
+        # With too few true tuples, the empty `whole` is used, which leaves the threshold at zero.
         pairs = zip(sampled, chosen, strict=True)
         deciding = [part if part.positives >= FEWEST_TO_TELL else whole for part, whole in pairs]
     return _Trial(network, result, list(map(fit_threshold, deciding)), chosen, tested)
@@ -97,39 +95,37 @@ def _try(trainer: Trainer, request: FitRequest, examples: Examples) -> _Trial:
 
 def _assessed(trial: _Trial, examples: Examples) -> Fitted:
     """The figure is the mean over the targets that have a true tuple to be tested on."""
-    verdicts = list(map(_verdict, trial.chosen, trial.tested, trial.odds))
-    odds = list(map(earned_calibration, trial.odds, trial.chosen, trial.tested, verdicts))
-    verdicts = list(map(_verdict, trial.chosen, trial.tested, odds))  # a threshold may have moved
-    if len(set(verdicts)) > 1:
-        for target, verdict in zip(examples.targets, verdicts, strict=True):
-            if verdict != "learned":
-                log.warning(f"For {examples.facts.schema.names[target]!r}: {verdict}.")
-    assessment = None
-    if tested := [(x, own) for x, own in zip(trial.tested, odds, strict=True) if x.positives]:
-        figure = mean_figure([_f1(*each) for each in tested])
-        assessment = Assessment(figure, joint_verdict(verdicts), sum(x.cases for x, _ in tested))
+    network, result, lines, chosen, tested = trial
     names = [examples.facts.schema.names[target] for target in examples.targets]
-    predictor = RulePredictor(trial.network, dict(zip(names, odds, strict=True)))
-    return Fitted(predictor, "F1", trial.result, assessment)
+    verdicts = list(map(_verdict, chosen, tested, lines))
+    lines = list(map(cautious_calibration, lines, chosen, tested, verdicts))
+    verdicts = list(map(_verdict, chosen, tested, lines))  # a threshold may have moved
+    for name, verdict in zip(names, verdicts, strict=True):
+        if verdict != "learned" and len(set(verdicts)) > 1:
+            log.warning(f"For {name!r}: {verdict}.")
+    assessment = None
+    if testable := [pair for pair in zip(tested, lines, strict=True) if pair[0].positives]:
+        figure = mean_figure([_f1(judged, line) for judged, line in testable])
+        cases = sum(judged.cases for judged, _ in testable)
+        assessment = Assessment(figure, joint_verdict(verdicts), cases)
+    predictor = RulePredictor(network, dict(zip(names, lines, strict=True)))
+    return Fitted(predictor, "F1", result, assessment)
 
 
-def _taken(judged: LabelledPredictions, odds: ClaimCalibration) -> np.ndarray:
-    return odds.probability(judged.outcomes.logit) >= 0.5
+def _derived(judged: LabelledPredictions, line: ClaimCalibration) -> np.ndarray:
+    return line.probability(judged.outcomes.logit) >= 0.5
 
 
-def _f1(judged: LabelledPredictions, odds: ClaimCalibration) -> Figure:
-    return judged.confusion(_taken(judged, odds)).figures()["f1"]
+def _f1(judged: LabelledPredictions, line: ClaimCalibration) -> Figure:
+    return judged.confusion(_derived(judged, line)).figures()["f1"]
 
 
 def _verdict(
-    chosen: LabelledPredictions, tested: LabelledPredictions, odds: ClaimCalibration
+    chosen: LabelledPredictions, tested: LabelledPredictions, line: ClaimCalibration
 ) -> Verdict:
-    """The labels that chose the network favour it, so they can count only against it."""
-    verdict, both = tested.verdict(_taken(tested, odds)), chosen.joined(tested)
-    if (
-        verdict == "too little to tell"
-        and tested.cases
-        and not both.beats_chance(_taken(both, odds))
-    ):
+    """The selection labels flatter the network, so they can count only against it."""
+    verdict, both = tested.verdict(_derived(tested, line)), chosen.joined(tested)
+    undecided = verdict == "too little to tell" and tested.cases
+    if undecided and not both.beats_chance(_derived(both, line)):
         return verdict_of(False, both.cases)
     return verdict

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ..errors import InputError
 from ..evaluation import FEWEST_TO_TELL, HeldOut
-from ..inference import Constraints, GraphStatistics
+from ..inference import Constraints, GraphStatistics, Logits, baseline
 from ..options import option
 from ..progress import counted, log
 from ..store import (
@@ -19,31 +20,28 @@ from ..store import (
     find_mirrors,
     hold_out_with_mirrors,
 )
-from ._calibration import CLAIMS_PER_PROBE, Missing
 from ._request import FitRequest
 
-_HELD_SHARE = 0.1
-MOST_HELD = 2000
-_WANTED_HELD, _MOST_HELD_SHARE = 30, 0.25
-"""A small graph gives more than its tenth, to have enough facts to validate on."""
-_PROBES = 1500
-_PASSES = 4
-"""Over the held-out queries, to blend, check and calibrate."""
-_QUERIES_FIRST = 0.6
-"""Their part of the work, where time is short. Everything rests on them, and little on probes."""
-_MOST_PRIORS = 1 << 25
+_HELD_SHARE = 0.1  # as in the usual benchmarks; more would leave less to learn from
+_MOST_HELD = 2000  # bounds the time of a validation, and gives the MRR to about 0.01
+_WANTED_HELD, _MOST_HELD_SHARE = 30, 0.25  # a small graph gives more, or it could not be checked
+_MOST_RANDOM_QUERIES = 1500  # bounds the time of calibrating, which fits only a few slopes
+_CLAIMS_PER_RANDOM_QUERY = 2  # about as many as calibration draws from its answers
+_PASSES = 4  # over the held-out queries, to blend, check and calibrate
+_HELD_OUT_PRIORITY = 0.6  # their least share of scarce time, as the blend and verdict need them
+_MOST_BACKGROUNDS = 1 << 25  # logits, one for each entity and slot: 128 MB
 
 
 @dataclass(frozen=True)
 class ValidationSplit:
     graph: Facts
     targets: np.ndarray  # the ids of its facts of the relations that are calibrated on
-    true: Claims  # the held-out facts whose entities the graph has, shuffled
+    held_claims: Claims  # the held-out facts whose entities the graph has, shuffled
     held_out: HeldOut  # a sample of their queries
-    probes: int  # the number of other queries to calibrate on
-    missing: Missing
-    missing_share: float
-    apart: bool  # whether the held-out facts are outside the graph
+    random_queries: int  # how many further queries calibration draws its false claims from
+    missing_share: float  # of all true facts, those that are neither in the graph nor held out
+    from_facts: bool  # whether they were taken from the request's facts, and not from `valid`
+    disjoint: bool  # false if too few could be held out, so that they are still in the graph
     constraints: Constraints  # of the graph
     mirrors: Mirrors  # the relations that are always listed both ways
     statistics: GraphStatistics  # of the facts that were given to learn from
@@ -52,9 +50,10 @@ class ValidationSplit:
     def of(request: FitRequest, valid: Facts | None, missing_share: float) -> "ValidationSplit":
         """`valid` has the request's schema. Without it, some of the facts are held out."""
         mirrors = [] if valid else constant_mirrors(request.facts)
-        graph, test = (
-            (request.facts, valid.within(request.facts)) if valid else _split(request, mirrors)
-        )
+        if valid:
+            graph, test = request.facts, valid.within(request.facts)
+        else:
+            graph, test = _split(request, mirrors)
         if not len(test):
             raise InputError(
                 f"{option('valid')} has no fact whose entities are all among the facts."
@@ -68,57 +67,79 @@ class ValidationSplit:
             log.warning(
                 f"Not learned from: {counted(shared.sum(), 'fact')} also in {option('valid')}."
             )
-        statistics = (
-            GraphStatistics.of(graph, len(test)) if valid else GraphStatistics.of(request.facts)
-        )
+        given, also_known = (graph, len(test)) if valid else (request.facts, 0)
+        statistics = GraphStatistics.of(given, also_known)
         test = _affordable(test, request.rng)
         queries, targets = HeldOut.prepare(graph, test), request.targets(graph)
-        if len(graph.entities) * graph.schema.slots > _MOST_PRIORS:
+        if len(graph.entities) * graph.schema.slots > _MOST_BACKGROUNDS:
             targets = targets[np.isin(graph.relation[targets], np.unique(test.relation))]
-        unknown = (len(targets) + len(test)) * missing_share / (1 - missing_share)
         return ValidationSplit(
             graph,
             targets,
             test.claims(request.rng.permutation(len(test))),
-            queries.take(request.rng.permutation(len(queries))[: 2 * MOST_HELD]),
-            min(_PROBES, 20 + 2 * len(targets)),
-            Missing(len(test), unknown, returned=not valid),
+            queries.take(request.rng.permutation(len(queries))[: 2 * _MOST_HELD]),
+            min(_MOST_RANDOM_QUERIES, 20 + 2 * len(targets)),  # a small graph has few to ask
             missing_share,
+            not valid,
             not queries.hidden.sizes.any(),
             Constraints(graph),
             mirrors,
             statistics,
         )
 
-    def telling(self, claims: Claims) -> np.ndarray:
-        """A mask of the held-out facts that test the model, as no mirror gives them away."""
-        telling = np.ones(len(claims.relation), dtype=bool)
+    @property
+    def unknown_count(self) -> float:
+        """How many true facts are taken to be neither in the graph nor held out."""
+        known = len(self.targets) + len(self.held_claims.relation)
+        return known * self.missing_share / (1 - self.missing_share)
+
+    @property
+    def known_share(self) -> float:
+        """Of the true facts that the graph lacks, the share that is known, being held out."""
+        held = len(self.held_claims.relation)
+        return held / (held + self.unknown_count)
+
+    @cached_property
+    def baseline_results(self) -> np.ndarray:
+        """The baseline's `rank_and_log_softmax` for the held-out queries."""
+        results = np.empty((2, len(self.held_out)))
+        for batch, logits, answers in self.held_out.logits(baseline(self.constraints)):
+            results[:, batch] = rank_and_log_softmax(logits, answers)
+        return results
+
+    def unmirrored(self, claims: Claims) -> np.ndarray:
+        """A mask of the claims that no mirrored fact in the graph gives away."""
+        mask = np.ones(len(claims.relation), dtype=bool)
         if self.mirrors:
-            telling[find_mirrors(self.graph, claims, self.mirrors)[0]] = False
-        return telling
+            mask[find_mirrors(self.graph, claims, self.mirrors)[0]] = False
+        return mask
 
     @property
     def work(self) -> tuple[int, int]:
-        """The queries that it takes to finish a fit: for the held-out facts, and for the probes."""
-        per_probe = 1 + CLAIMS_PER_PROBE * self.graph.schema.max_arity
-        return _PASSES * len(self.held_out), per_probe * self.probes
+        """How many queries the last stage of a fit ranks: for held-out facts, and at random."""
+        per_query = 1 + _CLAIMS_PER_RANDOM_QUERY * self.graph.schema.max_arity
+        return _PASSES * len(self.held_out), per_query * self.random_queries
 
     def thinned(self, share: float) -> "ValidationSplit":
-        """With this share of that work."""
-        held, probing = self.work
-        allowed = share * (held + probing)
-        for_held = min(held, max(share * held, _QUERIES_FIRST * allowed))
+        """With this share of that work, but always a few dozen queries to regress on."""
+        held, random = self.work
+        allowed = share * (held + random)
+        for_held = min(held, max(share * held, _HELD_OUT_PRIORITY * allowed))
         kept = slice(max(32, round(len(self.held_out) * for_held / held)))
-        probes = max(16, round(self.probes * (allowed - for_held) / probing))
-        return replace(self, held_out=self.held_out.take(kept), probes=probes)
+        count = max(16, round(self.random_queries * (allowed - for_held) / random))
+        return replace(self, held_out=self.held_out.take(kept), random_queries=count)
+
+
+def rank_and_log_softmax(logits: Logits, answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return logits.ranks(answers), logits.of(answers) - np.nan_to_num(logits.log_normaliser())
 
 
 def _affordable(test: Facts, rng: np.random.Generator) -> Facts:
-    """Ranking takes a prior for each entity and slot. A huge graph validates on a few relations."""
+    """The facts of as many random relations as there is memory for background logits."""
     schema, drawn = test.schema, rng.permutation(test.relation)
     relations = drawn[np.sort(np.unique(drawn, return_index=True)[1])]
-    priors = np.cumsum(schema.arity[relations]) * float(len(test.entities))
-    kept = relations[: max(1, int((priors <= _MOST_PRIORS).sum()))]
+    backgrounds = np.cumsum(schema.arity[relations]) * float(len(test.entities))
+    kept = relations[: max(1, int((backgrounds <= _MOST_BACKGROUNDS).sum()))]
     return test.subset(np.isin(test.relation, kept))
 
 
@@ -126,9 +147,9 @@ def _split(request: FitRequest, mirrors: Mirrors) -> tuple[Facts, Facts]:
     facts, rng = request.facts, request.rng
     targets = request.targets(facts)
     wanted = max(_HELD_SHARE * len(targets), min(_WANTED_HELD, _MOST_HELD_SHARE * len(targets)))
-    count = min(MOST_HELD, math.ceil(wanted))
+    count = min(_MOST_HELD, math.ceil(wanted))
     held, leader = hold_out_with_mirrors(facts, targets, count, mirrors, rng)
-    # Every other fact leaves its mirrors behind, so that the model learns to trust them.
+    # Half of the held-out facts leave their mirrors behind, so that calibration sees both cases.
     alone = np.isin(leader, np.unique(leader[held])[::2])
     held &= ~alone | (leader == np.arange(len(facts)))
     if held[targets].sum() >= FEWEST_TO_TELL:
@@ -139,5 +160,5 @@ def _split(request: FitRequest, mirrors: Mirrors) -> tuple[Facts, Facts]:
         "probabilities will be little more than base rates."
     )
     held[:] = False
-    held[rng.permutation(targets)[:MOST_HELD]] = True
+    held[rng.permutation(targets)[:_MOST_HELD]] = True
     return facts, facts.subset(held)

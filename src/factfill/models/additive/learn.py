@@ -9,19 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from ...additive import Context, Solution, Subspaces, fit_relation
+from ...additive import AdditiveSettings, Context, Solution, Subspaces, fit_relation
 from ...progress import Progress, counted, log
 from ...stopping import OutOfTime, check_time
 from ...store import Facts
 from ...training import FitRequest, Fitted, PartFit, ValidationSplit, fit_dense_part, one_fact
 from .._pairs import refuse_other_arities
-from . import AdditiveSettings
 from .predict import AdditivePart
 
-_FIT_SECONDS, _CELL_SECONDS = 0.03, 1e-5
-_MOST_BLENDED_SECONDS = 10
-_PATH_STEPS = 1 << 24
-"""Of counting paths between two looks at the clock: about a tenth of a second."""
+_FIT_SECONDS, _CELL_SECONDS = 0.03, 1e-5  # a rough cost of one relation: fixed, and per cell
+_MOST_BLENDED_SECONDS = 10  # `auto` may well drop this part, so it is tried only where it is cheap
+_PATH_STEPS = 1 << 24  # of counting paths between two time checks: about a tenth of a second
 
 
 def fit(request: FitRequest, split: ValidationSplit) -> Fitted:
@@ -37,7 +35,7 @@ def fit(request: FitRequest, split: ValidationSplit) -> Fitted:
 
 
 def warm_up(request: FitRequest) -> None:
-    import sklearn.metrics  # noqa: F401
+    import sklearn.metrics  # noqa: F401 (slow, so it is done before the clock starts)
 
     ids = np.arange(2, dtype=np.int32)
     next(Context(one_fact()).two_hops(ids, ids, np.zeros((2, 2), np.int32)))
@@ -76,8 +74,8 @@ class _TimedContext(Context):
 class AdditiveFit(PartFit):
     """The additive models of the targets that have two arguments.
 
-    Past the deadline no search begins, and soon after, no relation: the most frequent come first.
-    One that overruns by half of the time is given up, so there may be none.
+    The most frequent relations come first, and after the deadline no further one is begun. One
+    that overruns it by half of the allotted time is given up, so there may be no solution at all.
     """
 
     def __init__(
@@ -96,7 +94,7 @@ class AdditiveFit(PartFit):
         return self._fit(request, request.facts, request.budget.deadline)
 
     def _fit(self, request: FitRequest, facts: Facts, deadline: float) -> AdditivePart:
-        context, shared = _TimedContext(facts), (self._subspaces, self._settings)
+        context = _TimedContext(facts)
         earlier, checkpoint = dict(self._solutions), request.checkpoint
         todo = list(earlier) or self._targets
         end = min(deadline + (deadline - time.monotonic()) / 2, request.budget.deadline)
@@ -113,10 +111,12 @@ class AdditiveFit(PartFit):
                 elif self._solutions and (began > deadline or request.budget.interrupted):
                     break
                 else:
+                    # The search for settings gets a third of this relation's share of the time.
                     self._solutions[relation] = found = fit_relation(
                         context,
                         relation,
-                        *shared,
+                        self._subspaces,
+                        self._settings,
                         np.random.default_rng([self._seed, relation]),
                         tuning=earlier[relation].tuning if earlier else None,
                         deadline=began + (deadline - began) / (len(todo) - done) / 3,
@@ -125,6 +125,9 @@ class AdditiveFit(PartFit):
                     checkpoint.put(stage, values, found.arrays)
                 self.refit_seconds += self._solutions[relation].seconds
                 bar.update()
-        return AdditivePart.of(
-            facts.schema, asdict(self._settings), self._subspaces.frames, self._solutions
-        )
+        arrays = {f"frame.{i}": frame for i, frame in enumerate(self._subspaces.frames)}
+        for relation, solution in self._solutions.items():
+            arrays |= {f"{relation}.{name}": array for name, array in solution.arrays.items()}
+        chosen = [[relation, solution.chosen] for relation, solution in self._solutions.items()]
+        settings = {**asdict(self._settings), "chosen": chosen}
+        return AdditivePart("additive", facts.schema, settings, arrays)

@@ -1,16 +1,14 @@
-"""The additive model at work."""
+"""Predicting with the additive model."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from ...additive import Context, Solution, find_components
 from ...files import under
 from ...inference import DensePart
-from ...store import EncodedQueries, Facts, Schema
+from ...store import EncodedQueries, Facts
 from .._pairs import pair_queries
 
 
@@ -37,19 +35,6 @@ class AdditivePart(DensePart):
 
     def prepare(self, facts: Facts) -> Context:
         return Context(facts)
-
-    @staticmethod
-    def of(
-        schema: Schema,
-        settings: Mapping[str, Any],
-        frames: list[np.ndarray],
-        solutions: Mapping[int, Solution],
-    ) -> "AdditivePart":
-        arrays = {f"frame.{i}": frame for i, frame in enumerate(frames)}
-        for relation, each in solutions.items():
-            arrays |= {f"{relation}.{name}": array for name, array in each.arrays.items()}
-        chosen = [[relation, each.chosen] for relation, each in solutions.items()]
-        return AdditivePart("additive", schema, {**settings, "chosen": chosen}, arrays)
 
     def logits(self, context: Context, queries: EncodedQueries) -> np.ndarray:
         frames = [self.arrays[f"frame.{i}"] for i in range(3)]

@@ -7,7 +7,7 @@ import numpy as np
 from ...inference import Cache, DensePart
 from ...store import EncodedQueries, Facts
 
-_UNIT = 0.01
+_UNIT = 0.01  # a weighted count is mostly far below 1, where log1p of it alone would be linear
 
 
 class AnalogyPart(DensePart):
@@ -40,19 +40,19 @@ class _Analogies:
                 continue
             which = np.flatnonzero(queries.slot == slot)
             asked, position = queries.take(which), int(schema.slot_position[slot])
-            bound = (each for each in range(arity) if each != position)
+            bound = (other for other in range(arity) if other != position)
             swapped: Any = sum(self._by_anchor(asked, slot - position + p, p) for p in bound)
             for counts in (self._by_answer(asked, slot), swapped):
                 row, entity = (counts := counts.tocoo()).coords
                 logit[which[row], entity] += np.log1p(counts.data / _UNIT)
         return logit
 
-    def _answered(self, slot: int) -> Any:
-        return self._by_slot.get(slot, lambda: _answered(self.graph, slot))
+    def _incidence(self, slot: int) -> Any:
+        return self._by_slot.get(slot, lambda: _incidence(self.graph, slot))
 
     def _by_answer(self, asked: EncodedQueries, slot: int) -> Any:
         """The peers of each query's known answers. A query that has several of them counts more."""
-        queries, entities, share, rarity = self._answered(slot)
+        queries, entities, share, rarity = self._incidence(slot)
         row, known = self.graph.answers(asked).pairs()
         overlap = _matrix(rarity[known], row, known, (len(asked.slot), len(rarity))) @ entities
         overlap.data = overlap.data**2 * share[overlap.indices]
@@ -60,11 +60,11 @@ class _Analogies:
 
     def _by_anchor(self, asked: EncodedQueries, slot: int, position: int) -> Any:
         """The answers that each query would have with a peer in place of one anchor."""
-        queries, entities, share, rarity = self._answered(slot)
+        queries, entities, share, rarity = self._incidence(slot)
         anchor = asked.arguments[:, position]
-        own = entities[np.maximum(anchor, 0)]
-        own.data = share[own.indices]
-        row, peer = (peers := (own @ queries).tocoo()).coords
+        of_anchor = entities[np.maximum(anchor, 0)]
+        of_anchor.data = share[of_anchor.indices]
+        row, peer = (peers := (of_anchor @ queries).tocoo()).coords
         swapped = asked.take(row)
         swapped.arguments[:, position] = peer
         pair, entity = self.graph.answers(swapped).pairs()
@@ -72,7 +72,7 @@ class _Analogies:
         return _matrix(likeness[pair], row[pair], entity, (len(anchor), len(rarity)))
 
 
-def _answered(graph: Facts, slot: int) -> tuple[Any, Any, np.ndarray, np.ndarray]:
+def _incidence(graph: Facts, slot: int) -> tuple[Any, Any, np.ndarray, np.ndarray]:
     """Which entities answer which of a slot's queries, and the transpose of that.
 
     Then one over each query's number of answers, and one over the root of each entity's queries.

@@ -16,18 +16,18 @@ from ...store import ABSENT, Claims, EncodedQueries, Facts, Graph, Schema
 from .predict import FrozenNetwork
 from .settings import AnchoredSize
 
-_RANGE = 18.0
-_PREFIX_LOGIT = -2.0
+_RANGE = 18.0  # multiplies the network's output, so that an output of 1 is far above FALSE
+_PREFIX_LOGIT = -2.0  # a prefix below this is not extended, as each one costs a query
+# `rows` and `links` grow as needed. A gate under `floor` is shut, and `openness` starts all open.
 _FIRST_BUDGET = Budget(256, 2048, logical=True, floor=0.1, openness=2.0)
-_TRAINING_LINKS = 1 << 15
-_BATCH = 8192
-_FIRST_RUN, _RUN_REACHES = 4, 1 << 17
-"""First arguments in the first run, and about how many entities each further run is to reach. So
-little is lost when a run is given up, and a sparse rule takes few runs."""
-_WORK, _TIMED_WORK, _TRAINING_WORK = 1 << 33, 1 << 26, 1 << 28
-"""The most numbers that the messages of one kernel call may hold. A fit has to notice its time
-limit and Ctrl-C, and the second takes one core about a tenth of a second. The third leaves a
-training batch of the usual shape whole, which is faster."""
+_TRAINING_LINKS = 1 << 15  # in training the budget stops here, as open gates would flood a hub
+_BATCH = 8192  # queries in one kernel call; it bounds their tables
+_FIRST_RUN = 4  # first arguments; few, as nothing is known yet of what one costs
+_RUN_REACHES = 1 << 17  # entities that each later run is to reach; a run that is given up is lost
+# The most numbers in the messages of one kernel call:
+_WORK = 1 << 33  # without a clock, large calls are fastest
+_TIMED_WORK = 1 << 26  # a tenth of a second on one core, to notice the time limit and Ctrl-C
+_TRAINING_WORK = 1 << 28  # leaves a training batch of the usual shape whole, which is faster
 
 
 class UnboundedRunner:
@@ -79,7 +79,7 @@ def _batch(schema: Schema, queries: EncodedQueries) -> Batch:
     return batch
 
 
-def answering(
+def answer_mask(
     schema: Schema, queries: EncodedQueries, scored: Scored
 ) -> tuple[np.ndarray, np.ndarray]:
     """The query of each logit, and a mask of the logits that answer their query."""
@@ -128,7 +128,7 @@ class AnchoredDeriver(Deriver):
         most: int,
         wanted: Wanted | None = None,
     ) -> Runs:
-        """While gates stand open to a hub, each query reaches most of the graph."""
+        """Runs are sized by what the earlier ones reached, which near a hub is everything."""
         search, done, count = _Search(lowest, wanted or {}), 0, _FIRST_RUN
         while len(run := first[done : done + count]):
             batches = []
@@ -159,12 +159,11 @@ class AnchoredDeriver(Deriver):
             heads = number_rows(search.wanted[target][:, : max(position, 1)])[0]
             useful = find_rows(heads, prefixes[:, : max(position, 1)]) != ABSENT
             prefixes, above = prefixes[useful], above[useful]
-        asked = EncodedQueries(
-            np.full(len(prefixes), schema.first_slot[target] + position), prefixes
-        )
+        slot = schema.first_slot[target] + position
+        asked = EncodedQueries(np.full(len(prefixes), slot), prefixes)
         for span, scored in self.runner.run(self.network, self.facts, asked):
             search.reached += len(scored.entity)
-            query, kept = answering(schema, asked.take(span), scored)
+            query, kept = answer_mask(schema, asked.take(span), scored)
             logit = np.minimum(scored.logit, above[span][query])
             kept = np.flatnonzero(kept & (logit > lowest))
             tuples = prefixes[span][query[kept]]

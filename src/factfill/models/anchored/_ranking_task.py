@@ -12,10 +12,10 @@ from ...store import Claims, Facts, Lists
 from ...training import ALONE, ProcessGroup
 from .network import AnchoredNetwork
 
-BATCH = 128
-_NEGATIVES = 256
-_RUN = 64
-_FACT_DROPOUT = _PROFILE_DROPOUT = 0.1
+BATCH = 128  # queries; enough to share among threads, and few enough for many steps on a CPU
+_NEGATIVES = 256  # sampled entities that stand in the softmax for all that a query does not reach
+_RUN = 64  # queries with the same dropout, which can then share the work on profiles
+_FACT_DROPOUT = _PROFILE_DROPOUT = 0.1  # so that the network meets graphs of many densities
 
 
 class RankingTask:
@@ -38,36 +38,33 @@ class RankingTask:
     ) -> None:
         self.facts, self.held_out, self.isolation, self.rng = facts, held_out, isolation, rng
         claim, queries = facts.claims(targets).queries(facts.schema)
-        # With its only fact hidden, an answer would be the one entity with no facts: a giveaway.
+        # With its only fact hidden, an answer would stand out as the one entity with no facts.
         fair = facts.degree[queries.answers(facts.schema)] > 1
         fair |= not fair.any()
-        self._fact, self._questions = targets[claim[fair]], queries.take(fair)
+        self._fact, self._queries = targets[claim[fair]], queries.take(fair)
         self._negatives = Negatives(facts, _NEGATIVES)
         self._share = processes.share(BATCH)
         # Each epoch has one order, which follows from its number. So a resumed fit finds its place.
-        self.memory = {"seed": int(rng.integers(1 << 62)), "served": 0}
-        self._order = lru_cache(1)(
-            lambda epoch: np.random.default_rng([self.memory["seed"], epoch]).permutation(len(self))
-        )
+        self.state = {"seed": int(rng.integers(1 << 62)), "served": 0}
+        self._order = lru_cache(1)(self._shuffle)
 
     def __len__(self) -> int:
         return len(self._fact)
 
+    def _shuffle(self, epoch: int) -> np.ndarray:
+        return np.random.default_rng([self.state["seed"], epoch]).permutation(len(self))
+
     def loss(self, network: AnchoredNetwork) -> Tensor:
-        epoch, place = np.divmod(self.memory["served"] + np.arange(BATCH), len(self))
-        chosen = np.concatenate(
-            [self._order(e)[place[epoch == e]] for e in np.unique(epoch).tolist()]
-        )
-        self.memory["served"] += BATCH
-        queries = self._questions.take(chosen)
+        epoch, place = np.divmod(self.state["served"] + np.arange(BATCH), len(self))
+        epochs = np.unique(epoch).tolist()  # a small graph has several in one batch
+        chosen = np.concatenate([self._order(number)[place[epoch == number]] for number in epochs])
+        self.state["served"] += BATCH
+        queries = self._queries.take(chosen)
         negatives, log_weight = self._negatives.draw(self.rng)
-        batch = make_batch(
-            self.facts.schema,
-            queries,
-            hidden=self._hide(self._fact[chosen]),
-            candidates=Lists.shared(BATCH, negatives),
-            dropout=Dropout(_FACT_DROPOUT, _PROFILE_DROPOUT, self.rng, _RUN),
-        )
+        hidden, listed = self._hide(self._fact[chosen]), Lists.shared(BATCH, negatives)
+        dropout = Dropout(_FACT_DROPOUT, _PROFILE_DROPOUT, self.rng, _RUN)
+        schema = self.facts.schema
+        batch = make_batch(schema, queries, hidden=hidden, candidates=listed, dropout=dropout)
         contrast = Contrast(self.facts.answers(queries), log_weight)
         return network.loss(self.facts.graph, batch, contrast, self._share)
 
@@ -88,7 +85,8 @@ def measure_isolation(facts: Facts, targets: np.ndarray, held_out: Claims) -> fl
     Some benchmarks hold out only pairs that no given fact links. A model that has learned to lean
     on such links would miss them there. Differences within three standard errors are ignored.
     """
-    given = np.mean(facts.between(facts.claims(targets[:: len(targets) // 5000 + 1])).sizes > 1)
+    sample = targets[:: len(targets) // 5000 + 1]  # gives the share to within 0.01
+    given = np.mean(facts.between(facts.claims(sample)).sizes > 1)
     linked = facts.between(held_out).sizes > (facts.find(held_out) >= 0)
     error = np.sqrt(given * (1 - given) / len(linked))
     return float(1 - linked.mean() / given) if given - linked.mean() > 3 * error else 0.0

@@ -7,17 +7,17 @@ import numpy as np
 
 from ...evaluation import HeldOut
 from ...store import ABSENT, EncodedQueries, Facts, distinct, expand_ranges
-from ...training import DEEPEST, FRONTIER, SAMPLE, distance
+from ...training import MOST_DEPTH, MOST_LINKS, SAMPLE_SIZE, distance
 from .settings import AnchoredShape
 
 SHALLOWEST = 4  # two facts out and two back relate an entity to those that are like it
-_MOST_SCALE = 4
+_MOST_SCALE = 4  # a query's time grows with its budget, and training gets that many fewer steps
 
 
 def choose_shape(facts: Facts, held_out: HeldOut, given: Mapping[str, Any]) -> AnchoredShape:
-    """The settings that are `given` stand."""
-    usual, sample = AnchoredShape(), held_out.take(slice(SAMPLE))
-    scale = _choose_scale(facts, sample.queries.take(slice(SAMPLE // 4)), usual.links)
+    """The settings that are `given` are kept, and the others are chosen."""
+    usual, sample = AnchoredShape(), held_out.take(slice(SAMPLE_SIZE))
+    scale = _choose_scale(facts, sample.queries.take(slice(SAMPLE_SIZE // 4)), usual.links)
     chosen = {"rows": scale * usual.rows, "links": scale * usual.links, **given}
     return AnchoredShape(**chosen | {"depth": given.get("depth") or _choose_depth(facts, sample)})
 
@@ -30,15 +30,14 @@ def _choose_scale(facts: Facts, queries: EncodedQueries, links: int) -> int:
     if len(facts.entities) < 2 * links:
         return 1
     graph, counts = facts.graph, []
-    for asked, arguments in zip(
-        facts.schema.slot_position[queries.slot], queries.arguments, strict=True
-    ):
+    position = facts.schema.slot_position[queries.slot]
+    for asked, arguments in zip(position, queries.arguments, strict=True):
         near = np.setdiff1d(np.delete(arguments, asked), ABSENT)
         for _ in range(2):
             group = expand_ranges(graph.entity_groups[near], graph.entity_groups[near + 1])[1]
             start, stop = graph.group_links[group], graph.group_links[group + 1]
             sizes = (stop - start) * (stop - start <= _MOST_SCALE * links // 2)
-            sizes *= np.cumsum(sizes) <= 4 * FRONTIER
+            sizes *= np.cumsum(sizes) <= 4 * MOST_LINKS
             near = distinct(graph.link_entity[expand_ranges(start, start + sizes)[1]])
         counts.append(len(near))
     return int(np.clip(np.median(counts) // links, 1, _MOST_SCALE))
@@ -50,15 +49,14 @@ def _choose_depth(facts: Facts, sample: HeldOut) -> int:
     Wide facts get the deepest: relating two of them takes steps out to their arguments and back.
     """
     if np.median(facts.graph.slot_arity[sample.queries.slot]) > 2:
-        return DEEPEST
+        return MOST_DEPTH
     position = facts.schema.slot_position[sample.queries.slot]
     distances = []
     for i, (asked, arguments) in enumerate(zip(position, sample.queries.arguments, strict=True)):
         anchors = np.delete(arguments, asked)
         if arguments[asked] != ABSENT and (anchors != ABSENT).any():
             ends = anchors[anchors != ABSENT], arguments[[asked]]
-            distances.append(
-                distance(facts.graph, *ends, sample.hidden.take(slice(i, i + 1)).pairs()[1])
-            )
+            hidden = sample.hidden.take([i]).pairs()[1]
+            distances.append(distance(facts.graph, *ends, hidden))
     reached = [steps for steps in distances if steps is not None]
     return max(SHALLOWEST, int(np.quantile(reached or [0], 0.97, method="inverted_cdf")))

@@ -13,9 +13,8 @@ from ...kernels.anchored import Tables, contract as c
 from ...store import Schema
 
 _READOUT_GAIN = 0.3  # with labels, so that a new network starts out deriving nothing
-
+# These slow the gates, which would otherwise shut on a path before its use has been learned.
 _GATE_GAIN, _LOGICAL_GATE_GAIN = 0.3, 0.15
-"""These slow the gates, which would otherwise shut on a path before its use has been learned."""
 
 
 class TableMaker:
@@ -28,12 +27,8 @@ class TableMaker:
         logical: bool,
         convert: Callable[[np.ndarray], Array] = np.asarray,
     ) -> None:
-        self._schema, self._weights, self._logical, self._convert = (
-            schema,
-            weights,
-            logical,
-            convert,
-        )
+        self._schema, self._weights = schema, weights
+        self._logical, self._convert = logical, convert
         self._depth, self._width = len(weights["mix"]) - 1, weights["mix"].shape[1]
         self._gate_gain = _LOGICAL_GATE_GAIN if logical else _GATE_GAIN
         code = weights["code"]
@@ -54,16 +49,11 @@ class TableMaker:
         first = slot - self._schema.slot_position[slot]
         # Padding may run past the relation's slots. No anchor stands there, so any code will do.
         bound = np.minimum(first[:, None] + np.arange(arity), self._schema.slots)
-        context = self._linear("to_context", slot).reshape(
-            len(slot), self._depth + 1, -1, self._width
-        )
-        return Tables(
-            self._profile,
-            self._relation,
-            self._weights["mix"],
-            context=context * self._convert(self._context_factor(kept)),
-            start=self._linear("to_start", bound).clip(min=0),
-        )
+        context = self._linear("to_context", slot)
+        context = context.reshape(len(slot), self._depth + 1, -1, self._width)
+        context = context * self._convert(self._context_factor(kept))
+        start = self._linear("to_start", bound).clip(min=0)
+        return Tables(self._profile, self._relation, self._weights["mix"], context, start)
 
     def _linear(self, name: str, slot: np.ndarray) -> Array:
         code = self._weights["code"][self._convert(slot)]

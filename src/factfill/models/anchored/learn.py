@@ -4,14 +4,12 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-
-import numpy as np
+from functools import partial
 
 from ...evaluation import HeldOut
 from ...stopping import OutOfTime, timed
 from ...training import (
     ALONE,
-    MOST_EPOCHS,
     Examples,
     FitRequest,
     Fitted,
@@ -33,12 +31,12 @@ from ._shape import SHALLOWEST, choose_shape
 from .network import AnchoredNetwork, AnchoredRules
 from .settings import AnchoredShape
 
-_RANKING_RATE = 0.007  # AdamW's; chosen on the validation sets of the GraIL splits
+_RANKING_RATE = 0.007  # far lower is too slow for a fit of minutes, and far higher is unstable
 _CONTINUING_RATE = 0.004  # lower, so that training further does not undo what was learned
 _RULE_SCHEDULE = Schedule(
-    interval=100,
-    most_steps=6000,
-    learning_rate=0.005,
+    interval=100,  # a validation derives from up to 2,000 entities, and a step from 48
+    most_steps=6000,  # only a backstop; patience usually ends the fit
+    learning_rate=0.005,  # on the low side, as a gate that is shut by accident has no gradient
     averaged=0.05,  # a long average would blur gates that are still shutting
     patience=10,  # F1 can stay flat until a whole chain is found
     shows_metric=False,
@@ -53,23 +51,17 @@ def fit_ranking(
     if request.start:
         network = AnchoredNetwork.restore(request.start).extended(graph.schema)
     else:
-        network = AnchoredNetwork(
-            graph.schema, choose_shape(graph, split.held_out, request.settings)
-        )
+        shape = choose_shape(graph, split.held_out, request.settings)
+        network = AnchoredNetwork(graph.schema, shape)
     network.sharpness.fill_(1)
-    share, reserve = request.decide(
-        "finishing", lambda: plan_finishing(request, split, network.part(), fits)
-    )
+    plan = partial(plan_finishing, request, split, network.part(), fits)
+    share, reserve = request.decide("finishing", plan)
     split, targets = split.thinned(share), request.targets(graph)
-    isolation = measure_isolation(graph, targets, split.true)
+    isolation = measure_isolation(graph, targets, split.held_claims)
     task = RankingTask(graph, targets, split.held_out, isolation, request.rng, request.processes)
-    epoch = len(task) // BATCH + 1
-    schedule = Schedule(
-        interval=int(np.clip(epoch // 2, 50, 1000)),
-        most_steps=max(2000, MOST_EPOCHS * epoch),
-        learning_rate=_CONTINUING_RATE if request.start else _RANKING_RATE,
-        patience=6,
-    )
+    rate = _CONTINUING_RATE if request.start else _RANKING_RATE
+    # Patience lasts about three epochs. On a large graph, every 1,000 steps are validated.
+    schedule = Schedule.by_epoch(len(task) // BATCH + 1, 1000, learning_rate=rate, patience=6)
     training = request.limited(deadline=budget.deadline - reserve)
     result = train(network.to(request.device), task, schedule, training)
     request = replace(request, processes=ALONE, start=None)  # from here each process works alone
@@ -84,14 +76,13 @@ def fit_rules(request: FitRequest, examples: Examples) -> Fitted:
 
 
 def rule_plans(request: FitRequest, examples: Examples) -> list[tuple[Trainer, FitRequest]]:
-    """A network of the depth that the labels call for, and a deeper one."""
+    """A network of the depth that the labels call for, and one with two more layers."""
+    request = replace(request, kind="anchored")
     if request.start or "depth" in request.settings:
-        return [(_train_rules, replace(request, kind="anchored"))]
+        return [(_train_rules, request)]
     least = max(SHALLOWEST, label_distance(request, examples))
     choices = ({**request.settings, "depth": depth} for depth in (least, least + 2))
-    return [
-        (_train_rules, replace(request, kind="anchored", settings=settings)) for settings in choices
-    ]
+    return [(_train_rules, replace(request, settings=settings)) for settings in choices]
 
 
 def _train_rules(request: FitRequest, examples: Examples) -> Trained:

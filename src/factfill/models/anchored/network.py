@@ -22,8 +22,8 @@ from .settings import AnchoredShape, AnchoredSize
 
 Backend = Literal["auto", "reference"]
 
-_CODE = 32
-_DROPOUT = 0.15
+_CODE = 32  # numbers for each slot; fewer than its tables hold, so a rare relation needs few facts
+_DROPOUT = 0.15  # of the hidden channels, against overfitting a small graph
 
 
 class AnchoredNetwork(nn.Module):
@@ -57,7 +57,7 @@ class AnchoredNetwork(nn.Module):
         self.to_context = nn.Linear(_CODE, (depth + 1) * c.CONTEXT_ROWS * width)
         self.to_start = nn.Linear(_CODE, width)
         self.mix = nn.Parameter(torch.randn(depth + 1, width, width) / width**0.5)
-        with torch.no_grad():
+        with torch.no_grad():  # so that states and profiles pass through an untrained network
             self.to_profile.weight *= 3
             self.to_start.bias.add_(0.5)
             context = self.to_context.bias.view(depth + 1, c.CONTEXT_ROWS, width)
@@ -73,11 +73,11 @@ class AnchoredNetwork(nn.Module):
         self, graph: Graph, batch: Batch, contrast: Contrast, share: slice = slice(None)
     ) -> Float[Tensor, ""]:
         """The mean softmax cross-entropy of the batch's answers, or a `share` of its terms."""
-        tables, own = self.tables(batch), batch.take(share)
+        tables, local = self.tables(batch), batch.take(share)
         tables = tables._replace(context=tables.context[share], start=tables.start[share])
         contrast = contrast._replace(excluded=contrast.excluded.take(share))
-        loss = self._kernels().loss(graph, tables, own, self.budget, contrast)
-        return loss * (len(own.slot) / len(batch.slot))
+        loss = self._kernels().loss(graph, tables, local, self.budget, contrast)
+        return loss * (len(local.slot) / len(batch.slot))
 
     def tables(self, batch: Batch) -> Tables:
         kept = None
@@ -86,9 +86,8 @@ class AnchoredNetwork(nn.Module):
             draws = torch.rand(len(batch.slot), self.shape.depth + 2, 1, self.shape.width)
             kept = ((draws >= _DROPOUT) / (1 - _DROPOUT)).numpy()
         to_device = partial(torch.tensor, device=self.mix.device)
-        maker = TableMaker(
-            self.schema, self.state_dict(keep_vars=True), self.budget.logical, to_device
-        )
+        weights = self.state_dict(keep_vars=True)
+        maker = TableMaker(self.schema, weights, self.budget.logical, to_device)
         return maker.tables(batch.slot, batch.anchors.shape[1], kept)
 
     def part(self) -> AnchoredPart:
@@ -110,9 +109,7 @@ class AnchoredNetwork(nn.Module):
         return network
 
     def _kernels(self) -> Any:
-        if self.backend == "reference":
-            return reference
-        return backend_for(self.mix)
+        return reference if self.backend == "reference" else backend_for(self.mix)
 
 
 class AnchoredRules(nn.Module):

@@ -1,4 +1,4 @@
-"""The anchored network at work. It needs PyTorch only on a GPU."""
+"""Predicting with the anchored network. It needs PyTorch only on a GPU."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -12,8 +12,7 @@ from ...sampling import make_batch
 from ...store import ABSENT, EncodedQueries, Facts, Graph, Lists, Schema
 from ._tables import TableMaker
 
-_SWEEP = 2048
-"""Backgrounds are scored as queries without anchors, which list this many entities each."""
+_SWEEP = 2048  # entities in each query that scores a background; pieces let threads share one slot
 
 
 class FrozenNetwork:
@@ -41,9 +40,8 @@ class FrozenNetwork:
         scored = self._score(graph, self._tables(batch), batch, budget)
         if isinstance(scored.logit, np.ndarray):
             return scored
-        return scored._replace(
-            logit=scored.logit.cpu().numpy(), traffic=scored.traffic.cpu().numpy()
-        )
+        logit, traffic = scored.logit.cpu().numpy(), scored.traffic.cpu().numpy()
+        return scored._replace(logit=logit, traffic=traffic)
 
     def trace(self, graph: Graph, batch: Batch, budget: Budget) -> Trace:
         return self._trace(graph, self._tables(batch), batch, budget)
@@ -81,12 +79,10 @@ class AnchoredRanker(FittedRanker):
         for query in np.flatnonzero(scored.shared != ABSENT).tolist():
             group = int(scored.shared[query])
             members = graph.link_entity[graph.group_links[group] : graph.group_links[group + 1]]
-            shared[query] = SharedRow.over(
-                backgrounds[which[query]], group, members, scored.bonus[query]
-            )
-        return SparseLogits(
-            scored.pointers, scored.entity, scored.logit, backgrounds, which, shared
-        )
+            background = backgrounds[which[query]]
+            shared[query] = SharedRow.over(background, group, members, scored.bonus[query])
+        reached = scored.pointers, scored.entity, scored.logit
+        return SparseLogits(*reached, backgrounds, which, shared)
 
     def trace(self, queries: EncodedQueries, hidden: Lists) -> Trace:
         batch = make_batch(self.facts.schema, queries, hidden=hidden)
@@ -102,6 +98,7 @@ class AnchoredRanker(FittedRanker):
         return self._network(self.facts.graph, batch, self._budget)
 
     def _sweep(self, slots: list[int]) -> Iterator[Background]:
+        """Each slot's background: the logits of all entities for a query without anchors."""
         schema, entities = self.facts.schema, len(self.facts.entities)
         firsts = np.arange(0, entities, _SWEEP)
         start = np.tile(firsts, len(slots))

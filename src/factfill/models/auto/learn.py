@@ -20,13 +20,13 @@ _MOST_SQUARED_DEGREE = 150  # on average; SpaLoc forms a triple for any two neig
 
 def fit_ranking(request: FitRequest, split: ValidationSplit) -> Fitted:
     """The parts that are tied to entities come first, so that the time left is known."""
-    blends = split.apart and not request.inductive and len(split.graph.entities) <= MOST_BLENDED
+    blends = split.disjoint and not request.inductive and len(split.graph.entities) <= MOST_BLENDED
     return anchored.fit_ranking(request, split, _fit_parts(request, split) if blends else [])
 
 
 def _fit_parts(request: FitRequest, split: ValidationSplit) -> list[PartFit]:
     graph, budget = split.graph, request.budget
-    fits: list[PartFit] = [FactorFit(request, graph, split.held_out, budget.after(_FACTOR_SHARE))]
+    fits: list[PartFit] = [FactorFit(request, split, budget.after(_FACTOR_SHARE))]
     if (graph.schema.arity[request.relations] > 2).any():
         fits.append(PartFit(AnalogyPart("analogies", graph.schema, {}, {})))
     seconds = _ADDITIVE_SHARE * budget.seconds
@@ -36,10 +36,10 @@ def _fit_parts(request: FitRequest, split: ValidationSplit) -> list[PartFit]:
 
 
 def fit_rules(request: FitRequest, examples: Examples) -> Fitted:
-    """An anchored network, SpaLoc, and a deeper anchored network.
+    """Try an anchored network, then SpaLoc, then a deeper anchored network.
 
-    SpaLoc comes first for a unary target, whose evidence an anchored network has to carry out and
-    back again.
+    SpaLoc comes first for a unary target. An anchored network needs twice the depth there, as a
+    path has to lead from the entity to the evidence and back.
     """
     facts, plans = request.facts, anchored.rule_plans(request, examples)
     squared_degree = np.mean(facts.neighbours.degree.astype(np.float64) ** 2)

@@ -14,8 +14,8 @@ from ...store import ABSENT, EncodedQueries, Schema
 from .._modules import arrays_of
 from .predict import FactorPart, anchors_and_maps, complex_product, query_vectors
 
-_SPREAD = 0.03
-_NEVER = -1e4
+_INITIAL_SCALE = 0.03  # small, so that all logits start near zero; at zero there is no gradient
+_MASKED_LOGIT = -1e4  # for a negative that is the right answer; finite, so that no gradient is NaN
 
 
 class Factors(nn.Module):
@@ -32,9 +32,9 @@ class Factors(nn.Module):
         super().__init__()
         self.schema, self.settings = schema, dict(settings)
         width, maps = 2 * settings["rank"], schema.slots * schema.max_arity
-        self.entity = nn.Parameter(_SPREAD * torch.randn(settings["entities"], width))
-        self.scale = nn.Parameter(_SPREAD * torch.randn(maps, width))
-        # Where several anchors multiply, each starts off zero, so that their sum is learned first.
+        self.entity = nn.Parameter(_INITIAL_SCALE * torch.randn(settings["entities"], width))
+        self.scale = nn.Parameter(_INITIAL_SCALE * torch.randn(maps, width))
+        # Where anchors multiply, their shifts start at 0.5, so that their sum is learned first.
         shift = torch.zeros(schema.slots, schema.max_arity, width)
         wide = schema.arity[schema.slot_relation] > 2
         shift[torch.tensor(wide), :, : width // 2] = 0.5
@@ -60,10 +60,8 @@ class Factors(nn.Module):
         It is the mean over the queries, of which only a `share` of the terms is computed.
         """
         count, queries = len(queries.slot), queries.take(share)
-        (anchors, maps), answer = (
-            anchors_and_maps(self.schema, queries),
-            queries.answers(self.schema),
-        )
+        anchors, maps = anchors_and_maps(self.schema, queries)
+        answer = queries.answers(self.schema)
         # One look-up, because each costs a gradient as large as the table.
         rows = self._rows("entity", np.concatenate([anchors.ravel(), answer, negatives]))
         bound, right, wrong = rows.split([anchors.size, len(answer), len(negatives)])
@@ -72,7 +70,7 @@ class Factors(nn.Module):
         vector = query_vectors(self.schema, queries, scaled, partial(self._rows, "shift"), torch)
         cubes = ((_cubes(bound) + _cubes(scale)) * self._tensor(anchors != ABSENT)).sum()
         logit = torch.addmm(self._tensor(log_weight), vector, wrong.T)
-        logit.masked_fill_(self._tensor(answer[:, None] == negatives), _NEVER)
+        logit.masked_fill_(self._tensor(answer[:, None] == negatives), _MASKED_LOGIT)
         losses = softplus(logit.logsumexp(1) - (vector * right).sum(1))
         return (losses.sum() + penalty * (cubes + _cubes(right).sum())) / count
 
@@ -88,5 +86,5 @@ class Factors(nn.Module):
 
 def _cubes(rows: Tensor) -> Tensor:
     real, imaginary = rows.square().chunk(2, -1)
-    squares = real + imaginary + 1e-12
+    squares = real + imaginary + 1e-12  # the square root has no gradient at zero
     return (squares * squares.sqrt()).sum(-1)

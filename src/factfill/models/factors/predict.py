@@ -1,4 +1,4 @@
-"""Entity factors at work. The formulas take NumPy or PyTorch as `xp`, so training shares them."""
+"""Predicting with entity factors. The formulas take NumPy or PyTorch as `xp`, for training too."""
 
 from collections.abc import Callable
 from functools import partial, reduce
@@ -12,7 +12,7 @@ from ...store import ABSENT, EncodedQueries, Facts, Schema
 
 
 class FactorPart(DensePart):
-    """See `Factors`."""
+    """The weights of `Factors`, whose docstring has the formula."""
 
     def logits(self, prepared: Facts, queries: EncodedQueries) -> np.ndarray:
         entity, (anchors, maps) = self.arrays["entity"], anchors_and_maps(self.schema, queries)
@@ -49,8 +49,8 @@ def query_vectors(
         return scaled[0]
     convert = partial(xp.asarray, **({} if xp is np else {"device": scaled.device}))
     anchors, maps = anchors_and_maps(schema, queries)
-    own_map = queries.slot * schema.max_arity + schema.slot_position[queries.slot]
-    shifts = shift_rows(np.vstack([own_map, maps])) * convert(shifted[:, None])
+    asked_map = queries.slot * schema.max_arity + schema.slot_position[queries.slot]
+    shifts = shift_rows(np.vstack([asked_map, maps])) * convert(shifted[:, None])
     one = convert(np.repeat(np.array([1, 0], np.float32), scaled.shape[-1] // 2))
     factors = xp.where(convert(anchors[..., None] != ABSENT), scaled + shifts[1:], one)
     return reduce(partial(complex_product, xp=xp), factors) + shifts[0]
@@ -58,7 +58,6 @@ def query_vectors(
 
 def complex_product(left: Array, right: Array, xp: ModuleType) -> Array:
     """A row holds its real parts and then its imaginary ones."""
-    (a, b), (c, d) = (
-        side.reshape(-1, 2, side.shape[-1] // 2).swapaxes(0, 1) for side in (left, right)
-    )
+    a, b = left.reshape(-1, 2, left.shape[-1] // 2).swapaxes(0, 1)
+    c, d = right.reshape(-1, 2, right.shape[-1] // 2).swapaxes(0, 1)
     return xp.concatenate([a * c - b * d, a * d + b * c], -1).reshape(left.shape)

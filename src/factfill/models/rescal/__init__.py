@@ -9,5 +9,6 @@ RESCAL = ModelKind(
         fit=deferred(__name__, "learn:fit"),
         load=deferred(__name__, "predict:RescalPart"),
         settings=(RescalSettings,),
+        warm_up=deferred(__name__, "learn:warm_up"),
     ),
 )

@@ -2,10 +2,10 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 from ...additive import MOST_SWEEPS, RescalSettings, rescal_candidates, rescal_sweeps
-from ...evaluation import HeldOut
 from ...memory import check_fits
 from ...options import option
 from ...progress import Progress, silence
@@ -17,23 +17,21 @@ from .predict import RescalPart
 
 def fit(request: FitRequest, split: ValidationSplit) -> Fitted:
     refuse_other_arities(request.kind, split.graph.schema, request.relations)
-    return fit_dense_part(
-        request,
-        split,
-        lambda split, deadline: RescalFit(request, split.graph, split.held_out, deadline),
-    )
+    return fit_dense_part(request, split, partial(RescalFit, request))
+
+
+def warm_up(request: FitRequest) -> None:
+    """The import is slow, and would be taken for the time of the first trial."""
+    import sklearn.utils.extmath  # noqa: F401
 
 
 class RescalFit(PartFit):
     """RESCAL, with the rank and the penalty that rank the held-out facts best."""
 
-    def __init__(
-        self, request: FitRequest, graph: Facts, held_out: HeldOut, deadline: float
-    ) -> None:
-        checkpoint, tried, best = request.checkpoint, 0, -1.0
-        choices = rescal_candidates(
-            RescalSettings.pick(request.settings), len(graph.entities), request.rng
-        )
+    def __init__(self, request: FitRequest, split: ValidationSplit, deadline: float) -> None:
+        graph, checkpoint, tried, best = split.graph, request.checkpoint, 0, -1.0
+        given = RescalSettings.pick(request.settings)
+        choices = rescal_candidates(given, len(graph.entities), request.rng)
         self._seed = int(request.rng.integers(1 << 31))
         if saved := checkpoint.get("rescal"):
             tried, best, self.refit_seconds, settings = saved[0]
@@ -44,7 +42,7 @@ class RescalFit(PartFit):
                 began = time.monotonic()
                 part = self._fit(graph, *choice, replace(request.budget, deadline=deadline))
                 seconds = time.monotonic() - began
-                mrr = held_out.mrr(part.bind(graph))
+                mrr = split.held_out.mrr(part.bind(graph))
                 if mrr > best:
                     self.part, self.refit_seconds, best = part, seconds, mrr
                 values = number, best, self.refit_seconds, self.part.settings

@@ -1,4 +1,4 @@
-"""RESCAL at work."""
+"""Predicting with RESCAL."""
 
 import numpy as np
 

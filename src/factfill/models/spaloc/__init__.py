@@ -2,7 +2,7 @@
 
 from ...settings import Settings
 from .._kind import Learner, ModelKind, deferred
-from . import settings as s
+from . import settings
 
 
 def _kind(name: str, *layers: type[Settings]) -> ModelKind:
@@ -10,15 +10,15 @@ def _kind(name: str, *layers: type[Settings]) -> ModelKind:
     without_labels = Learner(
         fit=deferred(__name__, "learn:fit_ranking"),
         load=deferred(__name__, "predict:SubgraphPart"),
-        settings=(*layers, s.Optimising, s.PathSampling),
-        presets=s.presets_without_labels,
+        settings=(*layers, settings.Optimising, settings.PathSampling),
+        presets=settings.presets_without_labels,
         warm_up=warm_up,
     )
     with_labels = Learner(
         fit=deferred(__name__, "learn:fit_rules"),
         load=deferred(__name__, "predict:MachinePart"),
-        settings=(*layers, s.Optimising, s.SubgraphSampling),
-        presets=s.presets_with_labels,
+        settings=(*layers, settings.Optimising, settings.SubgraphSampling),
+        presets=settings.presets_with_labels,
         warm_up=warm_up,
     )
     return ModelKind(
@@ -26,5 +26,5 @@ def _kind(name: str, *layers: type[Settings]) -> ModelKind:
     )
 
 
-SPALOC = _kind("spaloc", s.SpaLocShape, s.Sparsity)
-DENSE = _kind("nlm", s.MachineShape)
+SPALOC = _kind("spaloc", settings.SpaLocShape, settings.Sparsity)
+DENSE = _kind("nlm", settings.MachineShape)

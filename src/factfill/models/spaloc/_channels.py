@@ -46,10 +46,10 @@ class Channels:
         found = number_rows(_patterns(claims))[0]
         plain = found.copy()
         plain[:, 1:] = np.where(found[:, 1:] == ABSENT, ABSENT, np.arange(found.shape[1] - 1))
-        return Channels(np.unique(np.concatenate([found, plain]), axis=0).tolist())
+        return Channels(sorted(number_rows(np.concatenate([found, plain]))[0].tolist()))
 
     def encode(self, claims: Claims, world: np.ndarray) -> Iterator[Encoded]:
-        """`world` gives each entity's. Claims with a pattern that has no channel are left out."""
+        """`world` has each entity's world. Claims whose pattern has no channel are left out."""
         pattern = find_rows(self._table, _patterns(claims))
         for arity in self.counts:
             which = np.flatnonzero((pattern >= 0) & (self._arity[pattern] == arity))

@@ -8,31 +8,24 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from ...evaluation import ScoredClaims
 from ...sampling import corrupt
 from ...store import Claims, Facts
-from ...training import ProcessGroup
+from ...training import FitRequest
 from ._machines import gate_loss
 from .network import SubgraphScorer
 from .predict import SubgraphRanker
-from .settings import Sparsity
+from .settings import Optimising, Sparsity
 
 
 class ClaimTask:
-    """Half of each batch is facts with the ids `targets`, and half is their negatives."""
+    """Half of each batch is facts of the target relations, and half is corrupted copies."""
 
     metric = "AUC-PR"
 
-    def __init__(
-        self,
-        facts: Facts,
-        targets: np.ndarray,
-        held_out: Claims,
-        batch: int,
-        sparsity: Sparsity,
-        rng: np.random.Generator,
-        processes: ProcessGroup,
-    ) -> None:
-        self.facts, self.held_out, self.sparsity, self.rng = facts, held_out, sparsity, rng
-        self._half, self._processes = (batch + 1) // 2, processes
-        # An entity whose only fact is hidden would give the label away, as no negative has none.
+    def __init__(self, facts: Facts, held_out: Claims, request: FitRequest) -> None:
+        self.facts, self.held_out, self.rng = facts, held_out, request.rng
+        self.sparsity, self._processes = Sparsity.pick(request.settings), request.processes
+        self._half = (Optimising.pick(request.settings).batch + 1) // 2
+        targets = request.targets(facts)
+        # An entity whose only fact is hidden would give the label away: every other has facts.
         fair = np.minimum.reduceat(facts.degree[facts.arguments], facts.pointers[:-1])[targets] > 1
         self._targets = targets[fair] if fair.any() else targets
 

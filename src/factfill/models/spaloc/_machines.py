@@ -29,8 +29,7 @@ from .._modules import check_time_backward
 from .settings import MAX_BREADTH, MachineShape, SpaLocShape, Sparsity
 
 _WIDE = 48  # from this width, SpaLoc spends more time in matrix products than in its kernels
-_SECONDS_PER_NUMBER = 1e-8
-"""About the most that one core takes for each number that a layer computes."""
+_SECONDS_PER_NUMBER = 1e-8  # about the most that one core takes for a number that a layer computes
 
 
 class Grounding(NamedTuple):
@@ -61,13 +60,8 @@ class SpaLoc(nn.Module):
     def __init__(self, inputs: Mapping[int, int], outputs: set[int], shape: SpaLocShape) -> None:
         super().__init__()
         self.shape, self.outputs, self.channels = shape, outputs, shape.width + 1
-        settings = LayerSettings(
-            shape.width,
-            shape.expand,
-            shape.activation == "tanh",
-            shape.gates == "fading",
-            shape.epsilon,
-        )
+        tanh, fading = shape.activation == "tanh", shape.gates == "fading"
+        settings = LayerSettings(shape.width, shape.expand, tanh, fading, shape.epsilon)
         # No entity is linked to the empty tuple, so with `linked` nothing could come of arity 0.
         self._global = shape.expand == "all"
         channels = {0: 1, **inputs} if self._global else dict(inputs)
@@ -76,15 +70,10 @@ class SpaLoc(nn.Module):
         for left in reversed(range(shape.depth)):
             layer = {}
             for arity in range(lowest, shape.breadth + 1):
-                sources = (
-                    channels.get(arity, 0),
-                    channels.get(arity + 1, 0),
-                    channels.get(arity - 1, 0),
-                )
-                if min(abs(arity - output) for output in outputs) <= left and (
-                    any(sources) or not left
-                ):
-                    layer[arity] = RelationalLayer(arity, sources, settings)
+                same, higher, lower = (channels.get(arity + offset, 0) for offset in (0, 1, -1))
+                useful = min(abs(arity - output) for output in outputs) <= left
+                if useful and (same or higher or lower or not left):
+                    layer[arity] = RelationalLayer(arity, (same, higher, lower), settings)
             self.layers.append(nn.ModuleDict({str(arity): unit for arity, unit in layer.items()}))
             channels = dict.fromkeys(layer, self.channels)
 
@@ -113,17 +102,15 @@ class SpaLoc(nn.Module):
                 gates = state[arity].values[..., -1].clone()  # a view would keep the layer alive
                 groundings.append(Grounding(number + 1, arity, gates, computed))
         if heads:  # the gate, last in each row, is not theirs
-            state = {r: each._replace(values=each.values[..., :-1]) for r, each in state.items()}
+            state = {r: rows._replace(values=rows.values[..., :-1]) for r, rows in state.items()}
         return Output({arity: state[arity].scatter() for arity in self.outputs}, groundings)
 
     def _check_time(self, domain: Domain, arity: int, lower: Orbits | None) -> None:
-        """EXPAND beside a hub is one long piece of work, so it is begun only if it can end."""
+        """EXPAND near a hub is one long kernel call, so it is begun only if it can end in time."""
         sets = 0
         if lower is not None and is_timed():
-            none = lower.sets[:0]
-            sets = plan_size(
-                none, none, lower.sets, *domain.additions(self.shape.expand, arity - 1)
-            )
+            none, additions = lower.sets[:0], domain.additions(self.shape.expand, arity - 1)
+            sets = plan_size(none, none, lower.sets, *additions)
         check_time(_SECONDS_PER_NUMBER * sets * math.factorial(arity) * self.channels)
 
 
@@ -135,21 +122,16 @@ class NLM(nn.Module):
 
     def __init__(self, inputs: Mapping[int, int], outputs: set[int], shape: MachineShape) -> None:
         super().__init__()
-        self.shape, self.inputs, self.outputs, self.channels = (
-            shape,
-            dict(inputs),
-            outputs,
-            shape.width,
-        )
+        self.shape, self.inputs = shape, dict(inputs)
+        self.outputs, self.channels = outputs, shape.width
         self.layers, channels = nn.ModuleList(), {0: 1, **inputs}
         arities = range(shape.breadth + 1)
         for _ in range(shape.depth):
-            sizes = [
-                math.factorial(r) * sum(channels.get(r + o, 0) for o in (0, 1, -1)) for r in arities
-            ]
-            self.layers.append(
-                nn.ModuleList(nn.Linear(max(size, 1), shape.width) for size in sizes)
-            )
+            layer = nn.ModuleList()
+            for arity in arities:
+                joined = sum(channels.get(arity + offset, 0) for offset in (0, 1, -1))
+                layer.append(nn.Linear(max(math.factorial(arity) * joined, 1), shape.width))
+            self.layers.append(layer)
             channels = dict.fromkeys(arities, shape.width)
 
     def check_fits(self, worlds: int, entities: int, training: bool) -> None:
@@ -190,9 +172,9 @@ class NLM(nn.Module):
                     parts.append(dense.reduce(before[arity + 1], valid[arity + 1]))
                 if arity - 1 in before:
                     parts.append(dense.expand(before[arity - 1], entities))
-                joined = dense.permute(torch.cat(parts, -1)) if parts else None
                 empty = like.new_zeros(1).expand(*valid[arity].shape, 1)
-                state[arity] = activate(linear(empty if joined is None else joined))
+                joined = dense.permute(torch.cat(parts, -1)) if parts else empty
+                state[arity] = activate(linear(joined))
                 check_time_backward(state[arity])
 
         features = {}

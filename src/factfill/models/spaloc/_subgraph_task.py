@@ -20,19 +20,16 @@ from ...sampling import (
     sample_entities,
 )
 from ...store import ABSENT, Facts, Labels
-from ...training import ALONE, Examples, ProcessGroup
+from ...training import ALONE, MOST_DEPTH, SAMPLE_SIZE, Examples, ProcessGroup
 from ._machines import gate_loss
 from .network import MachineRules
 from .predict import MachineDeriver
 from .settings import Optimising, Sparsity, SubgraphSampling
 
-_LINKED_VALIDATION = 1, 2000
-_DENSE_VALIDATION = 12, 40
-"""Subgraphs and their size. Validation uses as large ones as the network can afford."""
-_MOST_TRIPLES = 2_000_000
-"""A graph with no more pairs of neighbours validates whole, in under a second. A part of it may
-hold only a handful of the labels."""
-_LONGEST_TAU = 6
+# How many subgraphs validate, and their size. They are as large as the network can afford.
+_LINKED_VALIDATION, _DENSE_VALIDATION = (1, 2000), (12, 40)
+# Up to this many pairs of neighbours the whole graph validates, as a part may have too few labels.
+_MOST_TRIPLES = 2_000_000  # under a second
 
 
 class Sample(NamedTuple):
@@ -63,20 +60,18 @@ class SubgraphTraining:
         self._walks = np.full(len(examples.labels.true), np.nan)
         count, size = _LINKED_VALIDATION if linked else _DENSE_VALIDATION
         size = max(size, self.sampling.subgraph)
-        if (
-            linked
-            and np.square(examples.facts.neighbours.degree, dtype=float).sum() <= _MOST_TRIPLES
-        ):
+        triples = np.square(examples.facts.neighbours.degree, dtype=float).sum()
+        if linked and triples <= _MOST_TRIPLES:
             size = len(examples.facts.entities)
         count = 1 if size >= len(examples.facts.entities) else count
         self._validation = self.sample("neighbour", count, size)
 
     def _reaching_tau(self) -> int:
-        """The least tau, from 2, at which the true tuples that longer walks connect have a walk."""
+        """The least walk length, from 2, that connects the true tuples that longer ones do."""
         true = self.examples.labels.true
-        rows = true.claims(self.rng.choice(len(true), 200)).arguments
+        rows = true.claims(self.rng.choice(len(true), SAMPLE_SIZE)).arguments
         tau = 2
-        for longer in range(2, _LONGEST_TAU + 1):
+        for longer in range(2, MOST_DEPTH + 1):
             reached = count_walks(self.examples.facts, rows, longer) > 0
             tau, rows = longer if reached.any() else tau, rows[~reached]
         return tau
@@ -90,44 +85,33 @@ class SubgraphTraining:
         self._walks[new] = count_walks(facts, labels.true.claims(new).arguments, self.tau)
         kept = count_walks(induced, true.claims().arguments, self.tau)
         sufficiency = information_sufficiency(kept, self._walks[ids])
-        own = Labels(true, false, labels.partial)
-        return Sample(induced, subgraphs.domain(induced), own, subgraphs.origin, sufficiency)
+        local = Labels(true, false, labels.partial)
+        return Sample(induced, subgraphs.domain(induced), local, subgraphs.origin, sufficiency)
 
     def loss(self, network: MachineRules) -> Tensor:
-        sampling = self.sampling
-        sample = self.sample(
-            sampling.sampler, self.batch, sampling.subgraph, self.processes.share(self.batch)
-        )
+        sampling, share = self.sampling, self.processes.share(self.batch)
+        sample = self.sample(sampling.sampler, self.batch, sampling.subgraph, share)
         logits, groundings = network(sample.facts, sample.domain)
         like, world = next(network.parameters()), sample.domain.world
 
         def by_channel(labelled: Facts, values: np.ndarray) -> dict[int, Tensor]:
-            relations = network.outputs.relations(
-                labelled.claims(), world, torch.tensor(values).to(like)
-            )
+            tensor = torch.tensor(values).to(like)
+            relations = network.outputs.relations(labelled.claims(), world, tensor)
             return {arity: relations[arity].at(found.rows) for arity, found in logits.items()}
 
         true, false = sample.labels.true, sample.labels.false
-        labels = by_channel(
-            true,
-            calibrated_labels(sample.sufficiency, sampling.calibration, float(sampling.is_power)),
-        )
-        listed = (
-            []
-            if false is None
-            else [by_channel(each, np.ones(len(each))) for each in (true, false)]
-        )
-        total = like.new_zeros(())
+        soft = calibrated_labels(sample.sufficiency, sampling.calibration, float(sampling.is_power))
+        labels, total = by_channel(true, soft), like.new_zeros(())
+        sides = () if false is None else (true, false)
+        listed = [by_channel(side, np.ones(len(side))) for side in sides]
         for arity, found in logits.items():
-            weight = torch.tensor(self.examples.training[sample.origin[found.rows[:, 1:2]]]).to(
-                like
-            )
+            rows, logit = found.rows, found.values
+            weight = torch.tensor(self.examples.training[sample.origin[rows[:, 1:2]]]).to(like)
             if listed:
                 complete = like.new_tensor(self._complete(network, arity))
                 weight = weight * (listed[0][arity] + listed[1][arity]).maximum(complete)
-            total = total + binary_cross_entropy_with_logits(
-                found.values, labels[arity], weight, reduction="sum"
-            )
+            loss = binary_cross_entropy_with_logits(logit, labels[arity], weight, reduction="sum")
+            total = total + loss
         entities = self.batch * int(sample.domain.sizes[0])
         return total / entities + gate_loss(self.sparsity, groundings, self.processes.total)
 
@@ -139,10 +123,10 @@ class SubgraphTraining:
 
     def validate(self, network: MachineRules) -> float:
         """F1 at the best threshold."""
-        return float(np.mean([each.best_f1() for each in self.judge(network)]))
+        return float(np.mean([judged.best_f1() for judged in self.judge(network)]))
 
     def judge(self, network: MachineRules) -> list[LabelledPredictions]:
-        """Each target in the validation subgraphs. A true tuple counts only with all its walks."""
+        """Each target in the validation subgraphs. A true tuple that lost a walk is skipped."""
         sample, examples = self._validation, self.examples
         first, whole = examples.choosing.first[sample.origin], sample.sufficiency > 1 - 1e-9
         true, doubtful = (sample.labels.true.subset(side) for side in (whole, ~whole))
@@ -156,7 +140,7 @@ class SubgraphTraining:
         for target, tally in zip(examples.targets, examples.choosing.tallies, strict=True):
             starts = sample.origin[held.arguments[held.relation == target, 0]]
             tally = tally._replace(positives=np.bincount(starts, minlength=len(tally.positives)))
-            own = outcomes.take(outcomes.relation == target)
-            own = own._replace(first=sample.origin[own.first])
-            judged.append(LabelledPredictions(own, tally.among(examples.choosing.first)))
+            derived = outcomes.take(outcomes.relation == target)
+            derived = derived._replace(first=sample.origin[derived.first])
+            judged.append(LabelledPredictions(derived, tally.among(examples.choosing.first)))
         return judged

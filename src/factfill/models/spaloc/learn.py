@@ -15,7 +15,6 @@ from ...stopping import OutOfTime
 from ...store import Claims
 from ...training import (
     FINISHING_SHARE,
-    MOST_EPOCHS,
     Examples,
     FitRequest,
     Fitted,
@@ -37,17 +36,15 @@ from ._machines import NLM, threads_for_machine
 from ._subgraph_task import SubgraphTraining
 from .network import MachineRules, SubgraphScorer
 from .predict import MachinePart, SubgraphPart, SubgraphRanker
-from .settings import Optimising, Sparsity
+from .settings import Optimising
 
-_MOST_SUBGRAPHS = 1000
-_INTERRUPTED_SUBGRAPHS = 32
-"""Held-out facts to calibrate on after Ctrl-C, when the user is waiting."""
-_CLAIMS_PER_FACT = 6
-"""That are scored for each held-out fact in the end: four to calibrate, and two to assess."""
+_MOST_SUBGRAPHS = 1000  # held-out facts to validate and calibrate on; each needs its own subgraphs
+_INTERRUPTED_SUBGRAPHS = 32  # the same after Ctrl-C, when the user is waiting
+_CLAIMS_PER_FACT = 6  # scored for each of them in the end: four to calibrate, and two to assess
 
 
 def fit_ranking(request: FitRequest, split: ValidationSplit) -> Fitted:
-    graph, true, budget = split.graph, split.true, request.budget
+    graph, true, budget = split.graph, split.held_claims, request.budget
     settings = {**request.settings, "inputs": Channels.of(graph.claims()).patterns}
     if isinstance(request.start, SubgraphPart):
         network = request.start.module()
@@ -55,43 +52,25 @@ def fit_ranking(request: FitRequest, split: ValidationSplit) -> Fitted:
         network = SubgraphScorer(graph.schema, request.kind, settings)
     ranker = SubgraphRanker(network.to(request.device).eval(), graph)
     count, reserve = _plan_calibration(request, ranker, true)
-    optimising, sparsity, targets = (
-        Optimising.pick(settings),
-        Sparsity.pick(settings),
-        request.targets(graph),
-    )
-    held_out = true.take(slice(count))
-    task = ClaimTask(
-        graph, targets, held_out, optimising.batch, sparsity, request.rng, request.processes
-    )
-    epoch = 2 * len(targets) // optimising.batch + 1
-    schedule = Schedule(
-        int(np.clip(epoch // 2, 50, 500)),
-        max(2000, MOST_EPOCHS * epoch),
-        optimising.learning_rate,
-        optimising.weight_decay,
-    )
+    task = ClaimTask(graph, true.take(slice(count)), request)
+    optimising = Optimising.pick(settings)
+    epoch = 2 * len(request.targets(graph)) // optimising.batch + 1  # half of a batch is facts
+    rate, decay = optimising.learning_rate, optimising.weight_decay
+    # Its steps are slower than the anchored network's, so at most 500 pass between validations.
+    schedule = Schedule.by_epoch(epoch, 500, learning_rate=rate, weight_decay=decay)
     with threads_for_machine(network.machine):
         result = train(network, task, schedule, request.limited(deadline=budget.deadline - reserve))
     calibration, assessment = _base_rate_calibration(split), None
-    if split.apart:
+    if split.disjoint:
         count = min(count, _INTERRUPTED_SUBGRAPHS) if budget.interrupted else count
         with silence():
-            calibration = fit_claim_calibration(
-                ranker, split.targets, true, count, split.missing, request.rng
-            )
-            held = true.take(split.telling(true)).take(slice(count))
+            calibration = fit_claim_calibration(ranker.score, split, count, request.rng)
+            held = true.take(split.unmirrored(true)).take(slice(count))
             false = corrupt(graph, held, request.rng)
             assessment = ScoredClaims.of(graph, ranker.score, held, false).assess()
     part = SubgraphPart(request.kind, graph.schema, network.settings, arrays_of(network))
-    predictor = RankingPredictor(
-        request.target_names,
-        split.missing_share,
-        split.statistics,
-        part,
-        calibration,
-        scorer=ClaimScorer,
-    )
+    about_graph = request.target_names, split.missing_share, split.statistics
+    predictor = RankingPredictor(*about_graph, part, calibration, scorer=ClaimScorer)
     return Fitted(predictor, task.metric, result, assessment)
 
 
@@ -101,12 +80,10 @@ def _plan_calibration(
     """How many held-out facts there is time to calibrate on, and the seconds to keep for that."""
     if request.budget.deadline == math.inf:
         return _MOST_SUBGRAPHS, 0.0
-    trial = true.take(slice(16))
-    seconds, allowed = request.decide(
-        "claims", lambda: (seconds_for(lambda: ranker.score(trial)), request.budget.seconds)
-    )
+    trial = true.take(slice(16))  # enough to time, and quick
+    seconds = request.decide("claims", lambda: seconds_for(lambda: ranker.score(trial)))
     per_fact = _CLAIMS_PER_FACT * seconds / len(trial.relation)
-    count = int(np.clip(allowed * FINISHING_SHARE / per_fact, 8, _MOST_SUBGRAPHS))
+    count = int(np.clip(request.budget.seconds * FINISHING_SHARE / per_fact, 8, _MOST_SUBGRAPHS))
     return count, count * per_fact
 
 
@@ -115,7 +92,7 @@ def _base_rate_calibration(split: ValidationSplit) -> ClaimCalibration:
     graph = split.graph
     arities = graph.schema.arity[np.unique(graph.relation[split.targets])]
     claims = np.sum(float(len(graph.entities)) ** arities)
-    return ClaimCalibration(UNTRUSTED, float(np.log(split.missing.unknown / claims)))
+    return ClaimCalibration(UNTRUSTED, float(np.log(split.unknown_count / claims)))
 
 
 def fit_rules(request: FitRequest, examples: Examples) -> Fitted:
@@ -127,16 +104,16 @@ def train_machine(request: FitRequest, examples: Examples) -> Trained:
     linked = not isinstance(network.machine, NLM) and network.machine.shape.expand == "linked"
     optimising, result = Optimising.pick(request.settings), TrainingResult(best=0.0, stop="time")
     schedule = Schedule(
-        interval=100,
-        most_steps=6000,
+        interval=100,  # a validation may run the whole graph, and a step only a few subgraphs
+        most_steps=6000,  # only a backstop; patience usually ends the fit
         learning_rate=optimising.learning_rate,
         weight_decay=optimising.weight_decay,
-        averaged=0.1,
-        patience=6,
+        averaged=0.1,  # a long average would blur gates that are still shutting
+        patience=6,  # F1 can stay flat until a whole rule is found
         shows_metric=False,
     )
     task = None
-    with suppress(OutOfTime), request.timed_if_alone():  # counting walks takes long beside a hub
+    with suppress(OutOfTime), request.timed_if_alone():  # counting walks takes long near a hub
         task = SubgraphTraining(examples, request.settings, linked, request.rng, request.processes)
     if task:
         with threads_for_machine(network.machine):

@@ -20,6 +20,11 @@ _IMPOSSIBLE = -20.0  # the logit of a claim that repeats entities in a way that 
 _STEEPNESS = 4.0  # multiplies a head's output, so that small weights can lift a tuple from FALSE
 
 
+def _heads(width: int, outputs: Channels, bias: bool) -> nn.ModuleDict:
+    """A linear map for each arity, from the machine's features to the logits of its channels."""
+    return nn.ModuleDict({str(r): nn.Linear(width, n, bias) for r, n in outputs.counts.items()})
+
+
 class SubgraphScorer(nn.Module):
     """Scores a claim from the subgraph that the short paths between its arguments induce.
 
@@ -34,23 +39,17 @@ class SubgraphScorer(nn.Module):
         inputs = {arity: 2 * count for arity, count in self.channels.counts.items()}
         inputs[1] = inputs.get(1, 0) + schema.slots
         self.machine = build_machine(kind, inputs, set(self.channels.counts), settings)
-        self.heads = nn.ModuleDict(
-            {str(r): nn.Linear(self.machine.channels, n) for r, n in self.channels.counts.items()}
-        )
-        self.settings = {
-            **asdict(self.machine.shape),
-            **asdict(self.paths),
-            "inputs": self.channels.patterns,
-        }
+        self.heads = _heads(self.machine.channels, self.channels, bias=True)
+        patterns = {"inputs": self.channels.patterns}
+        self.settings = {**asdict(self.machine.shape), **asdict(self.paths), **patterns}
 
     def forward(
         self, facts: Facts, claims: Claims, seed: int = 0
     ) -> tuple[Tensor, list[Grounding]]:
         """Each claim's logit. A claim that is among the facts is hidden from its own subgraph."""
         like, hidden = next(self.parameters()), facts.find(claims)
-        subgraphs = Subgraphs.of(
-            sample_paths(facts, claims, self.paths.subgraph, self.paths.tau, seed)
-        )
+        members = sample_paths(facts, claims, self.paths.subgraph, self.paths.tau, seed)
+        subgraphs = Subgraphs.of(members)
         induced, _ = subgraphs.induce(facts, hidden)
         world = subgraphs.world
         local = claims._replace(arguments=subgraphs.local(np.arange(len(hidden)), claims.arguments))
@@ -59,7 +58,7 @@ class SubgraphScorer(nn.Module):
         parts = {arity: [given[arity], marked[arity]] for arity in given}
         counts = self._counts(facts, subgraphs, local.take(hidden != ABSENT))
         parts.setdefault(1, []).append(SparseRelation(np.c_[world, : len(world)], counts.to(like)))
-        inputs = {arity: concatenate(*each) for arity, each in parts.items()}
+        inputs = {arity: concatenate(*relations) for arity, relations in parts.items()}
 
         output = self.machine(subgraphs.domain(induced), inputs)
         logit = like.new_full((len(hidden),), _IMPOSSIBLE)
@@ -69,6 +68,7 @@ class SubgraphScorer(nn.Module):
         return logit, output.groundings
 
     def _counts(self, facts: Facts, subgraphs: Subgraphs, hidden: Claims) -> Tensor:
+        """Each member's facts by slot, less the hidden ones, damped so that hubs stay in range."""
         graph, origin = facts.graph, subgraphs.origin
         member, group = expand_ranges(graph.entity_groups[origin], graph.entity_groups[origin + 1])
         counts = np.zeros((len(origin), self.schema.slots), np.float32)
@@ -87,12 +87,7 @@ class MachineRules(nn.Module):
         self.schema, self.kind = schema, kind
         self.inputs, self.outputs = Channels(settings["inputs"]), Channels(settings["outputs"])
         self.machine = build_machine(kind, self.inputs.counts, set(self.outputs.counts), settings)
-        self.heads = nn.ModuleDict(
-            {
-                str(r): nn.Linear(self.machine.channels, n, bias=False)
-                for r, n in self.outputs.counts.items()
-            }
-        )
+        self.heads = _heads(self.machine.channels, self.outputs, bias=False)
         patterns = {"inputs": self.inputs.patterns, "outputs": self.outputs.patterns}
         self.settings = {**asdict(self.machine.shape), **patterns}
 
@@ -101,9 +96,8 @@ class MachineRules(nn.Module):
     ) -> tuple[dict[int, SparseRelation], list[Grounding]]:
         """The logits of each arity, with one channel per output, and the gates on the way."""
         ones: Tensor = next(self.parameters()).new_ones(len(facts))
-        output = self.machine(
-            domain, self.inputs.relations(facts.claims(), domain.world, ones), self.heads
-        )
+        inputs = self.inputs.relations(facts.claims(), domain.world, ones)
+        output = self.machine(domain, inputs, self.heads)
         logits = {
             arity: SparseRelation(found.rows, FALSE + _STEEPNESS * found.values)
             for arity, found in output.features.items()

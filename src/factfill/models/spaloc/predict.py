@@ -1,6 +1,7 @@
-"""SpaLoc and the NLM at work. Their layers are PyTorch modules, so applying them needs it."""
+"""Predicting with SpaLoc or an NLM. Unlike the other models, they need PyTorch for that."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ import torch
 from ...errors import InputError
 from ...inference import DenseLogits, Derived, Deriver, FittedRanker, Part, Wanted
 from ...logic import Domain, SparseRelation
-from ...options import option
+from ...options import command, option
 from ...progress import Progress
 from ...sampling import sample_paths
 from ...store import ABSENT, Claims, EncodedQueries, Facts, Lists
@@ -16,18 +17,15 @@ from .._modules import with_arrays
 from ._machines import NLM, Grounding, threads_for_machine
 from .network import MachineRules, SubgraphScorer
 
-MOST_CLAIMS = 20_000_000
-"""The most subgraphs that one request may need."""
-_BATCH_NUMBERS = 1 << 23
-
+MOST_CLAIMS = 20_000_000  # subgraphs for one request; more are refused, as that would seem to hang
+_BATCH_NUMBERS = 1 << 23  # in one layer of a batch of subgraphs: 32 MB
 _BATCH_TUPLES = 1 << 18  # decoded at a time, which bounds the memory of a large result
 
 
 class SubgraphPart(Part):
     def module(self) -> SubgraphScorer:
-        return with_arrays(
-            lambda: SubgraphScorer(self.schema, self.kind, self.settings), self.arrays
-        )
+        make = partial(SubgraphScorer, self.schema, self.kind, self.settings)
+        return with_arrays(make, self.arrays)
 
     def bind(self, facts: Facts, device: str = "cpu") -> "SubgraphRanker":
         return SubgraphRanker(self.module().to(device), facts)
@@ -49,20 +47,14 @@ class SubgraphRanker(FittedRanker):
         paths, shape = self.network.paths, self.network.machine.shape
         sizes = sample_paths(self.facts, claims, paths.subgraph, paths.tau).sizes
         order, logit = np.argsort(sizes, kind="stable"), np.empty(len(sizes))
-        numbers = (
-            sizes.astype(float) ** shape.breadth * shape.width + sizes**2 * self.facts.schema.slots
-        )
+        slots = self.facts.schema.slots
+        numbers = sizes.astype(float) ** shape.breadth * shape.width + sizes**2 * slots
         batches = np.cumsum(numbers[order]) // _BATCH_NUMBERS
         if self.network.kind == "nlm":  # which pads to the largest
             batches += sizes[order]
-        with (
-            torch.no_grad(),
-            threads_for_machine(self.network.machine),
-            Progress("Scoring", len(sizes)) as bar,
-        ):
-            for batch in (
-                np.split(order, np.flatnonzero(np.diff(batches)) + 1) if len(sizes) else ()
-            ):
+        starts, machine = np.flatnonzero(np.diff(batches)) + 1, self.network.machine
+        with torch.no_grad(), threads_for_machine(machine), Progress("Scoring", len(sizes)) as bar:
+            for batch in filter(len, np.split(order, starts)):
                 logit[batch] = self.network(self.facts, claims.take(batch))[0].cpu().numpy()
                 bar.update(len(batch))
         return logit
@@ -71,7 +63,7 @@ class SubgraphRanker(FittedRanker):
         if (claims := queries * len(self.facts.entities)) > MOST_CLAIMS:
             raise InputError(
                 f"A {self.network.kind} model would need {claims:,} subgraphs for this, one per "
-                f"candidate, and the limit is {MOST_CLAIMS:,}. Use `score`, or "
+                f"candidate, and the limit is {MOST_CLAIMS:,}. Use {command('score')}, or "
                 f"{option('protocol', 'auc-pr')}, or fit an anchored model, which ranks all "
                 "candidates in one pass."
             )

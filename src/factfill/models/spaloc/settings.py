@@ -8,7 +8,7 @@ from ...logic import Expansion, SparsityLoss
 from ...sampling import Calibration, Sampler
 from ...settings import Settings, setting
 
-MAX_BREADTH = 4
+MAX_BREADTH = 4  # a layer's work grows with the factorial of the arity
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,9 @@ _PAPER = {
     "subgraph": 20,
 }
 _PAPER_LABELLED = {**_PAPER, "depth": 5, "width": 8, "batch": 8, "tau": 2, "is_power": 1.0}
-_PAPER_GRAPHS = {**_PAPER, "depth": 6, "width": 64, "batch": 64, "tau": 3}
-_GRAPHS = {"depth": 4, "width": 31, "batch": 128, "sparsity_weight": 0.01, "weight_decay": 0.1}
+_PAPER_UNLABELLED = {**_PAPER, "depth": 6, "width": 64, "batch": 64, "tau": 3}
+# Without labels, and without `paper`: smaller than the paper's network, to train on a CPU.
+_UNLABELLED = {"depth": 4, "width": 31, "batch": 128, "sparsity_weight": 0.01, "weight_decay": 0.1}
 
 
 def presets_with_labels(given: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -77,4 +78,4 @@ def presets_with_labels(given: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def presets_without_labels(given: Mapping[str, Any]) -> Mapping[str, Any]:
-    return _PAPER_GRAPHS if given.get("paper") else _GRAPHS
+    return _PAPER_UNLABELLED if given.get("paper") else _UNLABELLED
