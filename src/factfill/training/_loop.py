@@ -41,7 +41,7 @@ class Schedule:
 
     interval: int  # steps between validations
     most_steps: int
-    learning_rate: float = 0.01  # every built-in model sets its own
+    learning_rate: float = 0.01  # a starting point; every built-in model sets its own
     weight_decay: float = 0.1  # AdamW's; it pulls the weights that are not needed to zero
     averaged: float = 0.25  # weights are averaged over about this last share of steps, to cut noise
     patience: int = 4  # the fewest validations without a gain before stopping; one may be noise

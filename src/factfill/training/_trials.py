@@ -30,7 +30,7 @@ _JUDGING_GRACE = 0.8  # seconds past the limit or Ctrl-C, as without it there is
 _MOST_REACHED = 1 << 24  # entities, over the queries that judge: about ten seconds' work
 _ONLY_SAMPLED = (
     "The whole graph is too much for this dense network, so its threshold comes from subgraphs, "
-    "and it is untested. Run evaluate on a smaller graph."
+    "and it is untested. Evaluate it on a smaller graph."
 )
 
 

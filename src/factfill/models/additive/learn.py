@@ -45,7 +45,7 @@ def worth_blending(request: FitRequest, seconds: float = math.inf) -> bool:
     """Whether the additive model is quick to fit. That is judged by a formula, and not timed."""
     facts = request.facts
     sizes = facts.sizes[_pairs(request)]
-    cells = np.minimum(float(len(facts.entities)) ** 2, 10_000 + 4.0 * sizes)
+    cells = np.minimum(float(len(facts.entities)) ** 2, 10_000 + 4.0 * sizes)  # all, or a sample
     cost = float(np.sum(_FIT_SECONDS + _CELL_SECONDS * cells))
     return 0 < cost <= min(seconds, _MOST_BLENDED_SECONDS) and not request.budget.steps
 

@@ -37,7 +37,7 @@ def _choose_scale(facts: Facts, queries: EncodedQueries, links: int) -> int:
             group = expand_ranges(graph.entity_groups[near], graph.entity_groups[near + 1])[1]
             start, stop = graph.group_links[group], graph.group_links[group + 1]
             sizes = (stop - start) * (stop - start <= _MOST_SCALE * links // 2)
-            sizes *= np.cumsum(sizes) <= 4 * MOST_LINKS
+            sizes *= np.cumsum(sizes) <= 4 * MOST_LINKS  # bounds the time of this estimate
             near = distinct(graph.link_entity[expand_ranges(start, start + sizes)[1]])
         counts.append(len(near))
     return int(np.clip(np.median(counts) // links, 1, _MOST_SCALE))

@@ -26,6 +26,7 @@ _MOST_EPOCHS = 100  # only a backstop, for a metric that keeps creeping up
 
 
 def choose_rank(facts: Facts) -> int:
+    """Higher for many facts, and lower for many entities. A multiple of 8 suits vector units."""
     wanted = np.clip(len(facts) // _FACTS_PER_RANK, _USUAL_RANK, _HIGHEST_RANK)
     return int(np.clip(_MOST_NUMBERS // len(facts.entities), _LOWEST_RANK, wanted)) // 8 * 8
 
@@ -67,7 +68,7 @@ class FactorFit(PartFit):
         task = FactorTask(graph, split.held_out.take(slice(_MOST_VALIDATED)), request)
         epoch = len(graph.arguments) // task.batch + 1
         self._schedule = Schedule(
-            interval=max(100, epoch),
+            interval=max(100, epoch),  # so that validation does not dominate on a small graph
             most_steps=max(2000, _MOST_EPOCHS * epoch),
             learning_rate=0.02,  # higher than a network's, as a row is seen only now and then
             weight_decay=0,  # the N3 penalty takes its place

@@ -129,7 +129,7 @@ def _machine(request: FitRequest, examples: Examples) -> MachineRules:
         "inputs": Channels.of(request.facts.claims()).patterns,
         "outputs": Channels.of(examples.labels.true.claims()).patterns,
     }
-    # A path grows by one fact in every two layers: one to expand it, and one to reduce.
+    # A path of n facts needs 2n - 2 layers: each further fact is expanded, and then reduced.
     depth = max(4, 2 * label_distance(request, examples) - 2)
     settings = {"depth": depth, **request.settings, **patterns}
     return MachineRules(request.facts.schema, request.kind, settings)

@@ -1,4 +1,8 @@
-"""The settings of SpaLoc and the NLM, and the paper's values for them."""
+"""The settings of SpaLoc and the NLM.
+
+The defaults are for short fits on a CPU. `paper` replaces them with those of the SpaLoc paper's
+Appendix A. Widths are one short of a power of two, as each tuple also has a gate.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
