@@ -3,14 +3,17 @@
 import csv
 import io
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from support import command
+from support import command, write_triples
 from test_reading import AWKWARD
 
 import factfill
 from factfill.io import format_query
+from factfill.printing import display_width
 
 APPLY = "family.model", "facts.tsv"
 JSONL = "--format", "jsonl"
@@ -127,6 +130,34 @@ def test_names_pass_through_unchanged(folder):
     assert all(name.strip() in shown for name in AWKWARD) and "\x1b" not in shown
     assert command("score", "m", "odd.csv", "--suspicious", "-o", "out.csv").out == ""
     assert list(factfill.read("out.csv")) == list(factfill.read("odd.csv"))
+
+
+@pytest.mark.parametrize(
+    "prefix", ["", "concept:person:with_a_long_name:", "名前 | " * 4, "x" * 90]
+)
+@pytest.mark.parametrize("width", [50, 80])
+def test_reasons_fit_the_terminal_and_lose_nothing(folder, strangers, monkeypatch, prefix, width):
+    monkeypatch.setenv("COLUMNS", str(width))
+    write_triples("long.tsv", [(r, prefix + x, prefix + y) for r, x, y in strangers[0]])
+    relation, head, tail = list(strangers[1])[-1]
+    for verb, answer, *more in [("explain", prefix + tail), ("predict", None, "--explain")]:
+        query = format_query(relation, [prefix + head, answer])
+        ask = verb, "family.model", "long.tsv", "-q", query, *more
+        shown, (record,) = command(*ask).out, command(*ask, *JSONL).records
+        assert max(map(display_width, shown.splitlines())) <= width and "  Chain:" in shown
+        for row in record.get("answers", [record]):
+            assert re.sub(r"[\s|]", "", row["why"]) in re.sub(r"[\s|]", "", shown)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "needless"),
+    [(["predict", *APPLY, "-q", "uncle(p50', ?)"], "torch"), (["inspect", "facts.tsv"], "numba")],
+)
+def test_printing_a_table_imports_nothing_slow(folder, arguments, needless):
+    ask = "-X", "importtime", "-m", "factfill", *arguments
+    run = subprocess.run([sys.executable, *ask], capture_output=True, text=True, check=True)
+    imported = {line.split("|")[-1].strip() for line in run.stderr.splitlines()}
+    assert not imported & {"rich", "jinja2", "matplotlib", "sklearn", needless}
 
 
 def test_demo():

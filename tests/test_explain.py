@@ -16,7 +16,8 @@ from factfill.datalog import ANY, DIFFERENT, Atom
 from factfill.datalog._clauses import Clause, count_clause
 from factfill.datalog._text import clause_text, fact_text
 from factfill.datasets import family
-from factfill.explain import _theory
+from factfill.explain import Explanation, Explanations, _theory, split_reasons
+from factfill.explain._notation import chain_text
 from factfill.io import format_query
 from factfill.stopping import TooCostly
 
@@ -55,7 +56,7 @@ def proves(target, claim, evidence):
         above.append({y for x, y in up if x in above[-1]})
     if target == "grandparent":
         return claim[1] in above[2]
-    return claim[1] in male and any((claim[1], each) in up for each in above[2])
+    return claim[1] in male and any((claim[1], parent) in up for parent in above[2])
 
 
 @pytest.mark.parametrize("target", ["grandparent", "uncle"])
@@ -69,9 +70,11 @@ def test_clingo_derives_exactly_the_true_facts_from_the_rules(target):
 @pytest.mark.parametrize("target", ["grandparent", "uncle"])
 def test_evidence_is_a_short_proof(target):
     facts, true = NEW.facts(), list(NEW.labels(target))[::97]
-    for each in learned(target).explain(facts, facts_of(true)):
-        assert set(each.evidence) <= set(facts) and len(each.evidence) <= 4
-        assert each.probability > 0.5 and proves(target, each.claim[1:], each.evidence)
+    for explained in learned(target).explain(facts, facts_of(true)):
+        assert set(explained.evidence) <= set(facts) and len(explained.evidence) <= 4
+        assert explained.probability > 0.5 and proves(
+            target, explained.claim[1:], explained.evidence
+        )
 
 
 def test_the_father_is_no_uncle_because_he_is_the_father():
@@ -118,24 +121,26 @@ def test_a_search_that_is_cut_short_says_so_and_shows_no_stray_path(limit, monke
 def test_chains_join_the_claim_and_removing_them_does_what_is_said(model, strangers):
     facts, missing = strangers
     found = model.explain(facts, missing)
-    chained = [each for each in found if each.basis == "chain"]
+    chained = [explained for explained in found if explained.basis == "chain"]
     assert len(chained) > 0.85 * len(found)
-    for each in chained:
-        assert set(each.evidence) <= set(facts) and len(each.evidence) <= 10
-        assert each.probability_without < each.probability
-        for chain in each.chains:
-            assert each.claim[1] in chain[0][1:] and each.claim[2] in chain[-1][1:]
+    for explained in chained:
+        assert set(explained.evidence) <= set(facts) and len(explained.evidence) <= 10
+        assert explained.probability_without < explained.probability
+        for chain in explained.chains:
+            assert explained.claim[1] in chain[0][1:] and explained.claim[2] in chain[-1][1:]
             assert all(set(a[1:]) & set(b[1:]) for a, b in itertools.pairwise(chain))
-    for each in chained[::9]:
-        rest = facts_of([*(set(facts) - set(each.evidence)), *(("zz", e) for e in facts.entities)])
-        again = model.score(rest, facts_of([each.claim]))["probability"][0]
-        assert again == pytest.approx(each.probability_without, abs=0.05)
+    for explained in chained[::9]:
+        rest = facts_of(
+            [*(set(facts) - set(explained.evidence)), *(("zz", e) for e in facts.entities)]
+        )
+        again = model.score(rest, facts_of([explained.claim]))["probability"][0]
+        assert again == pytest.approx(explained.probability_without, abs=0.05)
 
 
 def test_it_says_when_no_chain_carries_the_score():
     given, missing = clubs(0)
     factors = factfill.fit(given, model="rescal", trials=1, quiet=True).explain(given, missing)
-    assert {(each.basis, len(each.evidence)) for each in factors} == {("factors", 0)}
+    assert {(explained.basis, len(explained.evidence)) for explained in factors} == {("factors", 0)}
     assert "latent factors" in str(factors)
     rows = [
         row
@@ -221,8 +226,9 @@ def test_commands(folder, strangers):
     apply, (relation, x, y) = ("family.model", "facts.tsv"), list(strangers[1])[-1]
     claim = format_query(relation, [x, y])
     (line,) = command("explain", *apply, "-q", claim, "--format", "jsonl").records
-    evidence = {(each["relation"], *each["arguments"]) for each in line["evidence"]}
+    evidence = {(fact["relation"], *fact["arguments"]) for fact in line["evidence"]}
     assert line["arguments"] == [x, y] and evidence and evidence <= set(strangers[0])
+    assert "head" not in line and "tail" not in line
     assert "Chain: " in command("explain", *apply, "-q", claim).out
     assert "cannot have a ?" in command("explain", *apply, "-q", f"{relation}({x}, ?)").err
     ask = "predict", *apply, "-q", f"{relation}({x}, ?)", "--explain", "--top", 4
@@ -234,3 +240,43 @@ def test_commands(folder, strangers):
     )
     missing = set(strangers[1].only([relation]))  # the rules come from a sample, so may miss a few
     assert len(missing & run_clingo(Path("all.lp").read_text())) >= 0.8 * len(missing)
+
+
+CHAINS = {
+    "a -father-> b <-son- c": [("father", "a", "b"), ("son", "c", "b")],
+    "a <-son- b": [("son", "b", "a")],
+    "a -knows-> a -likes-> b": [("knows", "a", "a"), ("likes", "a", "b")],
+    "tall(a), a <-r- b": [("tall", "a"), ("r", "b", "a")],
+    "a -r-> b, sold(c, b, d), d <-r- e": [
+        ("r", "a", "b"),
+        ("sold", "c", "b", "d"),
+        ("r", "e", "d"),
+    ],
+    'a -"is, {}"-> "b -r-> c" <-part-of- Ann Lee': [
+        ("is, {}", "a", "b -r-> c"),
+        ("part-of", "Ann Lee", "b -r-> c"),
+    ],
+}
+
+
+@pytest.mark.parametrize(("text", "chain"), CHAINS.items())
+def test_arrows_point_from_head_to_tail(text, chain):
+    assert chain_text(chain, "a") == text
+
+
+def explanation(claim, fact):
+    return Explanation(claim, 0, 0.5, "chain", [[fact]], [fact], 0, [fact], [], None)
+
+
+@given(name=names | HOSTILE | st.sampled_from(["a | b", '" | ', "\\|"]))
+def test_no_name_splits_a_reason(name):
+    found = Explanations([explanation(("r", name, "b"), (name, "b", name))])
+    assert split_reasons(found.to_frame()["why"][0]) == list(found[0].lines())
+
+
+def test_the_frame_ends_with_the_head_and_tail_of_pairs():
+    claims = ("r", "a", "b"), ("r", "a"), ("r", "a", "b", "c")
+    frame = Explanations(explanation(claim, ("s", "a")) for claim in claims).to_frame()
+    assert frame.columns[-2:] == ["head", "tail"]
+    assert frame.select("head", "tail").rows() == [("a", "b"), (None, None), (None, None)]
+    assert Explanations().to_frame().schema == frame.schema

@@ -9,6 +9,7 @@ from support import command, facts_of
 
 import factfill
 from factfill.datasets import family
+from factfill.explain import _plots
 from factfill.io import format_query
 
 HOSTILE = "<script>document.title='run'</script>", '"); x(', "$x^{$ <img src=a> &amp;"
@@ -85,7 +86,7 @@ def test_the_report_of_a_rule_lists_its_errors(tmp_path, visit):
 def test_hostile_names_stay_text(model, strangers, tmp_path, visit):
     given, missing = strangers
     plain = next(
-        each for each in model.explain(given, missing.only(["uncle"])) if len(each.chains) > 1
+        found for found in model.explain(given, missing.only(["uncle"])) if len(found.chains) > 1
     )
     alias = dict(
         zip(
@@ -109,6 +110,14 @@ def test_hostile_names_stay_text(model, strangers, tmp_path, visit):
     result = odd.evaluate(facts_of(rows[20:]), facts_of(rows[:20]), report=tmp_path / "odd.html")
     assert HOSTILE[0] in visit(tmp_path / "odd.html").inner_text("body")
     (tmp_path / "notebook.html").write_text(
-        "".join(each._repr_html_() for each in (odd, result, found)), "utf-8"
+        "".join(shown._repr_html_() for shown in (odd, result, found)), "utf-8"
     )
     assert "calibration error" in visit(tmp_path / "notebook.html").inner_text("body")
+
+
+def test_the_arrows_of_a_picture_point_from_head_to_tail():
+    chain = [("father", "a", "b"), ("son", "c", "b")]
+    axes = _plots.evidence_graph.__wrapped__(("uncle", "a", "c"), [chain], chain, [])
+    name = {text.get_position(): text.get_text() for text in axes.texts[:3]}
+    arrows = [(name[text.xyann], name[text.xy]) for text in axes.texts if not text.get_text()]
+    assert arrows == [("a", "c"), ("a", "b"), ("c", "b")]

@@ -5,8 +5,10 @@ from typing import Annotated
 
 from typer import Option
 
+from .. import api
 from ..errors import InputError
-from ._options import Cluster, Common, FactFiles, ModelFile, Targets, log
+from ..progress import log
+from ._options import Asked, ClaimsFile, Cluster, Common, FactFiles, ModelFile, Targets, flag
 from ._output import Output
 
 Candidates = Annotated[
@@ -19,42 +21,31 @@ def predict(
     facts: FactFiles,
     out: Output,
     common: Common,
-    query: Annotated[
-        list[str] | None,
-        Option("--query", "-q", help="Such as 'uncle(ann, ?)' or '?(ann, bob)'. May be repeated."),
-    ] = None,
+    query: Asked = None,
     queries: Annotated[
         Path | None, Option(metavar="FILE", help="A facts file with one ? in each row.")
     ] = None,
     top: Annotated[int, Option(metavar="K", help="New answers per query.")] = 10,
     candidates: Candidates = None,
-    keep_known: Annotated[
-        bool, Option(help="Show first the answers that are already among the facts.")
-    ] = True,
-    explain: Annotated[bool, Option("--explain", help="Add the evidence for each answer.")] = False,
+    keep_known: Annotated[bool, Option(help="Show known answers first.", metavar="")] = True,
+    explain: Annotated[bool, flag("--explain", "Add the evidence for each answer.")] = False,
     cluster: Cluster = None,
 ) -> None:
-    """Show the answers that a query has, and rank those that it may lack."""
+    """Rank the answers to a query, such as -q 'uncle(ann, ?)' or -q '?(ann, bob)'."""
     if bool(query) == (queries is not None):
         raise InputError("Give either -q 'relation(name, ?)' or --queries FILE.")
     sink, options = out.sink([model, *facts, queries, candidates]), common.start()
     import polars as pl
 
-    from .. import api
+    from . import _text
 
     loaded = api.load(model)
     reading = loaded.reading(options["reading"])
     asked = api.Queries.parse(query) if query else api.Queries.read(queries, reading)
-    answers = loaded.predict(
-        facts,
-        asked,
-        top=top,
-        candidates=candidates,
-        keep_known=keep_known,
-        explain=explain,
-        cluster=cluster,
-        **options,
-    )
+    options |= {"candidates": candidates, "keep_known": keep_known, "cluster": cluster}
+    answers = loaded.predict(facts, asked, top=top, explain=explain, **options)
+    if explain and sink.format == "table":
+        return sink.write_text(_text.explained_answers(answers))
     fields = ["entity", "score", "probability", "known", "probability_if_missing"]
     fields += ["basis", "why"] * explain
     if sink.format != "jsonl":
@@ -71,15 +62,11 @@ def score(
     facts: FactFiles,
     out: Output,
     common: Common,
-    claims: Annotated[Path | None, Option(metavar="FILE", help="A table of claims.")] = None,
-    suspicious: Annotated[
-        bool, Option("--suspicious", help="Score the facts themselves, least plausible first.")
-    ] = False,
+    claims: ClaimsFile = None,
+    suspicious: Annotated[bool, flag("--suspicious", "Score the facts, worst first.")] = False,
 ) -> None:
     """Say how likely each claim is."""
     sink, options = out.sink([model, *facts, claims]), common.start()
-    from .. import api
-
     sink.write(api.load(model).score(facts, claims, suspicious=suspicious, **options))
 
 
@@ -92,15 +79,11 @@ def infer(
     min_probability: Annotated[
         float, Option(metavar="P", help="List the facts that are at least this likely.")
     ] = 0.5,
-    density: Annotated[
-        bool, Option("--density", help="Also report how many tuples each SpaLoc layer keeps.")
-    ] = False,
+    density: Annotated[bool, flag("--density", "Count the tuples in SpaLoc's layers.")] = False,
     cluster: Cluster = None,
 ) -> None:
     """List all the facts that the model derives, or finds missing."""
     sink, options = out.sink([model, *facts]), common.start()
-    from .. import api
-
     loaded = api.load(model)
     reasoner = loaded.bind(facts, **options)
     arities = loaded.schema.arity[reasoner.target_ids(target)].tolist()

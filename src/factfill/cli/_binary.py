@@ -6,22 +6,18 @@ import tempfile
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import polars as pl
 
 from ..errors import InputError
+from ..io import WRITER
 
-if TYPE_CHECKING:
-    import polars as pl
-
-# Excel's limits, without the row of the header.
-_MOST_ROWS = 1_048_575
-_MOST_CHARACTERS = 32_767
+_MOST_ROWS, _MOST_CHARACTERS = 1_048_575, 32_767  # Excel's limits, less the row of the header
 
 
-def write_parquet(frames: Iterable["pl.DataFrame"], path: Path) -> int:
+def write_parquet(frames: Iterable[pl.DataFrame], path: Path) -> int:
     """The frames wait on disk, since Polars cannot append to a Parquet file."""
-    import polars as pl
-
     with tempfile.TemporaryDirectory() as scratch:
         parts, count = list[Path](), 0
         for frame in frames:
@@ -38,11 +34,9 @@ def write_parquet(frames: Iterable["pl.DataFrame"], path: Path) -> int:
     return count
 
 
-def write_workbook(frames: Iterable["pl.DataFrame"], path: Path) -> int:
+def write_workbook(frames: Iterable[pl.DataFrame], path: Path) -> int:
     """Names are text cells, so that none becomes a formula, a number or a date."""
     import xlsxwriter
-
-    from ..io import WRITER
 
     parts, count = [], 0
     for frame in frames:  # all are checked first, since writing a full sheet takes a minute
@@ -74,9 +68,7 @@ def _write_cell(sheet: Any, row: int, column: int, value: Any, as_text: Any) -> 
         sheet.write_string(row, column, str(value), as_text)
 
 
-def _check_limits(frame: "pl.DataFrame", before: int) -> None:
-    import polars as pl
-
+def _check_limits(frame: pl.DataFrame, before: int) -> None:
     remedy = "Write a .csv or .parquet file instead."
     if before + len(frame) > _MOST_ROWS:
         raise InputError(f"An Excel sheet holds {_MOST_ROWS:,} rows, and there are more. {remedy}")

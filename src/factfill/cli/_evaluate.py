@@ -1,19 +1,16 @@
 """`factfill evaluate`"""
 
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
+from .. import api
 from ..errors import InputError
 from ..files import check_output
-from ..printing import printable
 from ._apply import Candidates
 from ._options import Common, FactFiles, ModelFile, Seed
-from ._output import Output, table
-
-_MOST_NAMED = 10
+from ._output import Output
 
 
 def evaluate(
@@ -45,61 +42,18 @@ def evaluate(
     sink, options = out.sink(inputs), common.start()
     import polars as pl
 
-    from .. import api
+    from . import _text
 
-    result = api.load(model).evaluate(
-        facts,
-        test,
-        known=known or None,
-        candidates=candidates,
-        protocol=protocol,
-        seed=seed,
-        report=report,
-        **options,
-    )
+    options |= {"known": known or None, "candidates": candidates, "report": report}
+    result = api.load(model).evaluate(facts, test, protocol=protocol, seed=seed, **options)
     if sink.format == "jsonl":
         return sink.write_record(result)
     if sink.format == "table":
-        return sink.write_text("\n".join(_paragraphs(result)))
-    whole = {k: x for k, x in result.items() if not isinstance(x, list) and k != "method"}
-    for each in result.get("directions", []):
-        whole |= {f"{each['direction']}_{k}": x for k, x in each.items() if k != "direction"}
+        return sink.write_text(_text.evaluation(result))
+    whole = {name: result[name] for name in result if not isinstance(result[name], list)}
+    del whole["method"]  # it goes last
+    for row in result.get("directions", []):
+        whole |= {f"{row['direction']}_{name}": row[name] for name in row if name != "direction"}
     rows = result.get("relations", [whole]) if result["protocol"] == "labels" else [whole]
     frame = pl.DataFrame([{"protocol": result["protocol"], **row} for row in rows])
     return sink.write(frame.with_columns(method=pl.lit(result["method"])))
-
-
-def _paragraphs(result: dict[str, Any]) -> Iterator[str]:
-    """A row for each figure: of all queries, and then of each direction or labelled relation."""
-    import polars as pl
-
-    from ..evaluation import VERDICTS, Figure, gathered
-
-    relations, groups = result.get("relations", []), {"all": result}
-    groups |= {f"{each['direction']} queries": each for each in result.get("directions", [])}
-    if result["protocol"] == "labels" and len(relations) > 1:
-        groups |= {f"{each['relation']} tuples": each for each in relations}
-    rows = [
-        (group, name, x.value, f"{x.low:.3f} to {x.high:.3f}", x.baseline)
-        for group, fields in groups.items()
-        for name, x in gathered(fields).items()
-        if isinstance(x, Figure)
-    ]
-    yield table(
-        pl.DataFrame(rows, ["of", "figure", "value", "95% interval", "baseline"], orient="row")
-    )
-
-    others = (
-        f"{name.replace('_', ' ')} {x:.4f}"
-        if isinstance(x, float)
-        else f"{name.replace('_', ' ')} {x:,}"
-        for name, x in gathered(result).items()
-        if isinstance(x, int | float)
-    )
-    text = f"Protocol {result['protocol']}: {', '.join(others)}.\n{VERDICTS[result['verdict']]}\n"
-    weak = [repr(each["relation"]) for each in relations if each["verdict"] == "not learned"]
-    if weak and result["verdict"] == "learned":
-        named = ", ".join(weak[:_MOST_NAMED]) + ", ..." * (len(weak) > _MOST_NAMED)
-        text += f"It is not clearly better on {printable(named)}.\n"
-    yield text
-    yield result["method"] + "\n"

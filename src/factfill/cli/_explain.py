@@ -1,14 +1,11 @@
 """`factfill explain` and `factfill rules`"""
 
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from typer import Option
-
+from .. import api
 from ..errors import InputError
-from ..printing import printable
-from ._options import Common, FactFiles, ModelFile, Targets, log
+from ..progress import log
+from ._options import Asked, ClaimsFile, Common, FactFiles, ModelFile, Targets, flag
 from ._output import Output
 
 _PAGES = {".html": "html", ".htm": "html", ".txt": "table"}
@@ -20,27 +17,20 @@ def explain(
     facts: FactFiles,
     out: Output,
     common: Common,
-    query: Annotated[
-        list[str] | None,
-        Option("--query", "-q", help="Such as 'uncle(ann, bob)'. May be repeated."),
-    ] = None,
-    claims: Annotated[Path | None, Option(metavar="FILE", help="A table of claims.")] = None,
+    query: Asked = None,
+    claims: ClaimsFile = None,
 ) -> None:
-    """Show the facts that carry a claim. -o FILE.html draws them."""
+    """Show the facts that support a claim, such as -q 'uncle(ann, bob)'. -o FILE.html draws them."""
     if bool(query) == (claims is not None):
         raise InputError("Give either -q 'relation(name, name)' or --claims FILE.")
     sink, options = out.sink([model, *facts, claims], _PAGES), common.start()
-    from .. import api
+    from . import _text
 
     found = api.load(model).explain(facts, api.Queries.parse(query) if query else claims, **options)
     if sink.path and sink.format == "html":
         return found.save_page(sink.path)
     if sink.format == "table":
-        paragraphs = (
-            "\n  ".join(printable(x, one_line=True) for x in [each.title, *each.lines()])
-            for each in found
-        )
-        return sink.write_text("\n\n".join(paragraphs) + "\n")
+        return sink.write_text(_text.explanations(found))
     nested = [] if sink.format == "jsonl" else ["evidence", "chains", "against", "absent"]
     return sink.write(found.to_frame().drop(nested))
 
@@ -51,17 +41,15 @@ def rules(
     out: Output,
     common: Common,
     target: Targets = None,
-    with_facts: Annotated[
-        bool, Option("--with-facts", help="Add the facts, to make a program that runs alone.")
-    ] = False,
+    with_facts: Annotated[bool, flag("--with-facts", "Add the facts to the program.")] = False,
 ) -> None:
     """Print what the model has learned, as Datalog clauses that clingo reads."""
     sink, options = out.sink([model, *facts], _PROGRAMS), common.start()
     if with_facts and sink.format != "table":
         raise InputError(f"--with-facts applies to Datalog output, and not to {sink.format}.")
-    from .. import api
     from ..datalog import fact_text
     from ..io import read_facts
+    from . import _text
 
     loaded = api.load(model)
     given = read_facts(facts, loaded.reading(options["reading"]))
@@ -72,24 +60,5 @@ def rules(
         log.info("To count support and confidence, pass the true labels among the facts.")
     if sink.format != "table":
         return sink.write(found)
-    lines = list(program(found))
-    lines += [fact_text(relation, names) for relation, *names in given] if with_facts else []
-    return sink.write_text("\n".join(lines) + "\n")
-
-
-def program(found: Any) -> Iterator[str]:
-    """Names never stand in a comment, which they could end."""
-    for clauses in found.partition_by("relation", maintain_order=True):
-        coverage = clauses["coverage"][-1]
-        yield f"% These cover {coverage:.1%} of the model's output for their relation."
-        for row in clauses.iter_rows(named=True):
-            figures = [] if row["support"] is None else [f"support {row['support']}"]
-            figures += [
-                f"{name} {row[name]:.3f}"
-                for name in ("confidence", "agreement")
-                if row.get(name) is not None
-            ]
-            yield f"{row['rule']}  % {', '.join(figures)}"
-        yield ""
-    if not len(found):
-        yield "% No chain that the model uses makes a rule."
+    atoms = (fact_text(relation, names) + "\n" for relation, *names in given) if with_facts else ()
+    return sink.write_text([*_text.datalog(found), *atoms])

@@ -9,11 +9,13 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 from typer import Exit, Option
 
+from .. import api
 from ..files import check_output, is_stream
 from ..models import model_kinds
-from ._options import Common, FactFiles, Seed, Targets, in_panel, log
+from ..progress import log
+from ._options import Common, FactFiles, Seed, Targets, flag, model_setting, running
 
-_METAVARS = {int: "N", float: "X", str: "NAME", bool: None}
+_METAVARS = {int: "N", float: "X", str: "NAME", bool: ""}
 
 
 def fit_options() -> dict[str, Any]:
@@ -25,10 +27,8 @@ def fit_options() -> dict[str, Any]:
             for setting in fields(group):
                 declared[setting.name].setdefault(kind.name, setting)
     options = [(name, _setting_option(by_kind), None) for name, by_kind in declared.items()]
-    described = Option(
-        metavar="KIND", help=f"One of {', '.join(kinds)}. auto blends those that help."
-    )
-    return {"model": Annotated[str, described], "settings": make_dataclass("Settings", options)}
+    choice = Option(metavar="KIND", help=f"One of {', '.join(kinds)}. auto blends those that help.")
+    return {"model": Annotated[str, choice], "settings": make_dataclass("Settings", options)}
 
 
 def _setting_option(by_kind: dict[str, Field[Any]]) -> Any:
@@ -37,8 +37,8 @@ def _setting_option(by_kind: dict[str, Field[Any]]) -> Any:
     choices = f" One of {', '.join(get_args(first.type))}." * (get_origin(first.type) is Literal)
     text = f"{first.metadata.get('description', '')}{choices} For {', '.join(by_kind)}."
     kind: Any = first.type if first.type in _METAVARS else str
-    flag = "--" + first.name.replace("_", "-")
-    return Annotated[kind | None, in_panel("Model settings", text, flag, metavar=_METAVARS[kind])]
+    name = "--" + first.name.replace("_", "-")
+    return Annotated[kind | None, model_setting(text, _METAVARS[kind], name)]
 
 
 def fit(
@@ -62,24 +62,19 @@ def fit(
     ] = None,
     steps: Annotated[int | None, Option(metavar="N", help="Train for exactly N steps.")] = None,
     seed: Seed = 0,
-    inductive: Annotated[
-        bool, Option("--inductive", help="Store nothing about single entities.")
-    ] = False,
+    inductive: Annotated[bool, flag("--inductive", "Store nothing about any entity.")] = False,
     missing_share: Annotated[
         float | None,
         Option(metavar="S", help="The share of true facts that is missing; 0.1 if not given."),
     ] = None,
-    checkpoint_every: Annotated[
-        float, in_panel("Running", "Seconds between writes of MODEL.checkpoint.", metavar="SECONDS")
-    ] = 5,
+    checkpoint_every: Annotated[float, running("How often to save a checkpoint.", "SECONDS")] = 5,
 ) -> None:
     """Learn a model from facts. A fit that was interrupted or killed resumes when rerun."""
     check_output(output, [*facts, *(labels or []), valid, start])
     options = common.start()
-    from .. import api
     from ..training import ProcessGroup, discard_checkpoint
 
-    follower = ProcessGroup.launched().rank > 0
+    follower = ProcessGroup.launched().rank > 0  # only the first process reports and saves
     if follower:
         log.setLevel(logging.ERROR)
         options["quiet"] = True
@@ -117,7 +112,7 @@ def fit(
     if interrupted:
         if checkpoint and checkpoint.is_file():
             log.warning(f"Run the same command again to resume from {checkpoint}.")
-        raise Exit(130)
+        raise Exit(130)  # what shells report for Ctrl-C
 
 
 def _unused_name(output: Path) -> Path:

@@ -30,11 +30,10 @@ def _show_version(wanted: bool) -> None:
         raise Exit
 
 
-def _top(
-    version: Annotated[
-        bool, Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
+_VERSION = Option("--version", callback=_show_version, help="Show the version.", metavar="")
+
+
+def _top(version: Annotated[bool, _VERSION] = False) -> None:
     """Learn the rules behind a table of facts, and rank the facts that are missing."""
 
 

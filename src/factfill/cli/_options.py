@@ -11,27 +11,42 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from ..progress import log
+
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by `factfill fit`.")]
 FactFiles = Annotated[
-    list[Path],
-    Argument(metavar="FACTS...", help="Files of facts, or folders of tables; - is standard input."),
+    list[Path], Argument(metavar="FACTS", help="Files, or folders of tables; - is standard input.")
 ]
 Seed = Annotated[int, Option(metavar="N", help="The seed of all random choices.")]
 Targets = Annotated[
     list[str] | None, Option(metavar="RELATION", help="Only this relation. May be repeated.")
 ]
-
-
-def in_panel(panel: str, text: str, *names: str, metavar: str | None = None) -> Any:
-    return Option(*names, help=text, rich_help_panel=panel, metavar=metavar)
-
-
-Threads = Annotated[int | None, in_panel("Running", "By default, one per core.", metavar="N")]
-Cluster = Annotated[
-    str | None,
-    in_panel("Running", "Shard over the Ray cluster at this address.", metavar="ADDRESS"),
+ClaimsFile = Annotated[Path | None, Option(metavar="FILE", help="A table of claims.")]
+Asked = Annotated[
+    list[str] | None, Option("--query", "-q", metavar="TEXT", help="May be repeated.")
 ]
-Quiet = Annotated[bool, in_panel("Running", "Show no progress, and only warnings.", "--quiet")]
+Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to fill.")]
+
+
+def flag(name: str, text: str) -> Any:
+    """An option that takes no value. Without the empty metavar, Typer prints `<bool>` after it."""
+    return Option(name, help=text, metavar="")
+
+
+def _panel(title: str) -> Callable[..., Any]:
+    """A maker of options that `--help` lists under this title. A flag has no metavar."""
+    return lambda text, metavar="", *names: Option(
+        *names, help=text, metavar=metavar, rich_help_panel=title
+    )
+
+
+running, _reading = _panel("Running"), _panel("Reading")
+writing, model_setting = _panel("Output"), _panel("Model settings")
+
+Threads = Annotated[int | None, running("By default, one per core.", "N")]
+Cluster = Annotated[str | None, running("Shard over the Ray cluster at this address.", "ADDRESS")]
+Quiet = Annotated[bool, running("Show no progress, and only warnings.", "", "--quiet")]
+_Layout = Literal["triples", "relation-first"]
 
 
 @dataclass
@@ -39,45 +54,24 @@ class Reading:
     """How to read tables."""
 
     layout: Annotated[
-        Literal["triples", "relation-first"] | None,
-        in_panel("Reading", "For tables without a header."),
+        _Layout | None, _reading("Without a header: triples or relation-first.", "NAME")
     ] = None
-    columns: Annotated[
-        str | None,
-        in_panel("Reading", "Pick columns, by name or by number from 1.", metavar="A,B,C"),
-    ] = None
-    header: Annotated[
-        bool | None,
-        in_panel("Reading", "Whether the first row is a header.", "--header/--no-header"),
-    ] = None
-    encoding: Annotated[str | None, in_panel("Reading", "By default UTF-8.", metavar="NAME")] = None
-    sheet: Annotated[
-        str | None, in_panel("Reading", "Of a workbook; by default all.", metavar="NAME")
-    ] = None
-    truth: Annotated[
-        str | None,
-        in_panel("Reading", "The column that says which rows are true.", metavar="COLUMN"),
-    ] = None
-    ignore: Annotated[
-        list[str] | None, in_panel("Reading", "Leave it out. May be repeated.", metavar="COLUMN")
-    ] = None
-    drop_false: Annotated[
-        bool, in_panel("Reading", "Leave false rows out of the facts.", "--drop-false")
-    ] = False
-    comments: Annotated[
-        bool | None,
-        in_panel(
-            "Reading", "Whether a line that starts with # is one.", "--comments/--no-comments"
-        ),
-    ] = None
+    columns: Annotated[str | None, _reading("By name, or by number from 1.", "A,B,C")] = None
+    header: Annotated[bool | None, _reading("Whether the first row is a header.")] = None
+    encoding: Annotated[str | None, _reading("By default UTF-8.", "NAME")] = None
+    sheet: Annotated[str | None, _reading("Of a workbook; by default all.", "NAME")] = None
+    truth: Annotated[str | None, _reading("The column that marks true rows.", "COLUMN")] = None
+    ignore: Annotated[list[str] | None, _reading("Leave it out. May be repeated.", "COLUMN")] = None
+    drop_false: Annotated[bool, _reading("Leave false rows out.", "", "--drop-false")] = False
+    comments: Annotated[bool | None, _reading("Whether # starts a comment line.")] = None
 
-    shared = True  # no option: whether the command reads several tables
+    shared = True  # not an option: whether the command reads several tables
 
     def options(self) -> Any:
         from ..io import ReadOptions
 
         picked = None if self.columns is None else tuple(map(str.strip, self.columns.split(",")))
-        given: dict[str, Any] = {x.name: getattr(self, x.name) for x in fields(Reading)}
+        given: dict[str, Any] = {field.name: vars(self)[field.name] for field in fields(Reading)}
         given.update(columns=picked, ignore=tuple(self.ignore or ()))
         return ReadOptions(**given, shared=self.shared)
 
@@ -87,23 +81,14 @@ class Common(Reading):
     """How to read tables, and how to run."""
 
     threads: Threads = None
-    device: Annotated[Literal["auto", "cpu", "cuda"], in_panel("Running", "auto is the CPU.")] = (
-        "auto"
-    )
+    device: Annotated[Literal["auto", "cpu", "cuda"], running("auto is the CPU.", None)] = "auto"
     quiet: Quiet = False
 
     def start(self) -> dict[str, Any]:
         """Set the process up, and return these as the API's options."""
         start(self.quiet)
-        return {
-            "reading": self.options(),
-            "threads": self.threads,
-            "device": self.device,
-            "quiet": self.quiet,
-        }
-
-
-log = logging.getLogger("factfill")
+        given = {"threads": self.threads, "device": self.device, "quiet": self.quiet}
+        return {"reading": self.options(), **given}
 
 
 def start(quiet: bool) -> None:
@@ -116,8 +101,11 @@ def start(quiet: bool) -> None:
 
 
 def _count_tables(arguments: dict[str, Any]) -> int:
-    named = (x for name, x in arguments.items() if name not in ("model", "output", "report"))
-    return sum(isinstance(x, Path) for y in named for x in (y if isinstance(y, list) else [y]))
+    given = (
+        value for name, value in arguments.items() if name not in ("model", "output", "report")
+    )
+    lists = (value if isinstance(value, list) else [value] for value in given)
+    return sum(isinstance(item, Path) for items in lists for item in items)
 
 
 def with_groups(command: Callable[..., None], **annotations: Any) -> Callable[..., None]:
@@ -125,27 +113,24 @@ def with_groups(command: Callable[..., None], **annotations: Any) -> Callable[..
 
     `annotations` replace those of the command's parameters.
     """
-    parameters = {
-        name: parameter.replace(annotation=annotations.get(name, parameter.annotation))
-        for name, parameter in inspect.signature(command).parameters.items()
-    }
-    groups: dict[str, Any] = {
-        n: p.annotation for n, p in parameters.items() if is_dataclass(p.annotation)
-    }
-    flat = [p for name, p in parameters.items() if name not in groups]
-    flat += [p for group in groups.values() for p in inspect.signature(group).parameters.values()]
+    groups, shown = dict[str, Any](), list[inspect.Parameter]()
+    for name, parameter in inspect.signature(command).parameters.items():
+        if is_dataclass(annotation := annotations.get(name, parameter.annotation)):
+            groups[name] = annotation
+        else:
+            shown.append(parameter.replace(annotation=annotation))
+    shown += [p for group in groups.values() for p in inspect.signature(group).parameters.values()]
 
     @wraps(command)
     def run(**given: Any) -> None:
-        made = {
-            n: group(*(given.pop(f.name) for f in fields(group))) for n, group in groups.items()
-        }
-        for group in made.values():
-            if isinstance(group, Reading):
-                group.shared = _count_tables(given) > 1
-        command(**given, **made)
+        for name, group in groups.items():
+            given[name] = group(*(given.pop(field.name) for field in fields(group)))
+        for value in given.values():
+            if isinstance(value, Reading):
+                value.shared = _count_tables(given) > 1
+        command(**given)
 
-    keywords = [each.replace(kind=each.KEYWORD_ONLY) for each in flat]
+    keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in shown]
     run.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
-    run.__annotations__ = {each.name: each.annotation for each in flat}
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in shown}
     return run

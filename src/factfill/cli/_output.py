@@ -11,33 +11,23 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from ..errors import InputError
 from ..files import check_output, replacing
 from ..printing import printable
-from ._binary import write_parquet, write_workbook
-from ._options import in_panel
+from ._options import writing
 
 if TYPE_CHECKING:
     import polars as pl
 
-_ENDINGS = {
-    ".tsv": "tsv",
-    ".csv": "csv",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".txt": "tsv",
-    ".parquet": "parquet",
-    ".xlsx": "xlsx",
-}
-_BINARY = {"parquet": write_parquet, "xlsx": write_workbook}
+_ENDINGS = {f".{name}": name for name in ("tsv", "csv", "jsonl", "parquet", "xlsx")}
+_ENDINGS |= {".ndjson": "jsonl", ".txt": "tsv"}
+_BINARY = "parquet", "xlsx"
 
 
 @dataclass
 class Output:
     format: Annotated[
         Literal["table", "tsv", "csv", "jsonl", "parquet", "xlsx"] | None,
-        in_panel("Output", "By default a table, or what -o ends in."),
+        writing("table, tsv, csv, jsonl, parquet or xlsx. By default, what -o ends in.", "NAME"),
     ] = None
-    output: Annotated[
-        Path | None, in_panel("Output", "Write to this file.", "--output", "-o", metavar="FILE")
-    ] = None
+    output: Annotated[Path | None, writing("Write to this file.", "FILE", "--output", "-o")] = None
 
     def sink(self, inputs: Iterable[Path | None], more: dict[str, str] | None = None) -> "Sink":
         """Refuses a path that cannot be written, or that is one of the `inputs`.
@@ -68,25 +58,21 @@ class Sink:
     def write(self, frame: "pl.DataFrame") -> None:
         self.stream([frame], None)
 
-    def write_text(self, text: str) -> None:
+    def write_text(self, pieces: Iterable[str]) -> None:
         with self._open() as put:
-            put(text)
+            put("".join(pieces))
 
     def write_record(self, record: dict[str, Any]) -> None:
-        self.write_text(json.dumps(record, ensure_ascii=False) + "\n")
+        self.write_text([json.dumps(record, ensure_ascii=False), "\n"])
 
     def stream(self, frames: Iterable["pl.DataFrame"], arities: Collection[int] | None) -> int:
         """Write frames of facts of these arities as they come. Returns the number of rows."""
-        from ..io import flatten
-
-        frames = (
-            x.drop("head", "tail", strict=False) if "arguments" in x.columns else x for x in frames
-        )
-        if self.format != "jsonl":
-            frames = (flatten(x, arities) if "arguments" in x.columns else x for x in frames)
+        frames = (self._shaped(frame, arities) for frame in frames)
         if self.path and self.format in _BINARY:
+            from ._binary import write_parquet, write_workbook
+
             with replacing(self.path) as new:
-                return _BINARY[self.format](frames, new)
+                return (write_parquet if self.format == "parquet" else write_workbook)(frames, new)
         count, last = 0, None
         with self._open() as put:
             for last in frames:
@@ -97,8 +83,19 @@ class Sink:
                 put(self._render(last, header=True))
         return count
 
+    def _shaped(self, frame: "pl.DataFrame", arities: Collection[int] | None) -> "pl.DataFrame":
+        """JSON keeps a fact's arguments as one list. The other formats give each a column."""
+        from ..io import flatten
+
+        if "arguments" not in frame.columns:
+            return frame
+        if self.format == "jsonl":
+            return frame.drop("head", "tail", strict=False)
+        return flatten(frame, arities)
+
     def _render(self, frame: "pl.DataFrame", *, header: bool) -> str:
         from ..io import delimited
+        from ._text import table
 
         if self.format == "jsonl":
             return frame.write_ndjson()
@@ -115,25 +112,3 @@ class Sink:
         else:
             with replacing(self.path) as new, new.open("w", encoding="utf-8", newline="") as file:
                 yield file.write
-
-
-def table(frame: "pl.DataFrame") -> str:
-    from rich.cells import cell_len
-
-    columns = []
-    for column in frame:
-        cells = [column.name, *map(_cell, column)]
-        lengths = list(map(cell_len, cells))
-        widest = min(max(lengths), 60)
-        pads = (" " * (widest - length) for length in lengths)
-        right = column.dtype.is_numeric()
-        columns.append([p + c if right else c + p for c, p in zip(cells, pads, strict=True)])
-    return "".join("  ".join(row).rstrip() + "\n" for row in zip(*columns, strict=True))
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, float):
-        return f"{value:.1e}" if 0 < value < 5e-4 else f"{value:.4f}"
-    return "" if value is None else printable(str(value), one_line=True)

@@ -8,8 +8,8 @@ import numpy as np
 from ..inference import CountRanker
 from ..sampling import corrupt
 from ..store import ABSENT, Claims, Facts
+from ._classification import Confusion, average_precision
 from ._figures import Assessment, Figure, gain_is_clear, share_interval, verdict_of
-from ._labelled import Confusion, average_precision
 
 CLASSIFYING = (
     "Each test row is scored as a claim, and is taken to hold if its probability is at least 0.5. "
@@ -63,27 +63,27 @@ class ScoredClaims(NamedTuple):
         return ScoredClaims(np.arange(scores.shape[1]) < len(true.relation), *scores)
 
     def assess(self, trapezoid: bool = False) -> Assessment:
-        """By AUC-PR."""
-        area, usual = (self._area(each, trapezoid) for each in (self.score, self.baseline))
+        """The AUC-PR, and whether it is clearly above the baseline's."""
+        area, baseline = self._area(self.score, trapezoid), self._area(self.baseline, trapezoid)
         cases = int(self.true.sum())
-        figure = Figure(area, *share_interval(area, cases), usual)
-        gains = self._beaten(self.score) - self._beaten(self.baseline)
-        better = figure.low > usual and gain_is_clear(gains, np.arange(cases))
+        figure = Figure(area, *share_interval(area, cases), baseline)
+        gains = self._share_beaten(self.score) - self._share_beaten(self.baseline)
+        better = figure.low > baseline and gain_is_clear(gains, np.arange(cases))
         return Assessment(figure, verdict_of(better, min(cases, len(self.true) - cases)), cases)
 
-    def confusion(self, taken: np.ndarray) -> Confusion:
-        masks = self.true, ~self.true, taken & self.true, taken & ~self.true
+    def confusion(self, predicted: np.ndarray) -> Confusion:
+        masks = self.true, ~self.true, predicted & self.true, predicted & ~self.true
         return Confusion(*(int(mask.sum()) for mask in masks))
 
-    def tuned(self, rng: np.random.Generator) -> np.ndarray:
-        """A mask of the claims that reach the most accurate threshold for the other half."""
-        half, taken = rng.permutation(len(self.true)) % 2 > 0, np.empty(len(self.true), bool)
-        worth = np.where(self.true, 1 / self.true.sum(), -1 / max(1, (~self.true).sum()))
-        for own in (half, ~half):
-            levels, level = np.unique(np.append(self.score[~own], np.inf), return_inverse=True)
-            at_or_above = np.bincount(level, np.append(worth[~own], 0))[::-1].cumsum()[::-1]
-            taken[own] = self.score[own] >= levels[at_or_above.argmax()]
-        return taken
+    def tuned_predictions(self, rng: np.random.Generator) -> np.ndarray:
+        """Each half of the claims is predicted at the threshold that is best for the other half."""
+        half, predicted = rng.permutation(len(self.true)) % 2 > 0, np.empty(len(self.true), bool)
+        gain = np.where(self.true, 1 / self.true.sum(), -1 / max(1, (~self.true).sum()))
+        for fold in (half, ~half):
+            levels, level = np.unique(np.append(self.score[~fold], np.inf), return_inverse=True)
+            at_or_above = np.bincount(level, np.append(gain[~fold], 0))[::-1].cumsum()[::-1]
+            predicted[fold] = self.score[fold] >= levels[at_or_above.argmax()]
+        return predicted
 
     def _area(self, score: np.ndarray, trapezoid: bool) -> float:
         if not trapezoid:
@@ -94,16 +94,17 @@ class ScoredClaims(NamedTuple):
         precision, recall, _ = metrics.precision_recall_curve(self.true, rank)
         return float(metrics.auc(recall, precision))
 
-    def _beaten(self, score: np.ndarray) -> np.ndarray:
+    def _share_beaten(self, score: np.ndarray) -> np.ndarray:
         """For each true claim, the share of the false ones that it outscores. Ties count half."""
-        false, own = np.sort(score[~self.true]), score[self.true]
-        return (false.searchsorted(own) + false.searchsorted(own, "right")) / 2 / max(1, len(false))
+        false, true = np.sort(score[~self.true]), score[self.true]
+        beaten = (false.searchsorted(true) + false.searchsorted(true, "right")) / 2
+        return beaten / max(1, len(false))
 
 
 def negatives(
     facts: Facts, true: Claims, protocol: AucProtocol, rng: np.random.Generator
 ) -> Claims:
-    """One for each claim. A claim of an ABSENT relation stands for its own."""
+    """A false claim for each true one. A claim of an ABSENT relation is its own negative."""
     seen = true.relation != ABSENT
     false = corrupt(facts, true.take(seen), rng, every=protocol.every)
     return Claims.joined([false, true.take(~seen)])

@@ -7,16 +7,11 @@ import numpy as np
 
 Verdict = Literal["learned", "not learned", "too little to tell"]
 
-_Z = 1.96
-"""Standard errors on either side of a 95% interval."""
-FEWEST_TO_TELL = 10
-"""With fewer cases, even a perfect score comes about by luck too often."""
-_FEWEST_TO_DENY = 30
-"""With fewer cases, a model that has learned a good deal may still fail to show it."""
-_Z_OF_A_GAIN = 3.0
-"""More than `_Z`, because the best of many tries is chosen on the same cases."""
-_LEAST_GAIN = 0.005
-"""A smaller gain is of no use, however many cases show it."""
+_Z = 1.96  # standard errors on either side of a 95% interval
+FEWEST_TO_TELL = 10  # with fewer cases, even a perfect score comes about by luck too often
+_FEWEST_TO_DENY = 30  # with fewer, a model that has learned a good deal may fail to show it
+Z_OF_A_GAIN = 3.0  # more than `_Z`, because the best of many tries is chosen on the same cases
+_LEAST_GAIN = 0.005  # a smaller gain is of no use, however many cases show it
 
 
 class Figure(NamedTuple):
@@ -52,15 +47,15 @@ def flat(figures: Mapping[str, Figure]) -> dict[str, float]:
     }
 
 
-def gathered(fields: Mapping[str, Any]) -> dict[str, Any]:
+def unflatten(fields: Mapping[str, Any]) -> dict[str, Any]:
     """The reverse of `flat`, for showing a result. Other fields stay, apart from lists."""
     names = [name for name in fields if f"{name}_low" in fields]
     figures = {name: Figure(*(fields[name + ending] for ending in _ENDINGS)) for name in names}
-    taken = flat(figures)
+    used = flat(figures)
     return {
         name: figures.get(name, value)
         for name, value in fields.items()
-        if name in figures or not (isinstance(value, list) or name in taken)
+        if name in figures or not (isinstance(value, list) or name in used)
     }
 
 
@@ -68,9 +63,9 @@ def share_interval(share: float, cases: float) -> tuple[float, float]:
     """Wilson's interval for a share of independent cases. With no cases, it is 0 to 1."""
     if not cases:
         return 0.0, 1.0
-    pull = _Z**2 / cases
-    centre, reach = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    low, high = (centre - reach) / (1 + pull), (centre + reach) / (1 + pull)
+    prior = _Z**2 / cases
+    centre, radius = share + prior / 2, np.sqrt(prior * share * (1 - share) + prior**2 / 4)
+    low, high = np.array([centre - radius, centre + radius]) / (1 + prior)
     return float(np.clip(low, 0, share)), float(np.clip(high, share, 1))
 
 
@@ -91,7 +86,7 @@ def mean_interval(values: np.ndarray, cluster: np.ndarray) -> tuple[float, float
 def gain_is_clear(gains: np.ndarray, cluster: np.ndarray) -> bool:
     """Whether a model's gains over a baseline, case by case, are beyond chance."""
     mean, error = _mean_and_error(gains, cluster)
-    return mean - _Z_OF_A_GAIN * error > _LEAST_GAIN
+    return mean - Z_OF_A_GAIN * error > _LEAST_GAIN
 
 
 def _mean_and_error(values: np.ndarray, cluster: np.ndarray) -> tuple[float, float]:

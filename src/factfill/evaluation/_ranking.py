@@ -1,11 +1,10 @@
-"""Filtered ranking of held-out facts."""
+"""Filtered ranking of held-out facts, and the metrics of ranks and of calibration."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from ..inference import AnswerProbabilities, Logits, Ranker, Scorer, rank_in_batches, top_answers
 from ..kernels import number_rows
@@ -19,46 +18,49 @@ RANKING = (
     "chance of being among the test facts or the known ones. A query that many test facts share "
     "counts about once. Its baseline is what exact probabilities would show by chance."
 )
-_RESAMPLES = 200
-"""Enough to place the ends of an interval within a tenth of its width."""
+_RESAMPLES = 200  # enough to place the ends of an interval within a tenth of its width
+_BINS = 10  # of probability, as is baseline for calibration error
 
 
-def _merits(ranks: np.ndarray) -> dict[str, np.ndarray]:
+def _per_query(ranks: np.ndarray) -> dict[str, np.ndarray]:
+    """Each ranking metric is the mean of a value from 0 to 1 for each query."""
     return {"mrr": 1 / ranks, **{f"hits@{k}": 1.0 * (ranks <= k) for k in (1, 3, 10)}}
 
 
 def ranking_metrics(ranks: np.ndarray) -> dict[str, float]:
     """Mean reciprocal rank and hits. A miss has an infinite rank."""
-    return {name: float(each.mean()) for name, each in _merits(ranks).items()}
+    return {name: float(values.mean()) for name, values in _per_query(ranks).items()}
 
 
-def ranking_figures(ranks: np.ndarray, baseline: np.ndarray, fact: np.ndarray) -> dict[str, Figure]:
-    """The metrics, beside those of the baseline's ranks. `fact` numbers each query's test fact."""
-    fact, usual = np.unique(fact, return_inverse=True)[1], ranking_metrics(baseline)
-    return {
-        name: Figure(float(each.mean()), *mean_interval(each, fact), usual[name])
-        for name, each in _merits(ranks).items()
+def ranking_figures(
+    ranks: np.ndarray, baseline: np.ndarray, fact: np.ndarray
+) -> tuple[dict[str, Figure], Assessment]:
+    """All metrics, and the verdict on the MRR. `fact` numbers each query's test fact."""
+    (facts, fact), baselines = np.unique(fact, return_inverse=True), ranking_metrics(baseline)
+    figures = {
+        name: Figure(float(values.mean()), *mean_interval(values, fact), baselines[name])
+        for name, values in _per_query(ranks).items()
     }
+    verdict = verdict_of(gain_is_clear(1 / ranks - 1 / baseline, fact), len(facts))
+    return figures, Assessment(figures["mrr"], verdict, len(facts))
 
 
 def assess_ranks(ranks: np.ndarray, baseline: np.ndarray, fact: np.ndarray) -> Assessment:
-    facts, fact = np.unique(fact, return_inverse=True)
-    verdict = verdict_of(gain_is_clear(1 / ranks - 1 / baseline, fact), len(facts))
-    return Assessment(ranking_figures(ranks, baseline, fact)["mrr"], verdict, len(facts))
+    return ranking_figures(ranks, baseline, fact)[1]
 
 
 def reliability(
     probability: np.ndarray, right: np.ndarray, weight: np.ndarray | None = None
 ) -> list[dict[str, float]]:
-    """For each tenth of the range that is used: its mean probability, share right, and count."""
-    tenth, weight = _tenth(probability), np.ones(len(right)) if weight is None else weight
+    """For each bin that is not empty: its mean probability, share right, and count."""
+    bins, weight = _bin(probability), np.ones(len(right)) if weight is None else weight
     return [
         {
-            "probability": float(np.average(probability[m], weights=weight[m])),
-            "right": float(np.average(right[m], weights=weight[m])),
-            "count": int(m.sum()),
+            "probability": float(np.average(probability[inside], weights=weight[inside])),
+            "right": float(np.average(right[inside], weights=weight[inside])),
+            "count": int(inside.sum()),
         }
-        for m in (tenth == each for each in np.unique(tenth))
+        for inside in (bins == number for number in np.unique(bins))
     ]
 
 
@@ -75,16 +77,16 @@ def calibration_figure(probability: np.ndarray, right: np.ndarray, weight: np.nd
     weight = weight / (weight.sum() or 1)
     miss = weight * (probability - right)
     terms = miss, miss**2, weight**2 * probability * (1 - probability)
-    gap, variance, by_chance = (np.bincount(_tenth(probability), each, 10) for each in terms)
-    error, draws = np.abs(gap).sum(), np.random.default_rng(0).normal(size=(_RESAMPLES, 10))
+    gap, variance, by_chance = (np.bincount(_bin(probability), term, _BINS) for term in terms)
+    error, draws = np.abs(gap).sum(), np.random.default_rng(0).normal(size=(_RESAMPLES, _BINS))
     errors = np.abs(gap + draws * variance**0.5).sum(axis=1)
     low, high = np.clip(error + np.quantile(errors, [0.025, 0.975]) - np.median(errors), 0, 1)
-    usual = np.abs(draws * by_chance**0.5).sum(axis=1).mean()
-    return Figure(*map(float, (error, low, high, usual)))
+    baseline = np.abs(draws * by_chance**0.5).sum(axis=1).mean()
+    return Figure(*map(float, (error, low, high, baseline)))
 
 
-def _tenth(probability: np.ndarray) -> np.ndarray:
-    return np.minimum((probability * 10).astype(int), 9)
+def _bin(probability: np.ndarray) -> np.ndarray:
+    return np.minimum((probability * _BINS).astype(int), _BINS - 1)
 
 
 class Ranked(NamedTuple):
@@ -102,17 +104,14 @@ class HeldOut:
 
     queries: EncodedQueries
     known: Lists  # true answers that are not in the graph
-    hidden: Lists  # a test fact that is also in the graph is hidden from its own queries
+    hidden: Lists  # a test fact that is also in the graph is hidden from its right queries
 
     @staticmethod
     def prepare(graph: Facts, test: Facts, known: Facts | None = None) -> "HeldOut":
         """Entities are matched by name. Facts of relations that the graph lacks are left out."""
         schema = graph.schema
-        if known is None:
-            known = test
-        else:
-            known = Facts.from_rows(pl.concat([_in_frame(test, graph), _in_frame(known, graph)]))
-        test, known = test.aligned(schema), known.aligned(schema)
+        test = test.aligned(schema)
+        known = test if known is None else test.joined(known.aligned(schema)).aligned(schema)
 
         claims = test.claims()
         claim, queries = claims.queries(schema)
@@ -131,15 +130,15 @@ class HeldOut:
         return HeldOut(self.queries.take(which), self.known.take(which), self.hidden.take(which))
 
     def facts(self, schema: Schema) -> np.ndarray:
-        """A number for each query, which those of one test fact share."""
+        """A number for each query, shared by the queries of one test fact."""
         slot, arguments = self.queries
         return number_rows(np.column_stack([schema.slot_relation[slot], arguments]))[1]
 
     def expected_repeats(self, graph: Facts) -> np.ndarray:
-        """How often each query can be expected among these, from the answers that it is given.
+        """How often each query is expected to occur here, judging by its answers in the graph.
 
-        A hub's query comes up for each of its test facts, though its top answer is a single case.
-        Dividing by the real number of repeats would favour queries that happen to lack little.
+        `lives_in(?, Oslo)` occurs once for each test fact about Oslo, with one and the same top
+        answer. Weighting by the actual count would favour queries that happen to lack few answers.
         """
         relation = graph.schema.slot_relation[self.queries.slot]
         given = np.bincount(graph.relation, minlength=len(graph.schema.names)) * graph.schema.arity
@@ -149,9 +148,8 @@ class HeldOut:
     def logits(self, ranker: Ranker) -> Iterator[tuple[np.ndarray, Logits, np.ndarray]]:
         """Batches of (indexes of queries, filtered logits, right answers)."""
         answers = self.queries.answers(ranker.facts.schema)
-        for batch, logits in rank_in_batches(
-            ranker, self.queries, hidden=self.hidden, known=self.known
-        ):
+        batches = rank_in_batches(ranker, self.queries, hidden=self.hidden, known=self.known)
+        for batch, logits in batches:
             yield batch, logits, answers[batch]
 
     def ranks(self, ranker: Ranker, allowed: np.ndarray | None = None) -> np.ndarray:
@@ -165,21 +163,15 @@ class HeldOut:
         return ranking_metrics(self.ranks(ranker))["mrr"]
 
     def rank_and_predict(self, scorer: Scorer, allowed: np.ndarray | None = None) -> Ranked:
-        """`predict` does not know the other test facts, so its top answer is right if it is any."""
+        """The top answer is unfiltered, as in `predict`, and is right if it is any true answer."""
         ranker = scorer.constrained
         count, answers = len(self), self.queries.answers(ranker.facts.schema)
         rank, top, chances = np.empty(count), np.full(count, ABSENT), np.zeros((4, count))
         for batch, logits in rank_in_batches(ranker, self.queries, hidden=self.hidden):
-            own = answers[batch]
-            rank[batch] = logits.without(self.known.take(batch), own).ranks(own, allowed)
+            right = answers[batch]
+            rank[batch] = logits.without(self.known.take(batch), right).ranks(right, allowed)
             query, entity, logit = top_answers(logits, 1, allowed)
             top[batch[query]], queries = entity, self.queries.take(batch)
             chances[:, batch[query]] = scorer.answers(queries, logits, query, logit)
-        return Ranked(
-            rank, top, AnswerProbabilities(*chances), self.known.contains(np.arange(count), top)
-        )
-
-
-def _in_frame(facts: Facts, graph: Facts) -> pl.DataFrame:
-    facts.aligned(graph.schema)  # refuses a relation whose arity differs
-    return facts.to_frame()
+        is_known = self.known.contains(np.arange(count), top)
+        return Ranked(rank, top, AnswerProbabilities(*chances), is_known)

@@ -3,5 +3,6 @@
 from ._evidence import Evidence, ranking_evidence
 from ._explanation import Explanation, Explanations
 from ._imitation import Imitator
+from ._notation import split_reasons
 from ._pages import evaluation_page, figures_html
 from ._rules import lifted_rules

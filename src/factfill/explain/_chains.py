@@ -15,14 +15,15 @@ from ..store import Facts
 Chain = tuple[int, ...]
 """The ids of facts, in order along a path."""
 
-_MOST_STEPS = 200
-_BRANCHES = 6
-_MOST_USED = 6
-_MOST_SHORT = 100
-_MOST_LINKS = 2000
-"""Of each entity, that the search for short chains follows."""
-_MOST_WALKED = 200_000
-"""Links, in one search. Beside hubs, nearly all ways may be dead ends."""
+# Round limits on work. Lower ones miss chains, and higher ones make a claim beside a hub slow.
+_MOST_STEPS = 200  # partial chains that `used_chains` takes from its queue
+_BRANCHES = 6  # messages that it follows back from one entity
+_MOST_USED = 6  # chains that it gives: one more than an explanation shows
+_MOST_SHORT = 100  # chains, and proofs, that `short_proofs` gives
+_MOST_LINKS = 2000  # links that it follows from one entity
+_MOST_WALKED = 200_000  # links in one search; beside a hub, nearly all lead to dead ends
+_MOST_FRONTIER = 40_000  # entities at one distance from the goal
+_INHIBITION = 0.25  # a message can matter by ruling others out, but should lose to one in favour
 
 
 def used_chains(
@@ -30,37 +31,31 @@ def used_chains(
 ) -> Iterator[tuple[Chain, float]]:
     """The chains that raise one query's answer the most, each with its part of the logit.
 
-    From the answer back to an anchor, a fact gets the share that its messages have in the effect
-    of all that their receiver got in time.
+    The search is best-first, from the answer back to an anchor. At each entity, a chain's part is
+    divided among the messages that arrived in earlier layers, in proportion to their effects.
     """
     queue: list[tuple[float, Chain, tuple[int, ...], int]] = [(-np.inf, (), (answer,), 1 << 30)]
     found = 0
     for _ in range(_MOST_STEPS):
         if not queue or found == _MOST_USED:
             return
-        lost, chain, entities, before = heapq.heappop(queue)
+        priority, chain, entities, before = heapq.heappop(queue)
         if chain and entities[-1] in anchors:
             found += 1
-            yield chain[::-1], -lost
+            yield chain[::-1], -priority
             continue
         at = np.flatnonzero((trace.target == entities[-1]) & (trace.layer < before))
         effects, latest = defaultdict[tuple[int, int], float](float), {}
-        for layer, source, _, fact, effect in zip(
-            *(x[at].tolist() for x in trace[1:]), strict=True
-        ):
+        messages = zip(*(column[at].tolist() for column in trace[1:]), strict=True)
+        for layer, source, _, fact, effect in messages:
             if fact not in chain and (source not in entities or source in anchors):
-                # Further from the answer, a message may also matter by what it rules out.
-                effects[source, fact] += max(effect, -effect / 4) if chain else effect
+                effects[source, fact] += max(effect, -_INHIBITION * effect) if chain else effect
                 latest[source, fact] = layer
-        total = sum(max(0, each) for each in effects.values())
-        for (source, fact), effect in heapq.nlargest(
-            _BRANCHES, effects.items(), key=lambda x: x[1]
-        ):
-            if effect > 0:
-                value = lost * effect / total if chain else -effect
-                heapq.heappush(
-                    queue, (value, (*chain, fact), (*entities, source), latest[source, fact])
-                )
+        total = sum(max(0, effect) for effect in effects.values())
+        for source, fact in heapq.nlargest(_BRANCHES, effects, key=effects.__getitem__):
+            if (effect := effects[source, fact]) > 0:
+                longer = (*chain, fact), (*entities, source), latest[source, fact]
+                heapq.heappush(queue, (priority * effect / total if chain else -effect, *longer))
 
 
 def short_proofs(
@@ -68,27 +63,37 @@ def short_proofs(
 ) -> list[tuple[Chain, ...]]:
     """Ways to join each argument to an earlier one by a chain of at most `length` facts.
 
-    For a single entity, they are the chains that start from it.
+    For a single entity, they are the chains that start from it. None uses the fact `hidden`.
     """
     entities = list(dict.fromkeys(arguments))
     if len(entities) == 1:
         return [(chain,) for chain in _short_chains(facts, entities, None, length, hidden)]
-    choices = []
-    for i in range(1, len(entities)):
-        distance = _distances(facts, entities[i], length - 1)
-        choices.append(
-            sorted(_short_chains(facts, entities[:i], distance, length, hidden), key=len)
-        )
+    choices = [
+        sorted(_short_chains(facts, entities[:i], entities[i], length, hidden), key=len)
+        for i in range(1, len(entities))
+    ]
     return list(islice(product(*choices), _MOST_SHORT))
 
 
 def _short_chains(
-    facts: Facts, starts: list[int], distance: dict[int, int] | None, length: int, hidden: int
+    facts: Facts, starts: list[int], goal: int | None, length: int, hidden: int
 ) -> list[Chain]:
-    effort, found = StepBudget(_MOST_WALKED), list[Chain]()
-    walks = (w for e in starts for w in _walks(facts, (e,), (), distance, length, hidden, effort))
-    with suppress(TooCostly):
-        found += islice(walks, _MOST_SHORT)  # keeps those that came before the effort ran out
+    """Paths that repeat no entity, and end at `goal` or, without one, anywhere."""
+    distance = {} if goal is None else _distances(facts, goal, length - 1)
+    budget, found = StepBudget(_MOST_WALKED), list[Chain]()
+
+    def extend(entities: tuple[int, ...], chain: Chain) -> Iterator[Chain]:
+        if chain and goal in (None, entities[-1]):
+            yield chain
+        if (left := length - len(chain)) and entities[-1] != goal:
+            for fact, other in _links(facts, entities[-1]):
+                budget.spend(1)
+                near = goal is None or distance.get(other, left) < left
+                if near and other not in entities and fact != hidden and fact not in chain:
+                    yield from extend((*entities, other), (*chain, fact))
+
+    with suppress(TooCostly):  # the chains that came before the budget ran out are kept
+        found += islice((chain for start in starts for chain in extend((start,), ())), _MOST_SHORT)
     return found
 
 
@@ -102,31 +107,8 @@ def _links(facts: Facts, entity: int) -> Iterator[tuple[int, int]]:
 def _distances(facts: Facts, goal: int, most: int) -> dict[int, int]:
     distance, frontier = {goal: 0}, [goal]
     for step in range(1, most + 1):
-        links = islice((x for entity in frontier for x in _links(facts, entity)), _MOST_WALKED)
+        links = islice((link for near in frontier for link in _links(facts, near)), _MOST_WALKED)
         new = (other for _, other in links if other not in distance)
-        frontier = list(dict.fromkeys(islice(new, 20 * _MOST_LINKS)))
+        frontier = list(dict.fromkeys(islice(new, _MOST_FRONTIER)))
         distance.update(dict.fromkeys(frontier, step))
     return distance
-
-
-def _walks(
-    facts: Facts,
-    entities: tuple[int, ...],
-    chain: Chain,
-    distance: dict[int, int] | None,
-    left: int,
-    hidden: int,
-    effort: StepBudget,
-) -> Iterator[Chain]:
-    """Paths that repeat no entity, and end at the goal of `distance` or, without it, anywhere."""
-    arrived = bool(chain) and (distance is None or distance[entities[-1]] == 0)
-    if arrived:
-        yield chain
-    if left and (distance is None or not arrived):
-        for fact, other in _links(facts, entities[-1]):
-            effort.spend(1)
-            near = distance is None or distance.get(other, left) < left
-            if near and other not in entities and fact != hidden and fact not in chain:
-                yield from _walks(
-                    facts, (*entities, other), (*chain, fact), distance, left - 1, hidden, effort
-                )

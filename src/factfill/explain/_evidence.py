@@ -1,9 +1,9 @@
-"""Evidence and rules of a model that was fitted to incomplete facts."""
+"""The evidence for the claims of a model that was fitted to incomplete facts."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, compress
 
 import numpy as np
 
@@ -13,15 +13,13 @@ from ..kernels.anchored import Trace
 from ..store import ABSENT, Claims, EncodedQueries, Facts, Lists, Schema
 from ._chains import Chain, short_proofs, used_chains
 
-MOST_FACTS = 10
-_MOST_CHAINS = 5
-_LEAST_SHARE = 0.05
-"""Of the best chain's part of the logit."""
-_ENOUGH = 0.8
-"""The share of the whole fall in the score that the chains which are shown have to cause."""
-_DECISIVE = 1.0
-"""A change in the log-odds."""
-_BATCH = 32
+_MOST_FACTS, _MOST_CHAINS, _MOST_AGAINST = 10, 5, 2  # more would not be read, or fit a picture
+_LEAST_SHARE = 0.05  # of the best chain's part of the logit; a weaker chain is only clutter
+_ENOUGH = 0.8  # of the largest fall in the score; at 1, chains that add next to nothing are shown
+_DECISIVE = 1.0  # a change in log-odds that a reader would notice, as from 50% to 27%
+_HARMFUL = -0.1  # a message that lowers the logit by less is not worth scoring the claim again
+_LONGEST_GUESS = 3  # facts in a chain, if the model has no trace; longer ones join almost any pair
+_BATCH = 32  # claims or queries at a time, which bounds the memory of their messages and logits
 
 
 @dataclass
@@ -30,7 +28,7 @@ class Evidence:
 
     basis: str  # one of those in docs/explaining.md
     chains: list[Chain] = field(default_factory=list)
-    further: list[int] = field(default_factory=list)  # other facts that it takes
+    further: list[int] = field(default_factory=list)  # facts that the clause needs besides
     against: list[int] = field(default_factory=list)  # facts without which it would be likelier
     absent: list[tuple[int, list[int]]] = field(default_factory=list)  # what must not hold
     clause: Clause | None = None
@@ -38,23 +36,22 @@ class Evidence:
 
     @property
     def facts(self) -> list[int]:
-        return list(
-            dict.fromkeys([*(fact for chain in self.chains for fact in chain), *self.further])
-        )
+        in_chains = [fact for chain in self.chains for fact in chain]
+        return list(dict.fromkeys(in_chains + self.further))
 
 
 def ranking_evidence(scorer: Scorer, claims: Claims, score: np.ndarray) -> Iterator[Evidence]:
     """For each claim: the constraint that it breaks or, if there is none, its chains."""
     objections = list(_broken_constraints(scorer.constraints, claims))
     allowed = np.flatnonzero([objection is None for objection in objections])
-    chains = iter(_chain_evidence(scorer, claims.take(allowed), score[allowed]))
-    return (objection or next(chains) for objection in objections)
+    chains = _chain_evidence(scorer, claims.take(allowed), score[allowed])
+    return iter([objection or next(chains) for objection in objections])
 
 
 def _broken_constraints(constraints: Constraints, claims: Claims) -> Iterator[Evidence | None]:
     """For each claim, the constraint that holds its probability down, if one does."""
     facts, ceilings = constraints.facts, constraints.ceilings(claims)
-    own = facts.find(claims)
+    claim_ids = facts.find(claims)
     for i, by_constraint in enumerate(np.stack(ceilings, axis=1)):
         which, position = np.unravel_index(by_constraint.argmin(), by_constraint.shape)
         evidence = Evidence(ceilings._fields[which])
@@ -62,43 +59,36 @@ def _broken_constraints(constraints: Constraints, claims: Claims) -> Iterator[Ev
             question = claims.take([i]).asking(facts.schema, np.array([position]))
             query, entity = facts.answers(question).pairs()
             given = facts.find(question.take(query).answered(facts.schema, entity))
-            evidence.against = given[given != own[i]][:MOST_FACTS].tolist()
+            evidence.against = given[given != claim_ids[i]][:_MOST_FACTS].tolist()
         yield evidence if by_constraint.min() < 1 else None
 
 
-def _chain_evidence(scorer: Scorer, claims: Claims, score: np.ndarray) -> list[Evidence]:
+def _chain_evidence(scorer: Scorer, claims: Claims, score: np.ndarray) -> Iterator[Evidence]:
     """Chains are proposed by the network's gradient, and kept if taking them away has an effect."""
     ranker = scorer.ranker
     proposed = list(_propose(ranker, claims))
-    trials = [
+    trials = [  # to remove: the best chain, the best two and so on; then each opposing fact
         [*accumulate(map(list, chains)), *([fact] for fact in against)]
         for chains, against in proposed
     ]
     owner = np.repeat(np.arange(len(trials)), list(map(len, trials)))
     removed = Lists.of([sorted(set(ids)) for per_claim in trials for ids in per_claim])
     scores = scorer.log_odds_without(claims.take(owner), removed)
-    result = []
-    for i, (sources, (chains, against)) in enumerate(
-        zip(_sources(ranker, claims), proposed, strict=True)
-    ):
-        without, lifted = np.split(scores[owner == i], [len(chains)])
+    for i, added in enumerate(_contributions(ranker, claims)):
+        chains, against = proposed[i]
+        without, unopposed = np.split(scores[owner == i], [len(chains)])
         fall = score[i] - without
         count = int(np.argmax(fall >= _ENOUGH * fall.max())) + 1 if fall.max(initial=0) > 0 else 0
         if not count:
-            sources.pop("chain", None)
+            added.pop("chain", None)
         decisive = count and fall[count - 1] >= _DECISIVE
-        basis = "chain" if decisive else max(sources, key=sources.__getitem__)
-        evidence = Evidence(
-            basis,
+        yield Evidence(
+            "chain" if decisive else max(added, key=added.__getitem__),
             chains[:count],
+            against=list(compress(against, unopposed - score[i] >= _DECISIVE)),
+            clause=next(_clauses(ranker.facts, claims.take([i]), chains[:count]), None),
             probability_without=float(sigmoid(without)[count - 1]) if count else None,
         )
-        evidence.against = [
-            f for f, x in zip(against, lifted, strict=True) if x - score[i] >= _DECISIVE
-        ]
-        evidence.clause = next(_clauses(ranker.facts, claims.take([i]), evidence.chains), None)
-        result.append(evidence)
-    return result
 
 
 def lift_rules(ranker: FittedRanker, claims: Claims) -> Counter[Clause]:
@@ -130,8 +120,9 @@ def _propose(ranker: FittedRanker, claims: Claims) -> Iterator[tuple[list[Chain]
             if trace is not None:
                 yield _from_messages(facts.schema, trace, queries, np.flatnonzero(claim == i))
             elif ranker.reads_facts:
-                proofs = short_proofs(facts, [e for e in row if e != ABSENT], 3, int(ids[i]))
-                yield _within_limits({c: 1 / len(c) for proof in proofs for c in proof}), []
+                arguments = [entity for entity in row if entity != ABSENT]
+                proofs = short_proofs(facts, arguments, _LONGEST_GUESS, int(ids[i]))
+                yield _best_chains({c: 1 / len(c) for proof in proofs for c in proof}), []
             else:
                 yield [], []
 
@@ -140,39 +131,34 @@ def _from_messages(
     schema: Schema, trace: Trace, queries: EncodedQueries, directions: np.ndarray
 ) -> tuple[list[Chain], list[int]]:
     """As `_propose`, for the claim whose directions are the queries with these indexes."""
-    worth, harm = defaultdict[Chain, float](float), defaultdict[int, float](float)
+    strength, harm = defaultdict[Chain, float](float), defaultdict[int, float](float)
     for query in directions.tolist():
         span = slice(*trace.query.searchsorted([query, query + 1]))
         messages = Trace(*(column[span] for column in trace))
-        anchors, asked = (
-            queries.arguments[query].tolist(),
-            schema.slot_position[queries.slot[query]],
-        )
+        anchors = queries.arguments[query].tolist()
+        asked = schema.slot_position[queries.slot[query]]
         answer = anchors.pop(asked)
         for chain, value in used_chains(messages, anchors, answer):
-            worth[chain if asked else chain[::-1]] += value
-        for at in np.flatnonzero((messages.target == answer) & (messages.effect < -0.1)).tolist():
+            strength[chain if asked else chain[::-1]] += value
+        for at in np.flatnonzero((messages.target == answer) & (messages.effect < _HARMFUL)):
             harm[int(messages.fact[at])] += float(messages.effect[at])
-    chains = _within_limits(worth)
-    used = {fact for chain in chains for fact in chain}
-    return chains, [fact for fact in sorted(harm, key=harm.__getitem__) if fact not in used][:2]
+    chains = _best_chains(strength)
+    unused = [fact for fact in harm if not any(fact in chain for chain in chains)]
+    return chains, sorted(unused, key=harm.__getitem__)[:_MOST_AGAINST]
 
 
-def _within_limits(worth: dict[Chain, float]) -> list[Chain]:
+def _best_chains(strength: dict[Chain, float]) -> list[Chain]:
+    """The strongest chains that each add a fact, as far as an explanation has room for them."""
     chains, used = list[Chain](), set[int]()
-    for chain in sorted(worth, key=lambda each: -worth[each]):
-        strong = not chains or worth[chain] >= _LEAST_SHARE * worth[chains[0]]
-        if (
-            strong
-            and len(chains) < _MOST_CHAINS
-            and len(used) < len(used | set(chain)) <= MOST_FACTS
-        ):
+    for chain in sorted(strength, key=strength.__getitem__, reverse=True):
+        strong = not chains or strength[chain] >= _LEAST_SHARE * strength[chains[0]]
+        if strong and len(used) < len(used | set(chain)) <= _MOST_FACTS:
             chains.append(chain)
             used.update(chain)
-    return chains
+    return chains[:_MOST_CHAINS]
 
 
-def _sources(ranker: FittedRanker, claims: Claims) -> list[dict[str, float]]:
+def _contributions(ranker: FittedRanker, claims: Claims) -> list[dict[str, float]]:
     """For each claim and basis: how far it lifts the arguments above the usual entity's logit."""
     claim, queries = claims.queries(ranker.facts.schema)
     hidden = Lists.at_most_one(ranker.facts.find(claims)[claim])

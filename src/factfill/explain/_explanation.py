@@ -1,7 +1,7 @@
-"""Evidence by name, as users get it."""
+"""What `explain` returns: evidence with names in place of ids, as text, a frame or a page."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,10 @@ import polars as pl
 
 from ..datalog import clause_text
 from ..files import write_text
-from ..io import format_query
 from ..store import ABSENT, Facts
 from ._evidence import Evidence
-
-Fact = tuple[Any, ...]
-"""A relation and then its arguments. In a fact that must be absent, None stands for anyone."""
+from ._notation import REASON_SEPARATOR, Fact, atom_text, chain_text
+from ._pages import explanation_page
 
 _NOTES = {
     "types": "The score comes mainly from the types of the entities, and not from a chain.",
@@ -29,10 +27,19 @@ _NOTES = {
     "unknown": "The model derives it, but no rule was found that says why.",
 }
 _FACTS = pl.List(pl.Struct({"relation": pl.String, "arguments": pl.List(pl.String)}))
-
-
-def written(fact: Fact) -> str:
-    return format_query(fact[0], fact[1:])
+_COLUMNS: dict[str, Any] = {
+    "relation": pl.String,
+    "arguments": pl.List(pl.String),
+    "score": pl.Float64,
+    "probability": pl.Float64,
+    "basis": pl.String,
+    "evidence": _FACTS,
+    "chains": pl.List(pl.List(pl.Int32)),
+    "probability_without": pl.Float64,
+    "against": _FACTS,
+    "absent": _FACTS,
+    **dict.fromkeys(["rule", "why", "head", "tail"], pl.String),
+}
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,7 @@ class Explanation:
     probability: float
     basis: str  # what the score mainly rests on; see docs/explaining.md
     chains: list[list[Fact]]
-    evidence: list[Fact]  # the facts of the chains, and any others that it takes
+    evidence: list[Fact]  # the facts of the chains, and any others that the rule needs
     probability_without: float | None  # once the evidence is taken out of the graph
     against: list[Fact]  # given facts without which it would be likelier
     absent: list[Fact]  # facts that would rule it out, and are not given
@@ -56,8 +63,9 @@ class Explanation:
             names = (None if e == ABSENT else facts.entities[e] for e in arguments)
             return facts.schema.names[relation], *list(names)[: facts.schema.arities[relation]]
 
-        def named(ids: Any) -> list[Fact]:
-            return list(map(name, *(each.tolist() for each in facts.claims(np.array(ids, int)))))
+        def named(ids: Sequence[int]) -> list[Fact]:
+            claims = facts.claims(np.array(ids, int))
+            return list(map(name, claims.relation.tolist(), claims.arguments.tolist()))
 
         return Explanation(
             claim,
@@ -68,7 +76,7 @@ class Explanation:
             named(found.facts),
             found.probability_without,
             named(found.against),
-            [name(*each) for each in found.absent],
+            [name(*atom) for atom in found.absent],
             found.clause and clause_text(facts.schema, found.clause),
         )
 
@@ -77,35 +85,41 @@ class Explanation:
         if note := _NOTES.get(self.basis):
             yield note
         in_chains = {fact for chain in self.chains for fact in chain}
-        yield from ("Chain: " + " -> ".join(map(written, chain)) for chain in self.chains)
-        yield from (f"And: {written(fact)}" for fact in self.evidence if fact not in in_chains)
-        yield from (f"It hangs on the absence of {written(fact)}." for fact in self.absent)
-        for fact in self.against:
-            decides = self.basis == "absence"
-            yield (
-                f"The rule needs the absence of {written(fact)}, which is a fact."
-                if decides
-                else f"Against it: {written(fact)}"
-            )
+        yield from (f"Chain: {chain_text(chain, self.claim[1])}" for chain in self.chains)
+        yield from (f"And: {atom_text(fact)}" for fact in self.evidence if fact not in in_chains)
+        yield from (f"It hangs on the absence of {atom_text(fact)}." for fact in self.absent)
+        for fact in map(atom_text, self.against):
+            if self.basis == "absence":
+                yield f"The rule needs the absence of {fact}, which is a fact."
+            else:
+                yield f"Against it: {fact}"
         if self.rule:
             yield f"Rule: {self.rule}"
         if self.probability_without is not None:
-            kept = self.probability_without > max(0.5, self.probability / 2)
-            yield (
-                f"Without the evidence: {self.probability_without:.3g}"
-                + ", as other facts carry it too" * kept
-                + "."
-            )
+            still_likely = self.probability_without > max(0.5, self.probability / 2)
+            remark = ", as other facts carry it too" if still_likely else ""
+            yield f"Without the evidence: {self.probability_without:.3g}{remark}."
 
     @property
     def title(self) -> str:
-        return f"{written(self.claim)} has probability {self.probability:.3g}."
+        return f"{atom_text(self.claim)} has probability {self.probability:.3g}."
 
     def __str__(self) -> str:
         return "\n  ".join([self.title, *self.lines()])
 
     def _repr_html_(self) -> str:
-        return Explanations([self])._repr_html_()
+        return explanation_page([self], whole=False)
+
+    def _row(self) -> dict[str, Any]:
+        row = {**vars(self), **_record(self.claim), "why": REASON_SEPARATOR.join(self.lines())}
+        row |= {name: list(map(_record, row[name])) for name in ("evidence", "against", "absent")}
+        row["chains"] = [list(map(self.evidence.index, chain)) for chain in self.chains]
+        row["head"], row["tail"] = self.claim[1:] if len(self.claim) == 3 else (None, None)
+        return row
+
+
+def _record(fact: Fact) -> dict[str, Any]:
+    return {"relation": fact[0], "arguments": list(fact[1:])}
 
 
 class Explanations(list[Explanation]):
@@ -115,39 +129,16 @@ class Explanations(list[Explanation]):
         return "\n\n".join(map(str, self))
 
     def to_frame(self) -> pl.DataFrame:
-        """A row for each claim. Facts are structs of `relation` and `arguments`."""
+        """A row for each claim. Facts are structs of `relation` and `arguments`.
 
-        def records(facts: list[Fact]) -> list[dict[str, Any]]:
-            return [{"relation": fact[0], "arguments": list(fact[1:])} for fact in facts]
-
-        columns: dict[str, tuple[Any, Any]] = {
-            "relation": (pl.String, lambda x: x.claim[0]),
-            "arguments": (pl.List(pl.String), lambda x: list(x.claim[1:])),
-            "score": (pl.Float64, lambda x: x.score),
-            "probability": (pl.Float64, lambda x: x.probability),
-            "basis": (pl.String, lambda x: x.basis),
-            "evidence": (_FACTS, lambda x: records(x.evidence)),
-            "chains": (
-                pl.List(pl.List(pl.Int32)),
-                lambda x: [list(map(x.evidence.index, c)) for c in x.chains],
-            ),
-            "probability_without": (pl.Float64, lambda x: x.probability_without),
-            "against": (_FACTS, lambda x: records(x.against)),
-            "absent": (_FACTS, lambda x: records(x.absent)),
-            "rule": (pl.String, lambda x: x.rule),
-            "why": (pl.String, lambda x: " | ".join(x.lines())),
-        }
-        return pl.DataFrame(
-            pl.Series(name, list(map(get, self)), kind) for name, (kind, get) in columns.items()
-        )
+        The last columns, `head` and `tail`, are null unless the claim is a pair.
+        """
+        rows = [explanation._row() for explanation in self]
+        return pl.DataFrame({name: [row[name] for row in rows] for name in _COLUMNS}, _COLUMNS)
 
     def save_page(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page."""
-        from ._pages import explanation_page
-
         write_text(Path(path), explanation_page(self, whole=True))
 
     def _repr_html_(self) -> str:
-        from ._pages import explanation_page
-
         return explanation_page(self, whole=False)

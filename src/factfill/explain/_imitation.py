@@ -1,8 +1,8 @@
 """Evidence and rules of a model with labels, from clauses that imitate what it derives."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,19 +11,11 @@ from ..inference import LOWEST, Cache, CalibratedDeriver
 from ..progress import log
 from ..store import ABSENT, Claims, Facts
 from ._evidence import Evidence
-from ._rules import (
-    RULE_TYPES,
-    ClauseCount,
-    count_clauses,
-    counted_entities,
-    named_clause,
-    rule_table,
-)
+from ._rules import RULE_TYPES, Row, count_clauses, counted_entities, named_clause, rule_table
 from ._theory import Theory
 
-_THEORY_STARTS = 1000
-_MOST_REACHED = 1 << 23
-"""Entities, over the queries that find the output which rules are to imitate: seconds of work."""
+_THEORY_STARTS = 1000  # first arguments that the search uses; it solves every clause for each
+_MOST_REACHED = 1 << 23  # entities visited in deriving the output to imitate: seconds of work
 
 
 class _Imitation(NamedTuple):
@@ -43,15 +35,16 @@ class Imitator:
 
     def evidence(self, claims: Claims, probability: np.ndarray) -> Iterator[Evidence]:
         deriver = self._deriver
-        for i, (relation, row) in enumerate(zip(*(x.tolist() for x in claims), strict=True)):
+        for i, row in enumerate(claims.arguments.tolist()):
+            relation = int(claims.relation[i])
             derived, theory = bool(probability[i] >= 0.5), self._imitation(relation).theory
             evidence = theory.explain([entity for entity in row if entity != ABSENT], derived)
             if derived and evidence.facts:
                 rest = deriver.deriver.on(self._facts.without(evidence.facts))
                 without = replace(deriver, deriver=rest).score(claims.take([i]))[1].item()
                 evidence.probability_without = without
-                # If the claim is still derived without these facts, they are evidence only if the
-                # clauses are the network's rule. One that takes whatever it reaches has no rule.
+                # If the claim is derived even without these facts, trust them only if the clauses
+                # match the network exactly, and it does not just derive every tuple it reaches.
                 selective = deriver.lowest_logit(relation, 0.5) > LOWEST
                 if without >= 0.5 and not (theory.exact and selective):
                     evidence = Evidence("unknown")
@@ -59,17 +52,25 @@ class Imitator:
 
     def rules(self, targets: Sequence[int], given: Facts) -> pl.DataFrame:
         """`given` has the true facts of the targets, if the user passed any."""
+        columns = RULE_TYPES | {"agreement": float}
+        return rule_table(targets, lambda target: self._rule_rows(target, given), columns)
 
-        def rows_of(target: int) -> tuple[Iterable[tuple[Any, ...]], int]:
-            theory, output, starts = self._imitation(target)
-            self._report_limits(theory, self._facts.schema.names[target], len(starts))
-            true = given.subset(given.relation == target)
-            counts, costly = count_clauses(
-                self._facts, theory.clauses, [true, output], starts, np.inf
-            )
-            return _imitating_rows(self._facts, counts, true, output), costly
-
-        return rule_table(targets, rows_of, RULE_TYPES | {"agreement": float})
+    def _rule_rows(self, target: int, given: Facts) -> tuple[list[Row], int]:
+        """Without true facts, a clause can only be compared with the model that it imitates."""
+        facts, (theory, output, starts) = self._facts, self._imitation(target)
+        self._report_limits(theory, facts.schema.names[target], len(starts))
+        true, covered, rows = (
+            given.subset(given.relation == target),
+            np.zeros(len(output), bool),
+            [],
+        )
+        counts, costly = count_clauses(facts, theory.clauses, [true, output], starts, np.inf)
+        for clause, derived, support, cover in counts:
+            covered[cover] = True
+            figures = (support, support / derived) if len(true) else (None, None)
+            coverage, agreement = float(covered.mean()), len(cover) / derived
+            rows.append((*named_clause(facts, clause), *figures, coverage, agreement))
+        return rows, costly
 
     def _imitation(self, target: int) -> _Imitation:
         return self._imitations.get(target, lambda: self._imitate(target))
@@ -98,14 +99,3 @@ class Imitator:
             )
         if theory.cut_short:
             log.warning(f"The search for rules of {name!r} was cut short, so some may be missing.")
-
-
-def _imitating_rows(
-    facts: Facts, counts: list[ClauseCount], true: Facts, output: Facts
-) -> Iterator[tuple[Any, ...]]:
-    """Without `true` facts, a clause can only be compared with the model that it imitates."""
-    covered = np.zeros(len(output), bool)
-    for clause, derived, support, cover in counts:
-        covered[cover] = True
-        figures = (support, support / derived) if len(true) else (None, None)
-        yield *named_clause(facts, clause), *figures, float(covered.mean()), len(cover) / derived

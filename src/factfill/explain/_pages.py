@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from ..evaluation import VERDICTS, Figure, gathered
+from ..evaluation import VERDICTS, Figure, unflatten
 from ..printing import printable
-from ._explanation import Explanation, written
+from ._notation import atom_text
 
-_MOST_DRAWN = 20
-_MOST_BARS = 30
+_MOST_DRAWN = 20  # pictures of evidence on a page; drawing them is most of its cost
+_MOST_BARS = 30  # relations in the bar chart, so that it fits a screen; the table has all
 
 
 @cache
@@ -25,7 +25,7 @@ def _templates() -> Any:
         trim_blocks=True,
     )
     environment.globals |= {"plots": _plots, "most_drawn": _MOST_DRAWN, "verdicts": VERDICTS}
-    environment.filters |= {"written": written, "cell": _cell, "gathered": gathered}
+    environment.filters |= {"atom": atom_text, "cell": _cell, "unflatten": unflatten}
     environment.tests["figure"] = lambda value: isinstance(value, Figure)
     return environment
 
@@ -33,51 +33,33 @@ def _templates() -> Any:
 def _cell(value: Any) -> str:
     if isinstance(value, float):
         return "no rank" if value == float("inf") else f"{value:.3f}"
-    return (
-        f"{value:,}" if isinstance(value, int) else printable("" if value is None else str(value))
-    )
+    if isinstance(value, int):
+        return f"{value:,}"
+    return "" if value is None else printable(str(value))
 
 
 def _render(part: str, title: str, whole: bool, **values: Any) -> str:
-    return (
-        _templates().get_template("page.html").render(part=part, title=title, whole=whole, **values)
-    )
+    page = _templates().get_template("page.html")
+    return page.render(part=part, title=title, whole=whole, **values)
 
 
-def explanation_page(explanations: Sequence[Explanation], *, whole: bool) -> str:
-    """Without `whole`, a fragment for a notebook."""
+def explanation_page(explanations: Sequence[Any], *, whole: bool) -> str:
+    """A page of `Explanation`s or, without `whole`, a fragment for a notebook."""
     return _render("explanations.html", "Evidence", whole, explanations=explanations)
 
 
 def figures_html(title: str, figures: Mapping[str, Any], note: str = "") -> str:
     """A fragment for a notebook, with the numbers and texts among `figures`."""
-    return _render("figures.html", title, False, figures=_plain(figures), note=note)
+    return _render("figures.html", title, False, figures=unflatten(figures), note=note)
 
 
 def evaluation_page(
     result: Mapping[str, Any],
     summary: Mapping[str, Any],
     errors: Sequence[Mapping[str, Any]],
-    explanations: Sequence[Explanation],
+    explanations: Sequence[Any],
 ) -> str:
     """`summary` is the model's. `explanations` are those of some of the `errors`."""
-    relations = result.get("relations", [])
-    return _render(
-        "evaluation.html",
-        "Evaluation",
-        True,
-        figures=_plain(result),
-        note=result["method"],
-        summary=summary,
-        relations=result.get("relation_directions", relations),
-        directions=result.get("directions", []),
-        bars=relations[:_MOST_BARS],
-        figure="mrr" if "mrr" in result else "accuracy",
-        bins=result.get("reliability", []),
-        errors=errors,
-        explanations=explanations,
-    )
-
-
-def _plain(figures: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: each for name, each in gathered(figures).items() if name != "method"}
+    values = {"result": result, "figures": unflatten(result), "note": result["method"]}
+    values |= {"summary": summary, "errors": errors, "explanations": explanations}
+    return _render("evaluation.html", "Evaluation", True, most_bars=_MOST_BARS, **values)

@@ -12,9 +12,9 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..evaluation import gathered
+from ..evaluation import unflatten
 from ..printing import printable
-from ._explanation import Explanation
+from ._notation import Fact
 
 _INK, _BLUE, _ORANGE, _GREY = "#1f2933", "#2563a8", "#c2570c", "#9aa5b1"
 _PALE_BLUE = "#9cc0e8"
@@ -46,7 +46,7 @@ def _as_svg(draw: Callable[..., Any]) -> Callable[..., str]:
 
 
 def _short(name: str, width: int = 26) -> str:
-    """The end of a long name, which in a path or an IRI is the part that tells."""
+    """The end of a long name, which in a path or an IRI is what tells it from others."""
     name = printable(name, one_line=True)
     return name if len(name) <= width else "…" + name[1 - width :]
 
@@ -61,10 +61,10 @@ def learning_curve(curve: Sequence[Sequence[float]], metric: str) -> Axes:
 
 @_as_svg
 def reliability(bins: Sequence[dict[str, float]]) -> Axes:
-    axes, most = Figure((4.6, 3.4)).subplots(), max(each["count"] for each in bins)
-    x, y, count = ([each[key] for each in bins] for key in ("probability", "right", "count"))
+    axes = Figure((4.6, 3.4)).subplots()
+    stated, right, count = ([row[key] for row in bins] for key in ("probability", "right", "count"))
     axes.plot([0, 1], [0, 1], "--", color=_GREY, linewidth=1)
-    axes.scatter(x, y, [12 + 160 * n / most for n in count], color=_BLUE, clip_on=False)
+    axes.scatter(stated, right, [12 + 160 * n / max(count) for n in count], c=_BLUE, clip_on=False)
     axes.set(xlabel="Stated probability", ylabel="Share that is right", xlim=(0, 1), ylim=(0, 1))
     return axes
 
@@ -72,26 +72,23 @@ def reliability(bins: Sequence[dict[str, float]]) -> Axes:
 @_as_svg
 def by_relation(rows: Sequence[dict[str, Any]], figure: str) -> Axes:
     axes = Figure((9, 0.7 + 0.25 * len(rows))).subplots()
-    value, low, high, baseline = zip(*(gathered(row)[figure] for row in rows), strict=True)
+    value, low, high, baseline = zip(*(unflatten(row)[figure] for row in rows), strict=True)
     axes.barh(places := range(len(rows)), value, color=_PALE_BLUE)
     axes.hlines(places, low, high, color=_INK, linewidth=1)
     axes.scatter(baseline, places, 22, _ORANGE, marker="D", zorder=3, clip_on=False)
     for place in places:
         axes.text(high[place] + 0.012, place, f"{value[place]:.2f}", va="center")
     axes.set_yticks(range(len(rows)), [_short(row["relation"], 48) for row in rows])
-    axes.set(
-        xlabel=figure.upper() if figure == "mrr" else figure,
-        xlim=(0, 1.06),
-        ylim=(len(rows) - 0.4, -0.6),
-    )
+    axes.set_xlabel("MRR" if figure == "mrr" else figure)
+    axes.set(xlim=(0, 1.06), ylim=(len(rows) - 0.4, -0.6))
     return axes
 
 
-def _places(explanation: Explanation) -> dict[str, tuple[float, float]]:
+def _places(claim: Fact, rows: list[list[Fact]]) -> dict[str, tuple[float, float]]:
     """The claim's arguments in a row, and each chain's other entities in a row below or above."""
-    ends = list(dict.fromkeys(explanation.claim[1:]))
+    ends = list(dict.fromkeys(claim[1:]))
     places = {name: (i / max(1, len(ends) - 1), 0.0) for i, name in enumerate(ends)}
-    for row in [*explanation.chains, explanation.evidence + explanation.against]:
+    for row in rows:
         new = list(dict.fromkeys(name for fact in row for name in fact[1:] if name not in places))
         heights = [y for _, y in places.values()]
         height = min(heights) - 1 if -min(heights) <= max(heights) else max(heights) + 1
@@ -100,41 +97,30 @@ def _places(explanation: Explanation) -> dict[str, tuple[float, float]]:
 
 
 @_as_svg
-def evidence_graph(explanation: Explanation) -> Axes:
-    places, arrows = _places(explanation), defaultdict(list)
+def evidence_graph(
+    claim: Fact, chains: list[list[Fact]], evidence: list[Fact], against: list[Fact]
+) -> Axes:
+    """A box for each entity, and an arrow from each argument of a fact to the next."""
+    places, arrows = _places(claim, [*chains, evidence + against]), defaultdict(list)
     lowest, highest = (pick(y for _, y in places.values()) for pick in (min, max))
     figure = Figure((9, 1.2 * (highest - lowest + 0.9)))
     axes = figure.subplots()
     axes.set(xlim=(-0.12, 1.12), ylim=(lowest - 0.45, highest + 0.45))
     axes.axis("off")
-    styled = [
-        (explanation.claim, _BLUE),
-        *((f, _INK) for f in explanation.evidence),
-        *((f, _ORANGE) for f in explanation.against),
-    ]
-    labels = {name: [_short(name)] for name in places}
-    for (relation, *names), colour in styled:
-        if len(set(names)) == 1:
-            labels[names[0]].append(f"[{_short(relation)}{'?' * (colour == _BLUE)}]")
+    coloured = [(claim, _BLUE), *((f, _INK) for f in evidence), *((f, _ORANGE) for f in against)]
+    labels, boxes = {name: _short(name) for name in places}, {}
+    for (relation, *names), colour in coloured:
+        doubt = "?" if colour == _BLUE else ""
+        if len(set(names)) == 1:  # a unary fact or a self-loop is written inside the box
+            labels[names[0]] += f"\n[{_short(relation)}{doubt}]"
         for i, (head, tail) in enumerate(pairwise(names), 1):
-            label = (
-                _short(relation)
-                + (f" ({i} to {i + 1})" if len(names) > 2 else "")
-                + "?" * (colour == _BLUE)
-            )
+            label = _short(relation) + (f" ({i} to {i + 1})" if len(names) > 2 else "") + doubt
             if head != tail:
                 arrows[frozenset((head, tail))].append((head, tail, label, colour))
-    boxes = {}
     for name, place in places.items():
-        own = name in explanation.claim[1:]
-        box = {
-            "boxstyle": "round,pad=0.4",
-            "fc": "#dcebfa" if own else "#f1f3f5",
-            "ec": _BLUE if own else _GREY,
-        }
-        boxes[name] = axes.text(
-            *place, "\n".join(labels[name]), ha="center", va="center", bbox=box, zorder=3
-        )
+        fill, edge = ("#dcebfa", _BLUE) if name in claim[1:] else ("#f1f3f5", _GREY)
+        box = {"boxstyle": "round,pad=0.4", "fc": fill, "ec": edge}
+        boxes[name] = axes.text(*place, labels[name], ha="center", va="center", bbox=box, zorder=3)
     figure.draw_without_rendering()
     for parallel in arrows.values():
         for nth, arrow in enumerate(parallel):
@@ -146,9 +132,8 @@ def _draw_arrow(
     axes: Any, boxes: dict[str, Any], head: str, tail: str, label: str, colour: str, nth: int
 ) -> None:
     """The nth arrow between two entities bends, in turn to either side."""
-    (x0, y0), (x1, y1) = axes.transData.transform(
-        [boxes[each].get_position() for each in (head, tail)]
-    )
+    start, end = boxes[head].get_position(), boxes[tail].get_position()
+    (x0, y0), (x1, y1) = axes.transData.transform([start, end])
     pixels = (nth + 1) // 2 * (-1) ** nth * (1 if x0 < x1 else -1) * 0.55 * axes.figure.dpi
     bend = pixels / ((x1 - x0) ** 2 + (y1 - y0) ** 2) ** 0.5
     style = {
@@ -159,7 +144,7 @@ def _draw_arrow(
         "patchA": boxes[head].get_bbox_patch(),
         "patchB": boxes[tail].get_bbox_patch(),
     }
-    axes.annotate("", boxes[tail].get_position(), boxes[head].get_position(), arrowprops=style)
+    axes.annotate("", xy=end, xytext=start, arrowprops=style)
     middle = (x0 + x1 + bend * (y1 - y0)) / 2, (y0 + y1 - bend * (x1 - x0)) / 2
     blank = {"boxstyle": "square,pad=0.15", "fc": "white", "ec": "none"}
     place = axes.transData.inverted().transform(middle)

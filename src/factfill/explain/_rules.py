@@ -13,13 +13,16 @@ from ..stopping import TooCostly
 from ..store import Facts
 from ._evidence import lift_rules
 
-_MOST_COUNTED = 50_000
-"""Entities. On a larger graph, rules are counted on the tuples that begin with a sample."""
-_MOST_SAMPLED = 1500
-_SAMPLED_PER_TARGET = 20, 150
-_MOST_RULES = 12
-_LEAST_RECOVERED = 0.1  # the probability from which a hidden fact counts as found again
-_LEAST_CONFIDENCE = 0.05
+_MOST_COUNTED = 50_000  # first arguments to count rules on, which bounds the time on a large graph
+_MOST_SAMPLED = 1500  # facts whose chains are traced, over all targets; the time grows with them
+_SAMPLED_PER_TARGET = 20, 150  # with fewer, common rules are missed; more mostly repeat them
+_MOST_RULES = 12  # listed for one target, so that they can be read at a glance
+_MOST_CANDIDATES = 3 * _MOST_RULES  # counted for one target, as many prove weak or redundant
+_LEAST_RECOVERED = 0.1  # probability of a hidden fact; below it, chains say little of the model
+_LEAST_CONFIDENCE = 0.05  # a rule that is wrong 19 times in 20 tells a reader nothing
+_PRIOR_MISSES = 3  # added to what a clause derives, so that 2 right of 2 ranks below 90 of 100
+
+Row = tuple[Any, ...]
 RULE_TYPES = {"relation": str, "rule": str, "support": int, "confidence": float, "coverage": float}
 
 
@@ -33,7 +36,7 @@ def lifted_rules(scorer: Scorer, targets: Sequence[int]) -> pl.DataFrame:
     facts, starts = scorer.facts, np.sort(counted_entities(scorer.facts))
     per_target = int(np.clip(_MOST_SAMPLED // len(targets), *_SAMPLED_PER_TARGET))
 
-    def rows_of(target: int) -> tuple[Iterable[tuple[Any, ...]], int]:
+    def rows_of(target: int) -> tuple[Iterable[Row], int]:
         true = facts.subset(facts.relation == target)
         output, clauses = _recovered(scorer, true, per_target, starts)
         most = np.isin(true.claims().arguments[:, 0], starts).sum() / _LEAST_CONFIDENCE
@@ -46,11 +49,11 @@ def lifted_rules(scorer: Scorer, targets: Sequence[int]) -> pl.DataFrame:
 
 def rule_table(
     targets: Sequence[int],
-    rows_of: Callable[[int], tuple[Iterable[tuple[Any, ...]], int]],
+    rows_of: Callable[[int], tuple[Iterable[Row], int]],
     columns: dict[str, Any],
 ) -> pl.DataFrame:
     """`rows_of` gives a target's rows, and how many of its rules were too costly to count."""
-    rows, costly = list[tuple[Any, ...]](), 0
+    rows, costly = list[Row](), 0
     with Progress("Lifting rules", len(targets)) as bar, silence():
         for new_rows, left_out in map(rows_of, targets):
             rows += new_rows
@@ -68,7 +71,7 @@ def _recovered(
     claims = true.claims(np.random.default_rng(0).permutation(len(true)))
     claims = claims.take(np.isin(claims.arguments[:, 0], starts)).take(slice(count))
     claims = claims.take(sigmoid(scorer.log_odds(claims)) >= _LEAST_RECOVERED)
-    found = lift_rules(scorer.ranker, claims).most_common(3 * _MOST_RULES)
+    found = lift_rules(scorer.ranker, claims).most_common(_MOST_CANDIDATES)
     return Facts.from_claims(true.schema, true.entities, claims), [clause for clause, _ in found]
 
 
@@ -87,6 +90,9 @@ class ClauseCount(NamedTuple):
     support: int
     cover: np.ndarray  # the ids of the model's output that it derives
 
+    def smoothed_confidence(self) -> float:
+        return self.support / (self.derived + _PRIOR_MISSES)
+
 
 def count_clauses(
     facts: Facts, clauses: list[Clause], sets: list[Facts], starts: np.ndarray, most: float
@@ -94,7 +100,7 @@ def count_clauses(
     """The clauses that derive at most `most` tuples, and how many were too costly to count.
 
     `sets` are the true facts, the model's output, and perhaps self-loops. A clause that derives one
-    of those gets the test that rules them out.
+    of those gets the test `X != Y`.
     """
     counts, costly = [], 0
     for clause in clauses:
@@ -113,18 +119,12 @@ def named_clause(facts: Facts, clause: Clause) -> tuple[str, str]:
     return facts.schema.names[clause.head.relation], clause_text(facts.schema, clause)
 
 
-def _lifted_rows(
-    facts: Facts, counts: list[ClauseCount], output: Facts
-) -> Iterator[tuple[Any, ...]]:
-    """The surest come first, and one that covers nothing new is left out."""
-
-    def sureness(count: ClauseCount) -> float:
-        return count.support / (count.derived + 3)
-
+def _lifted_rows(facts: Facts, counts: list[ClauseCount], output: Facts) -> Iterator[Row]:
+    """The most confident come first, and one that covers nothing new is left out."""
     covered, listed = np.zeros(len(output), bool), 0
-    for count in sorted(counts, key=sureness, reverse=True):
+    for count in sorted(counts, key=ClauseCount.smoothed_confidence, reverse=True):
         clause, derived, support, cover = count
-        sure = sureness(count) >= _LEAST_CONFIDENCE and support > 1
-        if sure and listed < _MOST_RULES and not covered[cover].all():
+        confident = count.smoothed_confidence() >= _LEAST_CONFIDENCE and support > 1
+        if confident and listed < _MOST_RULES and not covered[cover].all():
             covered[cover], listed = True, listed + 1
             yield *named_clause(facts, clause), support, support / derived, float(covered.mean())

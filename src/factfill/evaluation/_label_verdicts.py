@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..store import ABSENT, Claims, Facts, Labels
-from ._figures import Figure, Verdict, gain_is_clear, verdict_of
-from ._labelled import Confusion, average_precision, best_f1, judge
+from ._classification import Confusion, average_precision, best_f1, truth_masks
+from ._figures import Z_OF_A_GAIN, Figure, Verdict, gain_is_clear, verdict_of
 
-_FEWEST_RIVALS = 0.1
-"""Per true tuple. With fewer, the kinds of the arguments are themselves the rule to be learned."""
-_Z_OF_CHANCE = 3.0
-"""Guessing goes this many standard errors above its mean about once in 700 tries."""
+# Plausible false tuples per true one. With fewer, the kinds of the arguments are themselves the
+# rule to be learned, and the baseline must not be told them.
+_FEWEST_PLAUSIBLE = 0.1
 
 
 class Predictions(NamedTuple):
@@ -26,7 +25,7 @@ class Predictions(NamedTuple):
 
     @staticmethod
     def of(labels: Labels, claims: Claims, logit: np.ndarray) -> "Predictions":
-        true, false = judge(labels, claims)
+        true, false = truth_masks(labels, claims)
         return Predictions(claims.relation, claims.arguments[:, 0], logit, true).take(true | false)
 
     @staticmethod
@@ -35,14 +34,14 @@ class Predictions(NamedTuple):
         return Predictions(*map(np.concatenate, zip(nothing, *parts, strict=True)))
 
     def take(self, which: np.ndarray) -> "Predictions":
-        return Predictions(*(each[which] for each in self))
+        return Predictions(*(column[which] for column in self))
 
 
 class LabelCounts(NamedTuple):
-    """For each first argument, the number of a target's tuples of each sort.
+    """For each first argument, the numbers of a target's true and false tuples.
 
-    `rivals` are the false tuples that a guess would pick from: the listed ones or, if every
-    unlisted tuple is false, those whose arguments are of the same kinds as the true tuples'.
+    `rivals` are the plausible false tuples, for the baseline to pick from: the listed ones or,
+    if every unlisted tuple is false, those with arguments of the same kinds as the true tuples'.
     """
 
     positives: np.ndarray
@@ -52,25 +51,26 @@ class LabelCounts(NamedTuple):
     @staticmethod
     def of(labels: Labels, name: str, graph: Facts, kinds: np.ndarray) -> "LabelCounts":
         """Entities that the graph lacks come after its own. `kinds` is its `entity_kinds`."""
-        true, entities = _rows(labels.true, name, graph)
+        true, entities = _tuples(labels.true, name, graph)
         if labels.false is not None and name in labels.partial:
-            false, others = _rows(labels.false, name, graph)
+            false, others = _tuples(labels.false, name, graph)
             size = max(entities, others)
-            positives, negatives = (np.bincount(x[:, 0], minlength=size) for x in (true, false))
-            return LabelCounts(positives, negatives, negatives)
+            negatives = np.bincount(false[:, 0], minlength=size)
+            return LabelCounts(np.bincount(true[:, 0], minlength=size), negatives, negatives)
         positives = np.bincount(true[:, 0], minlength=entities)
         negatives = float(entities) ** (true.shape[1] - 1) - positives
         kinds = np.pad(kinds, (0, entities - len(kinds)), constant_values=ABSENT)
         first, *further = (np.isin(kinds, kinds[column]) for column in true.T)
-        rivals = first * np.prod([float(each.sum()) for each in further]) - positives
-        enough = rivals.sum() >= _FEWEST_RIVALS * len(true)
-        return LabelCounts(positives, negatives, rivals if enough else negatives)
+        plausible = first * np.prod([float(mask.sum()) for mask in further]) - positives
+        enough = plausible.sum() >= _FEWEST_PLAUSIBLE * len(true)
+        return LabelCounts(positives, negatives, plausible if enough else negatives)
 
     def among(self, first: np.ndarray) -> "LabelCounts":
-        return LabelCounts(*(each * first for each in self))
+        """With zeros for the first arguments that are not in this mask."""
+        return LabelCounts(*(counts * first for counts in self))
 
 
-def _rows(labelled: Facts, name: str, graph: Facts) -> tuple[np.ndarray, int]:
+def _tuples(labelled: Facts, name: str, graph: Facts) -> tuple[np.ndarray, int]:
     """A relation's tuples in the graph's numbering, extended, and the count of all entities."""
     ids, known = labelled.renumbering(graph)[:-1], len(graph.entities)
     new = ids == ABSENT
@@ -80,7 +80,7 @@ def _rows(labelled: Facts, name: str, graph: Facts) -> tuple[np.ndarray, int]:
 
 
 def entity_kinds(facts: Facts) -> np.ndarray:
-    """A number for each entity. Those that stand in one slot, or are linked so, share it."""
+    """A number for each entity. Entities that share a slot, even through others, have the same."""
     from scipy.sparse import coo_array, csgraph  # slow to import
 
     graph, entities = facts.graph, len(facts.entities)
@@ -94,7 +94,7 @@ def entity_kinds(facts: Facts) -> np.ndarray:
 
 @dataclass(frozen=True)
 class LabelledPredictions:
-    """A tuple with no outcome was not derived. `taken` masks the outcomes that are said to hold."""
+    """One target's derived tuples and label counts. `predicted` masks those said to be true."""
 
     outcomes: Predictions
     tally: LabelCounts
@@ -110,64 +110,65 @@ class LabelledPredictions:
 
     @property
     def cases(self) -> int:
-        """The rarer class limits what can be told, however many there are of the other."""
+        """Twice the size of the rarer class, as more of the other class add little certainty."""
         return int(2 * min(self.positives, self.tally.rivals.sum()))
 
     def best_f1(self) -> float:
         return best_f1(self.outcomes.logit, self.outcomes.true, self.positives)
 
-    def confusion(self, taken: np.ndarray) -> Confusion:
-        positives, negatives, rivals = self.tally
-        hits = int((taken & self.outcomes.true).sum())
+    def confusion(self, predicted: np.ndarray) -> Confusion:
+        positives, negatives, plausible = self.tally
+        hits = int((predicted & self.outcomes.true).sum())
         cluster = max(1.0, float(np.square(positives, dtype=float).sum()) / max(1, self.positives))
-        counts = self.positives, int(negatives.sum()), hits, int(taken.sum()) - hits
-        return Confusion(*counts, rivals=float(rivals.sum()), cluster=cluster)
+        counts = self.positives, int(negatives.sum()), hits, int(predicted.sum()) - hits
+        return Confusion(*counts, plausible=float(plausible.sum()), cluster=cluster)
 
-    def figures(self, taken: np.ndarray) -> dict[str, Figure]:
+    def figures(self, predicted: np.ndarray) -> dict[str, Figure]:
         """Those of `Confusion`, and `auc_pr`."""
-        confusion, (_, _, logit, true) = self.confusion(taken), self.outcomes
+        confusion, (_, _, logit, true) = self.confusion(predicted), self.outcomes
         area = average_precision(
             logit, true, self.positives, confusion.prevalence, confusion.cluster
         )
         return {**confusion.figures(), "auc_pr": area}
 
-    def verdict(self, taken: np.ndarray) -> Verdict:
-        """Learned, if F1 tops its baseline and true tuples are taken clearly more often than false.
+    def verdict(self, predicted: np.ndarray) -> Verdict:
+        """Learned, if F1 tops its baseline and recall is clearly above the false positive rate.
 
         That has to hold both with each tuple as a case, and with each first argument as one.
         """
-        confusion = self.confusion(taken)
-        if not self.beats_chance(taken):
+        confusion = self.confusion(predicted)
+        if not self.beats_chance(predicted):
             return verdict_of(False, self.cases)
         f1 = confusion.figures()["f1"]
-        if f1.value > f1.baseline and self._holds_across_entities(taken):
+        if f1.value > f1.baseline and self._holds_across_entities(predicted):
             return verdict_of(True, self.cases)
         return verdict_of(False, int(self.cases / confusion.cluster))
 
-    def beats_chance(self, taken: np.ndarray) -> bool:
-        """The test of two proportions, on the shares of the true and the false tuples taken."""
+    def beats_chance(self, predicted: np.ndarray) -> bool:
+        """The z-test of two proportions, on recall and the false positive rate."""
         if not self.cases:
             return False
         true, false = float(self.positives), float(self.tally.rivals.sum())
-        hits, share = (taken & self.outcomes.true).sum(), min(1, taken.sum() / (true + false))
+        hits = (predicted & self.outcomes.true).sum()
+        share = min(1, predicted.sum() / (true + false))
         error = np.sqrt(share * (1 - share) * (1 / true + 1 / false))
-        return bool(hits / true - (taken.sum() - hits) / false > _Z_OF_CHANCE * error)
+        return bool(hits / true - (predicted.sum() - hits) / false > Z_OF_A_GAIN * error)
 
-    def _holds_across_entities(self, taken: np.ndarray) -> bool:
-        """The same difference of shares, with each first argument's influence on it as a case."""
-        positives, _, rivals = self.tally
-        hits, slips = (
-            np.bincount(self.outcomes.first[taken & side], minlength=len(positives))
+    def _holds_across_entities(self, predicted: np.ndarray) -> bool:
+        """As `beats_chance`, but all the tuples of one first argument count as one case."""
+        positives, _, plausible = self.tally
+        hits, wrong = (
+            np.bincount(self.outcomes.first[predicted & side], minlength=len(positives))
             for side in (self.outcomes.true, ~self.outcomes.true)
         )
-        true, false = positives.sum(), rivals.sum()
-        recall, fallout = hits.sum() / true, slips.sum() / false
-        influence = (hits - recall * positives) / true - (slips - fallout * rivals) / false
-        influence = influence[positives + rivals + slips > 0]
+        true, false = positives.sum(), plausible.sum()
+        recall, fallout = hits.sum() / true, wrong.sum() / false
+        influence = (hits - recall * positives) / true - (wrong - fallout * plausible) / false
+        influence = influence[positives + plausible + wrong > 0]
         gains = recall - fallout + len(influence) * influence
         return gain_is_clear(gains, np.arange(len(gains)))
 
 
 def joint_verdict(verdicts: Sequence[Verdict]) -> Verdict:
     """The verdict on a model of several targets. Nothing was learned only if none of them was."""
-    return next(x for x in ("learned", "too little to tell", "not learned") if x in verdicts)
+    return min(verdicts, key=["learned", "too little to tell", "not learned"].index)

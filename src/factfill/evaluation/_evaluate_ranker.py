@@ -12,24 +12,14 @@ from ..inference import BASELINE, Scorer, baseline
 from ..io import format_query
 from ..options import command, option
 from ..progress import counted, log
-from ..store import ABSENT, Claims, EncodedQueries, Facts, all_mirrors, find_mirrors, query_keys
+from ..store import ABSENT, Claims, Facts, Schema, all_mirrors, find_mirrors, query_keys
 from ._auc import AUC_PROTOCOLS, CLAIM_BASELINE, CLASSIFYING, ScoredClaims, negatives
 from ._figures import flat
-from ._ranking import (
-    RANKING,
-    HeldOut,
-    Ranked,
-    assess_ranks,
-    calibration_figure,
-    ranking_figures,
-    ranking_metrics,
-    reliability,
-)
+from ._ranking import RANKING, HeldOut, Ranked, calibration_figure, ranking_figures, reliability
 from ._result import WORST, EvaluationInput, Measured
 
 _PROTOCOLS = "ranking", *AUC_PROTOCOLS, "labels"
-_MANY_MIRRORED = 0.05
-"""A smaller share of easy test facts moves no figure by much."""
+_MANY_MIRRORED = 0.05  # a smaller share of easy test facts moves no figure by much
 
 
 def evaluate_ranker(scorer: Scorer, targets: Sequence[str], test: EvaluationInput) -> Measured:
@@ -53,7 +43,7 @@ def evaluate_ranker(scorer: Scorer, targets: Sequence[str], test: EvaluationInpu
     if len(unseen := true.only(set(true.schema.names) - set(targets))):
         count = counted(len(unseen), "test fact")
         log.warning(f"Counted as misses: {count} of relations that the model never saw.")
-    scorer, true = _blind_to(scorer, true, known)
+    scorer, true = _without_leaks(scorer, true, known)
 
     if protocol == "ranking":
         if false is not None:
@@ -77,17 +67,11 @@ def _classify(
     assessment = scored.assess(sampling.trapezoid and false is None)
     figures, errors, method = {"auc_pr": assessment.figure}, {}, sampling.method
     if false is not None:
-        confusion, tuned = (scored.confusion(x) for x in (scored.score >= 0, scored.tuned(rng)))
+        confusion, tuned = map(scored.confusion, (scored.score >= 0, scored.tuned_predictions(rng)))
         figures |= {**confusion.figures(), "tuned_accuracy": tuned.figures()["accuracy"]}
         protocol, errors, method = "labels", confusion.errors(), CLASSIFYING
-    fields = dict(
-        protocol=protocol,
-        queries=len(scored.true),
-        **flat(figures),
-        **errors,
-        verdict=assessment.verdict,
-        method=f"{method} {CLAIM_BASELINE}",
-    )
+    fields = {"protocol": protocol, "queries": len(scored.true), **flat(figures), **errors}
+    fields |= {"verdict": assessment.verdict, "method": f"{method} {CLAIM_BASELINE}"}
     return Measured(fields)
 
 
@@ -102,8 +86,8 @@ def _of_targets(test: Facts, graph: Facts, targets: Sequence[str]) -> Facts:
     return kept
 
 
-def _blind_to(scorer: Scorer, test: Facts, known: Facts | None) -> tuple[Scorer, Facts]:
-    """The parts that are tied to entities remember their facts, and must not be tested on them."""
+def _without_leaks(scorer: Scorer, test: Facts, known: Facts | None) -> tuple[Scorer, Facts]:
+    """Leaves out test facts that the model cannot hide, or model parts that remember them."""
     graph, alone = scorer.facts, scorer.ranker.without_memory()
     given = graph.find(graph.encode(test.to_frame())) != ABSENT
     shared = f"{counted(given.sum(), 'test fact')} also among the facts"
@@ -128,44 +112,33 @@ def _blind_to(scorer: Scorer, test: Facts, known: Facts | None) -> tuple[Scorer,
 
 
 def _rank(
-    scorer: Scorer,
-    test: Facts,
-    known: Facts | None,
-    unseen: Facts,
-    allowed: np.ndarray | None,
+    scorer: Scorer, test: Facts, known: Facts | None, unseen: Facts, allowed: np.ndarray | None
 ) -> Measured:
     graph, schema = scorer.facts, scorer.facts.schema
     held_out = HeldOut.prepare(graph, test, known)
     if allowed is not None:
         held_out = _answerable(held_out, graph, allowed)
     queries, ranked = held_out.queries, held_out.rank_and_predict(scorer, allowed)
-    relation = schema.slot_relation[queries.slot]
-    by_query = pl.DataFrame(
-        {
-            "relation": pl.Series(schema.names).gather(relation),
-            "direction": _directions(graph, queries.slot),
-            "fact": held_out.facts(schema).astype(np.int64),
-            "rank": ranked.rank,
-            "baseline": held_out.ranks(baseline(scorer.constraints), allowed),
-            "mirrored": _mirrored(graph, Claims(relation, queries.arguments)),
-        }
+    by_query = _query_table(schema, queries.slot, held_out.facts(schema)).with_columns(
+        rank=ranked.rank,
+        baseline=held_out.ranks(baseline(scorer.constraints), allowed),
+        mirrored=_mirrored(graph, Claims(schema.slot_relation[queries.slot], queries.arguments)),
     )
-    whole = pl.concat([by_query, _misses(unseen, len(by_query))])
+    fact, unrankable = unseen.claims().queries(unseen.schema)
+    misses = _query_table(unseen.schema, unrankable.slot, len(by_query) + fact)
+    whole = pl.concat([by_query, misses.with_columns(rank=np.inf, baseline=np.inf, mirrored=False)])
 
-    probability = scorer.probabilities(
-        queries, ranked.top, ranked.chances, _listed_share(scorer, test, known)
-    )[1]
-    _, first, repeats = np.unique(
-        query_keys(schema, *queries), return_index=True, return_counts=True
-    )
-    weight, answered = (
-        repeats / held_out.expected_repeats(graph)[first],
-        ranked.top[first] != ABSENT,
-    )
-    tops = [each[answered] for each in (probability[first], ranked.right[first], weight)]
+    # Calibration is measured on the top answer of each distinct query.
+    listed = _listed_share(scorer, test, known)
+    probability = scorer.probabilities(queries, ranked.top, ranked.chances, listed)[1]
+    keys = query_keys(schema, *queries)
+    _, first, repeats = np.unique(keys, return_index=True, return_counts=True)
+    weight = repeats / held_out.expected_repeats(graph)[first]
+    answered = ranked.top[first] != ABSENT
+    tops = [column[answered] for column in (probability[first], ranked.right[first], weight)]
     result = dict(
         protocol="ranking",
-        **_figures(whole),
+        **_fields(whole),
         **flat({"calibration_error": calibration_figure(*tops)}),
         unrankable=int(whole["rank"].is_infinite().sum()),
         mirrored=int(whole["mirrored"].sum()),
@@ -180,13 +153,13 @@ def _rank(
         log.warning(
             f"{result['mirrored']:,} of the {len(whole):,} queries are easy, as their fact is "
             f"given in reverse. {command('split')} keeps such pairs together."
-            + (f" MRR on the others is {ranking_metrics(rest)['mrr']:.3f}." if len(rest) else "")
+            + (f" MRR on the others is {np.mean(1 / rest):.3f}." if len(rest) else "")
         )
-    return Measured(result, *_worst(graph, queries, ranked, probability))
+    return Measured(result, *_worst(graph, held_out, ranked, probability))
 
 
 def _answerable(held_out: HeldOut, graph: Facts, allowed: np.ndarray) -> HeldOut:
-    """The queries for the slots that the candidates are meant for, as some answer is among them."""
+    """Only the queries of slots in which the answer to some test query is a candidate."""
     slot, answers = held_out.queries.slot, held_out.queries.answers(graph.schema)
     listed = (answers != ABSENT) & allowed[answers]
     if not (kept := np.isin(slot, slot[listed])).any():
@@ -199,14 +172,14 @@ def _answerable(held_out: HeldOut, graph: Facts, allowed: np.ndarray) -> HeldOut
     return held_out.take(kept)
 
 
-def _directions(facts: Facts, slot: np.ndarray) -> pl.Series:
-    """What each query asks for, named as in a table of facts."""
-    schema = facts.schema
+def _query_table(schema: Schema, slot: np.ndarray, fact: np.ndarray) -> pl.DataFrame:
+    """A row for each query: its relation, the argument that it asks for, and its test fact."""
     names = [
         ("head", "tail")[position] if schema.arities[relation] == 2 else f"arg{position + 1}"
         for relation, position in zip(schema.slot_relation, schema.slot_position, strict=True)
     ]
-    return pl.Series(names).gather(slot)
+    slots = {"relation": pl.Series(schema.names).gather(schema.slot_relation), "direction": names}
+    return pl.DataFrame(slots)[slot].with_columns(fact=fact.astype(np.int64))
 
 
 def _mirrored(graph: Facts, claims: Claims) -> np.ndarray:
@@ -214,58 +187,37 @@ def _mirrored(graph: Facts, claims: Claims) -> np.ndarray:
     return np.bincount(found, minlength=len(claims.relation)) > 0
 
 
-def _misses(unseen: Facts, first: int) -> pl.DataFrame:
-    """The queries of test facts that nobody can rank. They are numbered from `first`."""
-    fact, queries = unseen.claims().queries(unseen.schema)
-    never = np.full(len(fact), np.inf)
-    return pl.DataFrame(
-        {
-            "relation": pl.Series(unseen.schema.names).gather(unseen.relation[fact]),
-            "direction": _directions(unseen, queries.slot),
-            "fact": first + fact,
-            "rank": never,
-            "baseline": never,
-            "mirrored": never < 0,
-        }
-    )
-
-
-def _figures(queries: pl.DataFrame) -> dict[str, Any]:
+def _fields(queries: pl.DataFrame) -> dict[str, Any]:
     columns = [queries[name].to_numpy() for name in ("rank", "baseline", "fact")]
-    verdict = assess_ranks(*columns).verdict
-    return {"queries": len(queries), **flat(ranking_figures(*columns)), "verdict": verdict}
+    figures, assessment = ranking_figures(*columns)
+    return {"queries": len(queries), **flat(figures), "verdict": assessment.verdict}
 
 
 def _grouped(queries: pl.DataFrame, *keys: str) -> list[dict[str, Any]]:
     groups = queries.sort(keys).partition_by(keys, as_dict=True)
-    return [{**dict(zip(keys, key, strict=True)), **_figures(own)} for key, own in groups.items()]
+    return [{**dict(zip(keys, key, strict=True)), **_fields(rows)} for key, rows in groups.items()]
 
 
 def _listed_share(scorer: Scorer, test: Facts, known: Facts | None) -> float:
     """Of the facts that the model takes to be missing, the share that is known to be true."""
     graph, relations = scorer.facts, np.unique(test.aligned(scorer.facts.schema).relation)
-    listed = (
-        test if known is None else Facts.from_rows(pl.concat([test.to_frame(), known.to_frame()]))
-    )
-    claims = listed.within(graph).claims()
+    claims = (test if known is None else test.joined(known)).within(graph).claims()
     count = (np.isin(claims.relation, relations) & (graph.find(claims) == ABSENT)).sum()
     assumed = scorer.missing_per_fact * scorer.constraints.statistics.facts[relations].sum()
     return min(1.0, count / assumed) if assumed else 1.0
 
 
 def _worst(
-    facts: Facts, queries: EncodedQueries, ranked: Ranked, probability: np.ndarray
+    facts: Facts, held_out: HeldOut, ranked: Ranked, probability: np.ndarray
 ) -> tuple[list[dict[str, Any]], Claims]:
-    """The surest of the wrong top answers, one for each query about known entities."""
-    schema = facts.schema
+    """The likeliest wrong top answers, one for each query about known entities."""
+    schema, queries = facts.schema, held_out.queries
     expected = Claims(schema.slot_relation[queries.slot], queries.arguments)
     wrong = np.flatnonzero(~ranked.right & (ranked.top != ABSENT) & expected.complete(schema))
     wrong = wrong[np.unique(query_keys(schema, *queries.take(wrong)), return_index=True)[1]]
     wrong = wrong[np.argsort(-probability[wrong], kind="stable")[:WORST]]
-    errors = []
-    for i, (relation, names) in zip(
-        wrong.tolist(), facts.name(expected.take(wrong)).iter_rows(), strict=True
-    ):
+    errors, named = [], facts.name(expected.take(wrong)).iter_rows()
+    for i, (relation, names) in zip(wrong.tolist(), named, strict=True):
         position = schema.slot_position[queries.slot[i]]
         right, names[position] = names[position], None
         errors.append(

@@ -1,4 +1,4 @@
-"""Judging derived tuples against labels."""
+"""Metrics of tuples that are predicted true or false: accuracy, precision, F1 and AUC-PR."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -20,7 +20,7 @@ LABELS = (
 )
 
 
-def judge(labels: Labels, claims: Claims) -> tuple[np.ndarray, np.ndarray]:
+def truth_masks(labels: Labels, claims: Claims) -> tuple[np.ndarray, np.ndarray]:
     """Masks of the claims that are true, and of those that are false. Some may be neither."""
     true = labels.true.find(claims) != ABSENT
     false = ~true & ~np.isin(claims.relation, labels.partial_ids)
@@ -28,44 +28,43 @@ def judge(labels: Labels, claims: Claims) -> tuple[np.ndarray, np.ndarray]:
 
 
 class Confusion(NamedTuple):
-    """How many tuples are true and false, and how many of each were taken to hold."""
+    """How many tuples are true and false, and how many of each were predicted true."""
 
     true: int
     false: int
     true_positives: int
     false_positives: int
-    rivals: float | None = None  # the false tuples that a guess would pick from; by default, all
-    cluster: float = 1.0  # so many tuples stand or fall together, and count as one case
+    plausible: float | None = None  # the false tuples that a guess would pick from; by default, all
+    cluster: float = 1.0  # this many tuples are correlated, and count as one case in an interval
 
     @property
     def prevalence(self) -> float:
-        return _share(self.true, self.true + (self.false if self.rivals is None else self.rivals))
+        false = self.false if self.plausible is None else self.plausible
+        return _share(self.true, self.true + false)
 
     def errors(self) -> dict[str, int]:
-        return {
-            "false_positives": self.false_positives,
-            "false_negatives": self.true - self.true_positives,
-        }
+        missed = self.true - self.true_positives
+        return {"false_positives": self.false_positives, "false_negatives": missed}
 
     def figures(self) -> dict[str, Figure]:
         """`accuracy`, `precision`, `recall` and `f1`. A share of no tuples at all is 0.
 
         Accuracy is the mean of those on the true and on the false tuples. The baselines are those
-        of guessing: for recall, as many tuples as were taken, and for F1, all of them.
+        of guessing: for recall, as many tuples as were predicted, and for F1, all of them.
         """
         hits, prevalence = self.true_positives, self.prevalence
-        taken = hits + self.false_positives
+        predicted = hits + self.false_positives
         figure = partial(_figure, cluster=self.cluster)
-        recall = figure(hits, self.true, min(1, prevalence * _share(taken, self.true)))
+        recall = figure(hits, self.true, min(1, prevalence * _share(predicted, self.true)))
         specificity = figure(self.false - self.false_positives, self.false, 1 - recall.baseline)
-        sides = [each for each, size in ((recall, self.true), (specificity, self.false)) if size]
+        sides = [side for side, size in ((recall, self.true), (specificity, self.false)) if size]
         # F1 rises with the Jaccard index, which is a share of cases and so has a plain interval.
         jaccard = figure(hits, self.true + self.false_positives, prevalence)
         return {
             "accuracy": mean_figure(sides or [recall]),
-            "precision": figure(hits, taken, prevalence),
+            "precision": figure(hits, predicted, prevalence),
             "recall": recall,
-            "f1": Figure(*(2 * each / (1 + each) for each in jaccard)),
+            "f1": Figure(*(2 * index / (1 + index) for index in jaccard)),
         }
 
 
@@ -79,7 +78,7 @@ def _figure(part: float, whole: float, baseline: float, cluster: float) -> Figur
 
 
 def mean_figure(figures: Sequence[Figure]) -> Figure:
-    """The mean of independent figures. The reaches of their intervals add up in squares."""
+    """The mean of independent figures. Their errors add in quadrature."""
     value, low, high, baseline = np.array(figures).T
     below, above = (np.linalg.norm(end - value) / len(figures) for end in (low, high))
     mean = value.mean()
@@ -94,8 +93,8 @@ def average_precision(
     Tuples without a score tie for the last place. The interval is the binomial one of Boyd, Eng
     and Page (2013). For `cluster`, see `Confusion`.
     """
-    hits, taken = _at_each_threshold(score, true)
-    area = np.sum(np.diff(hits, prepend=0) * hits / taken) + (positives - true.sum()) * baseline
+    hits, predicted = _at_each_threshold(score, true)
+    area = np.sum(np.diff(hits, prepend=0) * hits / predicted) + (positives - true.sum()) * baseline
     return _figure(min(float(area), positives), positives, baseline, cluster)
 
 
@@ -109,5 +108,5 @@ def best_f1(logit: np.ndarray, true: np.ndarray, positives: int) -> float:
     """The F1 score at the best threshold. There are `positives` true tuples, scored or not."""
     if not len(logit) or not positives:
         return float(not positives and not (logit > 0).any())
-    hits, taken = _at_each_threshold(logit, true)
-    return float(np.max(2 * hits / (taken + positives)))
+    hits, predicted = _at_each_threshold(logit, true)
+    return float(np.max(2 * hits / (predicted + positives)))

@@ -10,15 +10,20 @@ from ..io import format_query
 from ..options import option
 from ..progress import counted, log
 from ..store import Claims, Labels, distinct
+from ._classification import LABELS, mean_figure, truth_masks
 from ._figures import flat
-from ._judged import LabelCounts, LabelledPredictions, Predictions, entity_kinds, joint_verdict
-from ._labelled import LABELS, judge, mean_figure
+from ._label_verdicts import (
+    LabelCounts,
+    LabelledPredictions,
+    Predictions,
+    entity_kinds,
+    joint_verdict,
+)
 from ._ranking import calibration_error, reliability
 from ._result import WORST, EvaluationInput, Measured
 
-_LEAST_JUDGED = 0.1
-_LEAST_RANKED = 1e-3
-"""Less likely tuples tie for the last place in AUC-PR, as there may be too many to keep."""
+_LEAST_CALIBRATED = 0.1  # the many tuples near probability 0 would hide any calibration error
+_LEAST_RANKED = 1e-3  # less likely tuples tie for last in AUC-PR, as there may be too many to keep
 
 
 def evaluate_deriver(deriver: CalibratedDeriver, test: EvaluationInput) -> Measured:
@@ -30,9 +35,7 @@ def evaluate_deriver(deriver: CalibratedDeriver, test: EvaluationInput) -> Measu
             f"and no {option('known')}."
         )
     schema, given = deriver.facts.schema, test.labels
-    targets = [
-        target for target in deriver.calibrations if len(given.true.only([schema.names[target]]))
-    ]
+    targets = [i for i in deriver.calibrations if len(given.true.only([schema.names[i]]))]
     if not targets:
         raise InputError("The model predicts none of the relations in the test facts.")
     labels = given.only(schema.names[target] for target in targets)
@@ -40,28 +43,29 @@ def evaluate_deriver(deriver: CalibratedDeriver, test: EvaluationInput) -> Measu
         log.warning(f"Left out {counted(other, 'test fact')} of relations that are not targets.")
     labels.refuse_stray_false(option("test"))
     outcomes, mistaken = _predictions(deriver, labels.within(deriver.facts), targets)
-    kinds, rows, figures, chances, queries = entity_kinds(deriver.facts), [], [], [], 0
+    kinds, rows, figures, calibrated, queries = entity_kinds(deriver.facts), [], [], [], 0
     for target in targets:
         # Entities that only the labels mention have no facts, so their true tuples are misses.
-        tally = LabelCounts.of(labels, schema.names[target], deriver.facts, kinds)
-        judged = LabelledPredictions(outcomes.take(outcomes.relation == target), tally)
-        chance = deriver.calibrations[target].probability(judged.outcomes.logit)
-        confusion, verdict = judged.confusion(taken := chance >= 0.5), judged.verdict(taken)
-        figures.append(judged.figures(taken))
+        counts = LabelCounts.of(labels, schema.names[target], deriver.facts, kinds)
+        labelled = LabelledPredictions(outcomes.take(outcomes.relation == target), counts)
+        probability = deriver.calibrations[target].probability(labelled.outcomes.logit)
+        predicted, kept = probability >= 0.5, probability >= _LEAST_CALIBRATED
+        confusion = labelled.confusion(predicted)
+        figures.append(labelled.figures(predicted))
         row: dict[str, Any] = {"relation": schema.names[target], **flat(figures[-1])}
-        rows.append({**row, **confusion.errors(), "verdict": verdict})
-        chances.append((chance[kept := chance >= _LEAST_JUDGED], judged.outcomes.true[kept]))
+        rows.append({**row, **confusion.errors(), "verdict": labelled.verdict(predicted)})
+        calibrated.append((probability[kept], labelled.outcomes.true[kept]))
         queries += confusion.true + confusion.false
-    listed = [np.concatenate(each) for each in zip(*chances, strict=True)]
+    probability, true = map(np.concatenate, zip(*calibrated, strict=True))
     result = dict(
         protocol="labels",
         queries=queries,
-        **flat({name: mean_figure([each[name] for each in figures]) for name in figures[0]}),
+        **flat({name: mean_figure([target[name] for target in figures]) for name in figures[0]}),
         **{name: sum(row[name] for row in rows) for name in confusion.errors()},
         verdict=joint_verdict([row["verdict"] for row in rows]),
-        calibration_error=calibration_error(*listed),
+        calibration_error=calibration_error(probability, true),
         relations=rows,
-        reliability=reliability(*listed),
+        reliability=reliability(probability, true),
         method=LABELS,
     )
     return Measured(result, *_worst(deriver, mistaken))
@@ -70,19 +74,18 @@ def evaluate_deriver(deriver: CalibratedDeriver, test: EvaluationInput) -> Measu
 def _predictions(
     deriver: CalibratedDeriver, labels: Labels, targets: list[int]
 ) -> tuple[Predictions, Claims]:
-    """What becomes of the labelled tuples, and some of the mistakes among them."""
+    """The derived tuples that have labels, and some of the false positives and false negatives."""
     parts, wrong, first = [], [], np.arange(len(deriver.facts.entities))
     if len(labels.partial) == len(targets):
         first = distinct(labels.first_arguments())
     found = np.zeros(len(labels.true), bool)
-    for claims, logit, probability in deriver.derive(
-        targets, first, _LEAST_RANKED, labels.listed()
-    ):
+    batches = deriver.derive(targets, first, _LEAST_RANKED, labels.listed())
+    for claims, logit, probability in batches:
         parts.append(Predictions.of(labels, claims, logit))
-        taken = claims.take(probability >= 0.5)
-        true, false = judge(labels, taken)
-        found[labels.true.find(taken.take(true))] = True
-        wrong.append(taken.take(false).take(slice(WORST)))
+        predicted = claims.take(probability >= 0.5)
+        true, false = truth_masks(labels, predicted)
+        found[labels.true.find(predicted.take(true))] = True
+        wrong.append(predicted.take(false).take(slice(WORST)))
     missed = labels.true.claims(np.flatnonzero(~found)[:WORST])
     return Predictions.joined(parts), Claims.joined([*wrong, missed])
 
@@ -90,13 +93,10 @@ def _predictions(
 def _worst(deriver: CalibratedDeriver, mistaken: Claims) -> tuple[list[dict[str, Any]], Claims]:
     probability = deriver.score(mistaken)[1] if len(mistaken.relation) else np.empty(0)
     order = np.argsort(-np.abs(probability - 0.5), kind="stable")[:WORST]
-    rows = zip(
-        deriver.facts.name(mistaken.take(order)).iter_rows(),
-        probability[order].tolist(),
-        strict=True,
-    )
+    worst = mistaken.take(order)
+    rows = zip(deriver.facts.name(worst).iter_rows(), probability[order].tolist(), strict=True)
     errors = [
         {"claim": format_query(*fact), "probability": p, "label": str(p < 0.5).lower()}
         for fact, p in rows
     ]
-    return errors, mistaken.take(order)
+    return errors, worst
