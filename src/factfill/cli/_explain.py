@@ -20,7 +20,7 @@ def explain(
     query: Asked = None,
     claims: ClaimsFile = None,
 ) -> None:
-    """Show the facts that support a claim, such as -q 'uncle(ann, bob)'. -o FILE.html draws them."""
+    """Show the facts behind a claim, such as -q 'uncle(ann, bob)'. -o FILE.html draws them."""
     if bool(query) == (claims is not None):
         raise InputError("Give either -q 'relation(name, name)' or --claims FILE.")
     sink, options = out.sink([model, *facts, claims], _PAGES), common.start()

@@ -22,9 +22,7 @@ Targets = Annotated[
     list[str] | None, Option(metavar="RELATION", help="Only this relation. May be repeated.")
 ]
 ClaimsFile = Annotated[Path | None, Option(metavar="FILE", help="A table of claims.")]
-Asked = Annotated[
-    list[str] | None, Option("--query", "-q", metavar="TEXT", help="May be repeated.")
-]
+Asked = Annotated[list[str] | None, Option("--query", "-q", metavar="Q", help="May be repeated.")]
 Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to fill.")]
 
 
@@ -34,7 +32,7 @@ def flag(name: str, text: str) -> Any:
 
 
 def _panel(title: str) -> Callable[..., Any]:
-    """A maker of options that `--help` lists under this title. A flag has no metavar."""
+    """Returns `make(text, metavar, *names)`, whose options `--help` lists under this title."""
     return lambda text, metavar="", *names: Option(
         *names, help=text, metavar=metavar, rich_help_panel=title
     )

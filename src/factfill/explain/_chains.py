@@ -34,6 +34,7 @@ def used_chains(
     The search is best-first, from the answer back to an anchor. At each entity, a chain's part is
     divided among the messages that arrived in earlier layers, in proportion to their effects.
     """
+    # Each entry: minus its part of the logit, its facts, its entities, and the last layer used.
     queue: list[tuple[float, Chain, tuple[int, ...], int]] = [(-np.inf, (), (answer,), 1 << 30)]
     found = 0
     for _ in range(_MOST_STEPS):

@@ -14,6 +14,7 @@ from ..store import ABSENT, Claims, EncodedQueries, Facts, Lists, Schema
 from ._chains import Chain, short_proofs, used_chains
 
 _MOST_FACTS, _MOST_CHAINS, _MOST_AGAINST = 10, 5, 2  # more would not be read, or fit a picture
+_LIFTED_CHAINS = 2  # per claim; the best alone may always be a mirror fact, and hide other rules
 _LEAST_SHARE = 0.05  # of the best chain's part of the logit; a weaker chain is only clutter
 _ENOUGH = 0.8  # of the largest fall in the score; at 1, chains that add next to nothing are shown
 _DECISIVE = 1.0  # a change in log-odds that a reader would notice, as from 50% to 27%
@@ -49,7 +50,7 @@ def ranking_evidence(scorer: Scorer, claims: Claims, score: np.ndarray) -> Itera
 
 
 def _broken_constraints(constraints: Constraints, claims: Claims) -> Iterator[Evidence | None]:
-    """For each claim, the constraint that holds its probability down, if one does."""
+    """For each claim, the constraint that caps its probability the lowest, if it breaks any."""
     facts, ceilings = constraints.facts, constraints.ceilings(claims)
     claim_ids = facts.find(claims)
     for i, by_constraint in enumerate(np.stack(ceilings, axis=1)):
@@ -92,10 +93,10 @@ def _chain_evidence(scorer: Scorer, claims: Claims, score: np.ndarray) -> Iterat
 
 
 def lift_rules(ranker: FittedRanker, claims: Claims) -> Counter[Clause]:
-    """The clauses of the two best chains of each claim, and how often each came up."""
+    """The clauses of the best chains of each claim, and how often each came up."""
     found = Counter[Clause]()
     for i, (chains, _) in enumerate(_propose(ranker, claims)):
-        found.update(list(_clauses(ranker.facts, claims.take([i]), chains))[:2])
+        found.update(list(_clauses(ranker.facts, claims.take([i]), chains))[:_LIFTED_CHAINS])
     return found
 
 
@@ -130,7 +131,7 @@ def _propose(ranker: FittedRanker, claims: Claims) -> Iterator[tuple[list[Chain]
 def _from_messages(
     schema: Schema, trace: Trace, queries: EncodedQueries, directions: np.ndarray
 ) -> tuple[list[Chain], list[int]]:
-    """As `_propose`, for the claim whose directions are the queries with these indexes."""
+    """As `_propose`, for one claim. `directions` indexes its queries, one for each argument."""
     strength, harm = defaultdict[Chain, float](float), defaultdict[int, float](float)
     for query in directions.tolist():
         span = slice(*trace.query.searchsorted([query, query + 1]))
@@ -159,13 +160,12 @@ def _best_chains(strength: dict[Chain, float]) -> list[Chain]:
 
 
 def _contributions(ranker: FittedRanker, claims: Claims) -> list[dict[str, float]]:
-    """For each claim and basis: how far it lifts the arguments above the usual entity's logit."""
+    """For each claim: what each basis adds to its arguments' logits, beyond a typical entity's."""
     claim, queries = claims.queries(ranker.facts.schema)
     hidden = Lists.at_most_one(ranker.facts.find(claims)[claim])
-    sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(claims.relation)))
-    order = np.argsort(queries.slot, kind="stable")
+    count, order = len(claims.relation), np.argsort(queries.slot, kind="stable")
+    sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(count))
     for batch in (order[first : first + _BATCH] for first in range(0, len(order), _BATCH)):
         for basis, lift in ranker.contributions(queries.take(batch), hidden.take(batch)).items():
             np.add.at(sums[basis], claim[batch], lift)
-    count = len(claims.relation)
     return [{basis: float(total[i]) for basis, total in sums.items()} for i in range(count)]

@@ -45,7 +45,7 @@ def _as_svg(draw: Callable[..., Any]) -> Callable[..., str]:
     return svg
 
 
-def _short(name: str, width: int = 26) -> str:
+def _short(name: str, width: int = 26) -> str:  # about four such names fit across a picture
     """The end of a long name, which in a path or an IRI is what tells it from others."""
     name = printable(name, one_line=True)
     return name if len(name) <= width else "…" + name[1 - width :]

@@ -45,8 +45,8 @@ class _Refined(NamedTuple):
 class Theory:
     """Clauses for one target. `derived` has all the network's tuples that begin with `starts`.
 
-    `cut_short` tells whether the search gave up on a clause, or ended at a limit. `exact` tells
-    whether the clauses derive what the network does, and next to nothing else.
+    `cut_short` is true if the search gave up on a clause, or ended at a limit. `exact` is true if
+    the clauses cover all of `derived`, and each has a precision of at least `_GOOD`.
     """
 
     def __init__(self, facts: Facts, derived: Facts, starts: np.ndarray) -> None:
@@ -172,7 +172,7 @@ class Theory:
         return self._refinements[plain]
 
     def _tests(self, clause: Clause, rows: np.ndarray) -> Iterator[tuple[Atom, np.ndarray]]:
-        """The tests that tell some rows apart. Of equally good ones, the first is taken."""
+        """Tests that some rows pass and others fail, in order of preference, with their masks."""
         facts, schema = self.facts, self.facts.schema
         variables, atoms = range(clause.variables), list[Atom]()
         for pair in sorted(permutations(variables, 2), key=max):
