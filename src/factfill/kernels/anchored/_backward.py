@@ -13,8 +13,8 @@ from ._profiles import embed_backward
 from ._simd import add, load, store, total, where_positive, zero
 from ._steps import add_outer, multiply, presence, presence_slope, squash_backward
 from ._tape import Tape
-from ._view import Query, add_to_relation, damping, relation_row, role
-from .contract import Batch, Tables
+from ._view import Query, add_to_relation, damping, relation_row
+from .contract import Tables
 
 
 class Weights(NamedTuple):
@@ -26,18 +26,13 @@ class Weights(NamedTuple):
 
 @inline
 def backward(
-    graph: Graph,
-    tables: Tables,
-    unmix: np.ndarray,
-    batch: Batch,
-    b: int,
-    query: Query,
-    d_traffic: np.float32,
-    tape: Tape,
-    d: Tables,
+    graph: Graph, tables: Tables, unmix: np.ndarray, query: Query, tape: Tape, d: Tables
 ) -> None:
-    """Add query `b`'s gradient to `d`, given each row's `d_logit`. `unmix` is `mix` transposed."""
-    depth = len(tables.relation)
+    """Add the query's gradient to `d`, given `d_traffic` and each row's `d_logit` on the tape.
+
+    `unmix` is `mix` transposed.
+    """
+    b, depth = query.number, len(tables.relation)
     end = np.int64(tape.counts[0].senders)
     for index in range(depth, -1, -1):
         layer = tape.layers[index]
@@ -47,19 +42,18 @@ def backward(
         else:
             after = tape.layers[index + 1]
             relation = Weights(tables.relation[index], d.relation[index])
-            _send(graph, relation, query, d_traffic, index, tape)
-            _share(graph, relation, query, layer.shared, after.bundles, tape)
+            _send(graph, relation, query, index, tape)
+            _share(graph, relation, layer.shared, after.bundles, tape)
             _unfade(tape.bundles, layer.bundles, layer.shared, layer.bundle_cut)
             _unfade(tape.bundles, layer.shared, after.bundles, layer.shared_cut)
-            _gate_bundles(graph, relation, context, query, index, tape)
+            _gate_bundles(relation, context, layer, after, tape)
             _gate_senders(context, layer, after, tape)
         _update(Weights(unmix[index], d.mix[index]), context, layer.senders, end, tape)
         end = np.int64(layer.senders)
 
-    for position in range(batch.anchors.shape[1]):
-        if batch.anchors[b, position] >= 0:
-            anchor = row_of(tape, batch.anchors[b, position])
-            store(d.start[b], position, load(tape.d_received, anchor))
+    for position, anchor in enumerate(query.anchors):
+        if anchor >= 0:
+            store(d.start[b], position, load(tape.d_received, row_of(tape, anchor)))
     embed_backward(graph, d.profile, query, tape)
 
 
@@ -103,9 +97,8 @@ def _update(unmix: Weights, context: Weights, first: int, last: int, tape: Tape)
 
 
 @inline
-def _send(
-    graph: Graph, relation: Weights, query: Query, d_traffic: np.float32, index: int, tape: Tape
-) -> None:
+def _send(graph: Graph, relation: Weights, query: Query, index: int, tape: Tape) -> None:
+    d_traffic = tape.counts[0].d_traffic
     layer, after = tape.layers[index], tape.layers[index + 1]
     for s in range(layer.senders, after.senders):
         store(tape.d_hidden, s, zero(relation.value))
@@ -120,11 +113,9 @@ def _send(
 
     for at in range(layer.shared - 1, layer.bundles - 1, -1):
         bundle = tape.bundles[at]
-        slot = graph.group_slot[bundle.group]
-        slot_role, hidden = role(graph, query, slot), load(tape.hidden, bundle.sender)
-        message = message_of(relation.value, slot, slot_role, hidden)
+        message = message_of(relation.value, bundle, tape)
         d_sent, d_mass = zero(relation.value), d_traffic * np.float32(bundle.last - bundle.first)
-        wide = graph.slot_arity[slot] > 2
+        wide = graph.slot_arity[bundle.slot] > 2
         for link in range(bundle.last - 1, bundle.first - 1, -1):
             target = tape.targets[link]
             if wide:
@@ -142,25 +133,20 @@ def _send(
             d_sent += d_link
             d_mass += d_gate
         bundle.d_weight = d_mass + total(d_sent * message)
-        _message(relation, slot, slot_role, bundle, message, d_sent, tape)
+        _message(relation, bundle, message, d_sent, tape)
 
 
 @inline
-def _message(
-    relation: Weights, slot: int, slot_role: int, bundle: Any, message: Any, d_sent: Any, tape: Tape
-) -> None:
+def _message(relation: Weights, bundle: Any, message: Any, d_sent: Any, tape: Tape) -> None:
     d_inner = where_positive(message, d_sent * bundle.weight)
     hidden = load(tape.hidden, bundle.sender)
-    add_to_relation(relation.d, slot, slot_role, c.SHIFT, d_inner)
-    add_to_relation(relation.d, slot, slot_role, c.SCALE, d_inner * hidden)
-    scale = relation_row(relation.value, slot, slot_role, c.SCALE)
-    add(tape.d_hidden, bundle.sender, d_inner * scale)
+    add_to_relation(relation.d, bundle, c.SHIFT, d_inner)
+    add_to_relation(relation.d, bundle, c.SCALE, d_inner * hidden)
+    add(tape.d_hidden, bundle.sender, d_inner * relation_row(relation.value, bundle, c.SCALE))
 
 
 @inline
-def _share(
-    graph: Graph, relation: Weights, query: Query, first: int, last: int, tape: Tape
-) -> None:
+def _share(graph: Graph, relation: Weights, first: int, last: int, tape: Tape) -> None:
     for at in range(first, last):
         bundle = tape.bundles[at]
         bundle.d_weight = d_bonus = ZERO
@@ -168,15 +154,13 @@ def _share(
             continue
         for i in range(tape.counts[0].rows):
             d_bonus += c.SHARED_GAIN * tape.rows[i].d_logit if tape.rows[i].shares else ZERO
-        slot = graph.group_slot[bundle.group]
-        slot_role = role(graph, query, slot)
-        message = message_of(relation.value, slot, slot_role, load(tape.hidden, bundle.sender))
+        message = message_of(relation.value, bundle, tape)
         far = graph.link_slot[graph.group_links[bundle.group]] * c.RELATION_ROWS + c.ARRIVAL
         arrival = load(relation.value, far)
         d_sent = arrival * arrival * d_bonus
         bundle.d_weight = total(d_sent * message)
         add(relation.d, far, message * arrival * (2 * d_bonus * bundle.weight))
-        _message(relation, slot, slot_role, bundle, message, d_sent, tape)
+        _message(relation, bundle, message, d_sent, tape)
 
 
 @inline
@@ -205,20 +189,15 @@ def _unfade(items: np.ndarray, first: int, last: int, cut: np.float32) -> None:
 
 
 @inline
-def _gate_bundles(
-    graph: Graph, relation: Weights, context: Weights, query: Query, index: int, tape: Tape
-) -> None:
-    layer, after = tape.layers[index], tape.layers[index + 1]
+def _gate_bundles(relation: Weights, context: Weights, layer: Any, after: Any, tape: Tape) -> None:
     for at in range(layer.bundles, after.bundles):
         bundle = tape.bundles[at]
-        slot = graph.group_slot[bundle.group]
-        slot_role = role(graph, query, slot)
         tape.senders[bundle.sender].d_weight += bundle.d_weight * bundle.sigmoid
         d_logit = bundle.d_weight * bundle.gate * (ONE - bundle.sigmoid)
         key_query = load(tape.hidden, bundle.sender) + load(context.value, c.KEY_QUERY)
         key_query += load(context.value, c.KEY_SIZE) * bundle.log_size
-        add_to_relation(relation.d, slot, slot_role, c.KEY, key_query * d_logit)
-        d_key_query = relation_row(relation.value, slot, slot_role, c.KEY) * d_logit
+        add_to_relation(relation.d, bundle, c.KEY, key_query * d_logit)
+        d_key_query = relation_row(relation.value, bundle, c.KEY) * d_logit
         add(tape.d_hidden, bundle.sender, d_key_query)
         add(context.d, c.KEY_QUERY, d_key_query)
         add(context.d, c.KEY_SIZE, d_key_query * bundle.log_size)

@@ -57,6 +57,8 @@ def _query(
             tape.lost[lost] = graph.incidence_group[incidence]
             lost += 1
     return Query(
+        b,
+        batch.anchors[b],
         batch.slot[b],
         batch.seed[b],
         int(batch.fact_dropout[b] * CHANCES),
@@ -113,7 +115,7 @@ def run(
     for b in range(first, last):
         hidden = batch.hidden.values[batch.hidden.start[b] : batch.hidden.stop[b]]
         query = _query(graph, batch, b, hidden, budget, mode, tape)
-        forward(graph, tables, batch, b, query, budget, tape)
+        forward(graph, tables, batch, query, budget, tape)
         full = mode == SCORE and not _write(scored, b, b - first, tape)
         if mode == LOSS:
             scored.logit[b] = _cross_entropy(batch, contrast, b, tape)
@@ -124,8 +126,8 @@ def run(
             for i in range(tape.counts[0].rows):
                 tape.rows[i].d_logit = tape.rows[i].entity == batch.answer[b]
         if mode != SCORE:
-            d_traffic = scored.traffic[b] if mode == PULL_BACK else ZERO
-            backward(graph, tables, unmix, batch, b, query, d_traffic, tape, d)
+            tape.counts[0].d_traffic = scored.traffic[b] if mode == PULL_BACK else ZERO
+            backward(graph, tables, unmix, query, tape, d)
         if full or b + 1 == last or not _same_dropout(batch, b, b + 1):
             hiding_nothing = _query(graph, batch, b, hidden[:0], budget, mode, tape)
             flush_memos(graph, d.profile, mode != SCORE, hiding_nothing, tape)

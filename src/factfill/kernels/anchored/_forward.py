@@ -20,19 +20,19 @@ _SEARCH_COST = 4  # bisecting a group for one row costs about this many hash loo
 
 @inline
 def forward(
-    graph: Graph, tables: Tables, batch: Batch, b: int, query: Query, budget: Budget, tape: Tape
+    graph: Graph, tables: Tables, batch: Batch, query: Query, budget: Budget, tape: Tape
 ) -> None:
-    """Fill `tape.rows` with the entities that query `b` reaches or lists, and their logits."""
-    counts = tape.counts[0]
+    """Fill `tape.rows` with the entities that the query reaches or lists, and their logits."""
+    counts, b = tape.counts[0], query.number
     for i in range(counts.rows):
         tape.row_table[tape.rows[i].cell].key = -1
     counts.rows = counts.senders = counts.bundles = counts.links = counts.joints = 0
     counts.cuts, counts.traffic = 0, ZERO
     entry = b % len(tables.context)  # one entry may serve all queries
 
-    for position in range(batch.anchors.shape[1]):
-        if batch.anchors[b, position] >= 0:
-            i = row_of(tape, batch.anchors[b, position])
+    for position, anchor in enumerate(query.anchors):
+        if anchor >= 0:
+            i = row_of(tape, anchor)
             add(tape.received, i, load(tables.start[entry], position))
             tape.rows[i].mass += ONE
 
@@ -149,10 +149,11 @@ def _choose_bundles(
             cost = size * (graph.slot_arity[slot] - 1)
             small = query.logical or cost <= links // 2
             if (not small and cost == size) if shared else (small and cost > 0):
-                key = relation_row(relation, slot, role(graph, query, slot), c.KEY)
-                logit = total((key_query + load(context, c.KEY_SIZE) * log_size) * key)
                 bundle = tape.bundles[first + offers]
                 bundle.sender, bundle.group, bundle.log_size = s, group, log_size
+                bundle.slot, bundle.role = slot, role(graph, query, slot)
+                key = relation_row(relation, bundle, c.KEY)
+                logit = total((key_query + load(context, c.KEY_SIZE) * log_size) * key)
                 tape.gates[offers] = logit if shared else logit - c.SIZE_PENALTY * log_size
                 tape.costs[offers] = links if shared else cost
                 offers += 1
@@ -167,18 +168,17 @@ def _choose_bundles(
         gate = tape.gates[i]
         if gate > cut or (cut_pending and gate == cut):
             cut_pending &= gate > cut
-            offer, bundle = tape.bundles[first + i], tape.bundles[counts.bundles]
-            bundle.sender, bundle.group = offer.sender, offer.group
-            bundle.log_size, bundle.sigmoid = offer.log_size, offer.sigmoid
+            bundle = tape.bundles[first + i]
             bundle.gate, bundle.weight = gate, fade(gate, cut)
+            tape.bundles[counts.bundles] = bundle
             counts.bundles += 1
     return cut
 
 
 @inline
-def message_of(relation: np.ndarray, slot: int, slot_role: int, hidden: Any) -> Any:
-    scale = relation_row(relation, slot, slot_role, c.SCALE)
-    return relu(hidden * scale + relation_row(relation, slot, slot_role, c.SHIFT))
+def message_of(relation: np.ndarray, bundle: Any, tape: Tape) -> Any:
+    scaled = load(tape.hidden, bundle.sender) * relation_row(relation, bundle, c.SCALE)
+    return relu(scaled + relation_row(relation, bundle, c.SHIFT))
 
 
 @inline
@@ -188,13 +188,11 @@ def _send(graph: Graph, relation: np.ndarray, query: Query, index: int, tape: Ta
     for at in range(layer.bundles, layer.shared):
         bundle = tape.bundles[at]
         group, weight = bundle.group, bundle.weight
-        slot, sent = graph.group_slot[group], counts.links
-        bundle.first = bundle.last = sent
+        sent = bundle.first = bundle.last = counts.links
         if weight <= ZERO:
             continue
-        hidden = load(tape.hidden, bundle.sender)
-        message = message_of(relation, slot, role(graph, query, slot), hidden) * weight
-        wide, hiding = graph.slot_arity[slot] > 2, occurrences(query.lost, group) > 0
+        message = message_of(relation, bundle, tape) * weight
+        wide, hiding = graph.slot_arity[bundle.slot] > 2, occurrences(query.lost, group) > 0
         for link in range(graph.group_links[group], graph.group_links[group + 1]):
             fact = graph.link_fact[link]
             if not followed(query, fact, hiding):
@@ -290,8 +288,7 @@ def _share(graph: Graph, relation: np.ndarray, query: Query, first: int, tape: T
             continue
         group = counts.shared = bundle.group
         low, stop = graph.group_links[group], graph.group_links[group + 1]
-        slot, hidden = graph.group_slot[group], load(tape.hidden, bundle.sender)
-        message = message_of(relation, slot, role(graph, query, slot), hidden)
+        message = message_of(relation, bundle, tape)
         arrival = load(relation, graph.link_slot[low] * c.RELATION_ROWS + c.ARRIVAL)
         counts.bonus = c.SHARED_GAIN * bundle.weight * total(message * arrival * arrival)
         hiding = occurrences(query.lost, group) > 0

@@ -17,6 +17,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from .._compile import inline
+
 _FLOAT = ir.FloatType()
 _INT = ir.IntType(32)
 
@@ -111,16 +113,10 @@ def store(_: Any, array: Any, index: Any, row: Any) -> Any:
     return types.none(array, index, row), generate
 
 
-@intrinsic
-def add(_: Any, array: Any, index: Any, row: Any) -> Any:
+@inline
+def add(array: np.ndarray, index: int, row: Any) -> None:
     """`array[index] += row`"""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments)
-        total = builder.fadd(builder.load(address, align=4), arguments[2], flags=["contract"])
-        builder.store(total, address, align=4)
-
-    return types.none(array, index, row), generate
+    store(array, index, load(array, index) + row)
 
 
 @intrinsic

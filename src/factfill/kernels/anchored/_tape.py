@@ -26,15 +26,17 @@ _MEMO = np.dtype([("relation_bits", "i8"), *_record("entity", "norm size").descr
 _MEMOS = 1 << 15  # bounds a thread's memory; entities that find no memo are only slower
 # A row whose hidden state is computed at one layer, or at the head.
 _SENDER = _record("row", "mass sigmoid gate weight d_weight")
-# The messages that one sender passes along one of its groups.
-_BUNDLE = _record("sender group first last", "log_size sigmoid gate weight d_weight")
+# The messages that one sender passes along one of its groups. `role` is as `_view.role` gives it.
+_BUNDLE = _record("sender group slot role first last", "log_size sigmoid gate weight d_weight")
 # A message, with the fields of `Trace`.
 _TRACED = _record("layer source target fact", "effect")
 # An argument of a fact wider than a triple, where messages from the other arguments meet.
 _JOINT = _record("row slot cell")
 # Where a layer's senders, bundles, shared bundles and joints begin, and where its budgets cut.
 _LAYER = _record("senders bundles shared joints", "sender_cut bundle_cut shared_cut")
-_COUNTS = _record("rows reached senders bundles links joints cuts shared memos", "traffic bonus")
+_COUNTS = _record(
+    "rows reached senders bundles links joints cuts shared memos", "traffic d_traffic bonus"
+)
 
 
 class Tape(NamedTuple):

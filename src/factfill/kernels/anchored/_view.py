@@ -15,6 +15,8 @@ from .contract import ASKED, BOUND, OTHER, RELATION_ROWS
 class Query(NamedTuple):
     """What the inner loops need to know of the current query."""
 
+    number: int  # in the batch
+    anchors: np.ndarray
     slot: int
     seed: int
     fact_dropout: int  # out of CHANCES
@@ -59,12 +61,12 @@ def role(graph: Graph, query: Query, slot: int) -> int:
 
 
 @inline
-def relation_row(table: np.ndarray, slot: int, slot_role: int, which: int) -> Any:
-    of_slot = load(table, slot * RELATION_ROWS + which)
-    return of_slot + load(table, slot_role * RELATION_ROWS + which)
+def relation_row(table: np.ndarray, bundle: Any, which: int) -> Any:
+    of_slot = load(table, bundle.slot * RELATION_ROWS + which)
+    return of_slot + load(table, bundle.role * RELATION_ROWS + which)
 
 
 @inline
-def add_to_relation(table: np.ndarray, slot: int, slot_role: int, which: int, row: Any) -> None:
-    add(table, slot * RELATION_ROWS + which, row)
-    add(table, slot_role * RELATION_ROWS + which, row)
+def add_to_relation(table: np.ndarray, bundle: Any, which: int, row: Any) -> None:
+    add(table, bundle.slot * RELATION_ROWS + which, row)
+    add(table, bundle.role * RELATION_ROWS + which, row)
