@@ -8,7 +8,7 @@ import random
 
 import numpy as np
 
-from ..kernels.spaloc import collect_paths
+from ..kernels.spaloc import Search, collect_paths
 from ..store import ABSENT, Claims, Facts, Lists
 from .choices import Sampler
 
@@ -74,7 +74,7 @@ def sample_paths(facts: Facts, claims: Claims, size: int, tau: int, seed: int = 
     members = np.zeros((len(arguments), max(size, arguments.shape[1])), np.int32)
     members[new.nonzero()[0], (new.cumsum(axis=1) - 1)[new]] = arguments[new]
     sizes = new.sum(axis=1)
-    stack = np.empty((3, tau + 1), np.int64)
-    collect_paths(facts.neighbours.lists, members, sizes, tau, seed, stack)
+    search = Search(facts.neighbours.lists, seed, np.empty((3, tau + 1), np.int64))
+    collect_paths(search, members, sizes, tau)
     start = np.arange(len(members)) * members.shape[1]
     return Lists(start, start + sizes, members.ravel())

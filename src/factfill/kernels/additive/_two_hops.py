@@ -9,12 +9,14 @@ from .._compile import inline, kernel
 _ROOM = 1 << 21  # counts per run of pairs, which bounds its memory at 16 MB
 
 Links = tuple[np.ndarray, np.ndarray, np.ndarray]  # CSR pointers by entity, targets and slots
+Pairs = tuple[np.ndarray, np.ndarray]  # heads and tails
+Run = tuple[np.ndarray, np.ndarray, np.ndarray]  # CSR counts, columns, and pointers by pair
 
 
 def count_two_hops(
     links: Links, heads: np.ndarray, tails: np.ndarray, column: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Yield the CSR arrays (counts, columns, pointers) of consecutive runs of pairs.
+) -> Iterator[Run]:
+    """Yield the counts of consecutive runs of pairs.
 
     Each entity's links are sorted by target. A path from a head in slot a and a tail in slot b
     to a third entity counts towards `column[a, b]`, unless that is negative.
@@ -27,8 +29,7 @@ def count_two_hops(
         counts, indices = np.empty(room, np.float32), np.empty(room, np.int32)
         ends = np.zeros(len(heads) - first + 1, np.int64)
         place[:] = -1
-        pairs = heads[first:], tails[first:]
-        done = _count(links, *pairs, column, place, counts, indices, ends)
+        done = _count(links, (heads[first:], tails[first:]), column, place, (counts, indices, ends))
         yield counts[: ends[done]].copy(), indices[: ends[done]].copy(), ends[: done + 1]
         first += done
         if first == len(heads):
@@ -49,17 +50,9 @@ def _gallop(values: np.ndarray, low: int, stop: int, value: int) -> int:
 
 
 @kernel
-def _count(
-    links: Links,
-    heads: np.ndarray,
-    tails: np.ndarray,
-    column: np.ndarray,
-    place: np.ndarray,
-    counts: np.ndarray,
-    indices: np.ndarray,
-    ends: np.ndarray,
-) -> int:
-    (pointers, target, slot), used = links, 0
+def _count(links: Links, pairs: Pairs, column: np.ndarray, place: np.ndarray, out: Run) -> int:
+    (pointers, target, slot), (heads, tails) = links, pairs
+    (counts, indices, ends), used = out, 0
     for pair in range(len(heads)):
         if used + len(place) > len(counts):
             return pair

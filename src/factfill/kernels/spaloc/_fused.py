@@ -29,6 +29,17 @@ class Sources(NamedTuple):
     strength: Array  # the highest gate of each own, then reduced, then lower set
 
 
+class Tape(NamedTuple):
+    """What `combine` reads and fills, and `combine_backward` reads again."""
+
+    sources: Sources
+    parents: np.ndarray
+    gating: Gating
+    steepness: np.ndarray  # [block]
+    squashed: np.ndarray  # [sets, block]
+    out: np.ndarray  # [sets, orderings, lanes]
+
+
 @inline
 def _sigmoid(z: np.float32) -> np.float32:
     """Uses exp(x) = exp(x / 32)^32 and a short series, because that form vectorises."""
@@ -56,19 +67,9 @@ def _strongest(sources: Sources, parents: np.ndarray, s: int) -> int:
 
 
 @kernel
-def combine(
-    first: int,
-    last: int,
-    base: int,
-    sources: Sources,
-    parents: np.ndarray,
-    steepness: np.ndarray,
-    gating: Gating,
-    squashed: np.ndarray,
-    out: np.ndarray,
-    strength: np.ndarray,
-) -> None:
-    """Fill `out[i]`, of shape [orderings, lanes], for the sets `base + i`, and note top gates."""
+def combine(first: int, last: int, base: int, tape: Tape, strength: np.ndarray) -> None:
+    """Fill `tape.out[i]` for the sets `base + i`, and note their top gates in `strength`."""
+    sources, parents, gating, steepness, squashed, out = tape
     block, lanes = len(sources.bias), out.shape[2]
     scale, shift = (np.float32(2), -ONE) if gating.tanh else (ONE, ZERO)
     for i in range(first, last):
@@ -104,21 +105,11 @@ def _accumulate(total: np.ndarray, part: np.ndarray) -> None:
 
 @kernel
 def combine_backward(
-    first: int,
-    last: int,
-    sources: Sources,
-    parents: np.ndarray,
-    steepness: np.ndarray,
-    gating: Gating,
-    squashed: np.ndarray,
-    out: np.ndarray,
-    d_out: np.ndarray,
-    d_strength: np.ndarray,
-    d: Sources,
-    dz: np.ndarray,
+    first: int, last: int, tape: Tape, d_outputs: tuple[np.ndarray, ...], d: Sources, dz: np.ndarray
 ) -> None:
     """Add to `d` the gradient for the sets from `first` to `last`. `dz` is scratch for a block."""
-    lanes = out.shape[2]
+    sources, parents, gating, steepness, squashed, out = tape
+    (d_out, d_strength), lanes = d_outputs, out.shape[2]
     scale, shift = (np.float32(2), -ONE) if gating.tanh else (ONE, ZERO)
     for s in range(first, last):
         z, source, top = squashed[s], _strongest(sources, parents, s), 0

@@ -1,5 +1,7 @@
 """Collecting the entities on short paths between the arguments of a claim."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ...store import Lists
@@ -11,20 +13,22 @@ FAN_OUT = 64  # neighbours tried per entity
 PROBES = FAN_OUT**2  # steps tried per pair of arguments and length of path
 
 
+class Search(NamedTuple):
+    """What the searches of all claims share."""
+
+    neighbours: Lists
+    seed: int
+    stack: np.ndarray  # scratch, [3, longest + 1]
+
+
 @kernel
-def collect_paths(
-    neighbours: Lists,
-    members: np.ndarray,
-    sizes: np.ndarray,
-    longest: int,
-    seed: int,
-    stack: np.ndarray,
-) -> None:
-    """Extend argument row of `members`, which starts with a claim's `sizes[i]` distinct arguments.
+def collect_paths(search: Search, members: np.ndarray, sizes: np.ndarray, longest: int) -> None:
+    """Extend each row of `members`, which starts with a claim's `sizes[i]` distinct arguments.
 
     Shorter paths come first, and a path is added whole or not at all. No path passes through an
-    argument, so the claim's own links, if it is a fact, play no part. `stack` is scratch.
+    argument, so the claim's own links, if it is a fact, play no part.
     """
+    neighbours = search.neighbours
     for i in range(len(members)):
         arguments = members[i, : sizes[i]]
         for length in range(2, longest + 1):
@@ -33,10 +37,8 @@ def collect_paths(
                     near, far = arguments[a], arguments[b]
                     if _degree(neighbours, arguments, near) > _degree(neighbours, arguments, far):
                         near, far = far, near
-                    stack[0, 0] = near
-                    sizes[i] = _search(
-                        neighbours, arguments, far, length, seed, stack, members[i], sizes[i]
-                    )
+                    search.stack[0, 0] = near
+                    sizes[i] = _search(search, arguments, far, length, members[i], sizes[i])
 
 
 @inline
@@ -64,16 +66,10 @@ def _neighbour(neighbours: Lists, arguments: np.ndarray, entity: int, rank: int)
 
 @inline
 def _search(
-    neighbours: Lists,
-    arguments: np.ndarray,
-    goal: int,
-    length: int,
-    seed: int,
-    stack: np.ndarray,
-    members: np.ndarray,
-    size: int,
+    search: Search, arguments: np.ndarray, goal: int, length: int, members: np.ndarray, size: int
 ) -> int:
     """Depth-first search from `stack[0, 0]`. The last link of a path is found by bisection."""
+    neighbours, seed, stack = search
     path, tried, choices = stack[0], stack[1], stack[2]
     depth, probes = 0, 0
     tried[0], choices[0] = 0, _degree(neighbours, arguments, path[0])

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...store import Lists
 from .._compile import Array, kernel
-from .._rows import NONE, find_rows, hash_table, insert, table_cell
+from .._rows import NONE, table_cell
 
 
 class Plan(NamedTuple):
@@ -54,28 +54,3 @@ def expand_into(
                 count += 1
             parents[table[cell], place - 1] = i + 1
     return count
-
-
-def plan(
-    own: np.ndarray,
-    higher: np.ndarray,
-    lower: np.ndarray,
-    additions: Lists,
-    columns: range,
-    size: int,
-) -> Plan:
-    """See `layer.plan`."""
-    arity = own.shape[1] - 1
-    sets, table = np.empty((size + 1, arity + 1), np.int32), hash_table(size)
-    count = insert(table, sets, 0, own, arity + 1, np.empty(len(own), np.int32))
-    reduce_to = np.empty((arity + 1, len(higher)), np.int32)
-    for member, at in enumerate(reduce_to):
-        count = insert(table, sets, count, higher, member + 1, at)
-    reduced, parents = count, np.zeros((size, arity), np.int32)
-    for column in columns if len(lower) else ():
-        count = expand_into(table, sets, count, lower, column, additions, parents)
-    sets, parents = sets[:count], parents[:count]
-    if len(lower) and 0 not in columns:
-        subsets = find_rows(lower, sets, range(1, arity + 1)).T
-        np.copyto(parents, -1 - subsets, where=parents == 0)
-    return Plan(sets, reduced, np.ascontiguousarray(reduce_to.T), parents)

@@ -1,4 +1,4 @@
-"""The plan of a SpaLoc layer in plain PyTorch, for any device: `_plan.py` must match it."""
+"""The plan of a SpaLoc layer in plain PyTorch, for any device: `layer.plan` must match it."""
 
 import torch
 from torch import Tensor
@@ -28,7 +28,7 @@ def plan_reference(
 def _expansions(
     lower: Tensor, additions: Lists, columns: range, arity: int
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """The sets that EXPAND makes, the lower set of array, and the place of the member it gained."""
+    """The sets that EXPAND makes, the lower set of each, and the place of the member it gained."""
     if not len(lower):
         nothing = lower.new_zeros(0).long()
         return lower.new_zeros(0, arity + 1), nothing, nothing
@@ -50,7 +50,7 @@ def _subsets(sets: Tensor) -> Tensor:
 
 
 def _number(rows: Tensor) -> tuple[Tensor, Tensor]:
-    """The distinct rows in the order they first appear, and array row's number among them."""
+    """The distinct rows in the order they first appear, and each row's number among them."""
     key = rows.new_zeros(len(rows), dtype=torch.long)
     for column in rows.T:
         distinct, key = (key << 32 | column).unique(return_inverse=True)

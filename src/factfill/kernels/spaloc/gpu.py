@@ -7,6 +7,7 @@ from torch import Tensor
 
 from .._launch import launch
 from . import _triton
+from ._fused import Sources
 
 
 class _LayerRows(torch.autograd.Function):
@@ -35,4 +36,5 @@ class _LayerRows(torch.autograd.Function):
         return d_total.sum(0), d_own, d_reduced, d_lower, d_presence, None, None, None
 
 
-layer_rows = _LayerRows.apply
+def layer_rows(sources: Sources, *rest: Any) -> Tensor:
+    return _LayerRows.apply(*sources[:4], *rest)

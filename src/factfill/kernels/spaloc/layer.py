@@ -4,6 +4,7 @@ Float32 tensors on the CPU take the fused Numba path. On a GPU, Triton computes 
 Anything else takes the PyTorch path.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,13 @@ from torch import Tensor
 
 from ...store import Lists
 from .._compile import Array, in_parallel
-from .._rows import NONE
+from .._rows import NONE, find_rows, hash_table, insert
 from .._scalars import FADE
 from ..devices import suits_numba, suits_triton
 from ..threads import thread_count
-from . import _fused as fused, _plan
-from ._fused import Gating, Sources
-from ._plan import Plan
+from . import _fused as fused
+from ._fused import Gating, Sources, Tape
+from ._plan import Plan, expand_into
 from ._plan_reference import plan_reference
 
 _PER_THREAD = 1 << 17  # fewer numbers than this are not worth waking a thread for
@@ -40,9 +41,20 @@ def plan(
     """
     if own.device.type != "cpu":
         return plan_reference(own, higher, lower, additions, columns)
-    sets, reduced, *links = _plan.plan(
-        _array(own), _array(higher), _array(lower), additions, columns, size
-    )
+    arity, below = own.shape[1] - 1, _array(lower)
+    sets, table = np.empty((size + 1, arity + 1), np.int32), hash_table(size)
+    count = insert(table, sets, 0, _array(own), arity + 1, np.empty(len(own), np.int32))
+    above, reduce_to = _array(higher), np.empty((arity + 1, len(higher)), np.int32)
+    for member, at in enumerate(reduce_to):
+        count = insert(table, sets, count, above, member + 1, at)
+    reduced, parents = count, np.zeros((size, arity), np.int32)
+    for column in columns if len(below) else ():
+        count = expand_into(table, sets, count, below, column, additions, parents)
+    sets, parents = sets[:count], parents[:count]
+    if len(below) and 0 not in columns:
+        subsets = find_rows(below, sets, range(1, arity + 1)).T
+        np.copyto(parents, -1 - subsets, where=parents == 0)
+    links = np.ascontiguousarray(reduce_to.T), parents
     return Plan(torch.from_numpy(sets), reduced, *map(torch.from_numpy, links))
 
 
@@ -66,7 +78,7 @@ def combine(
     """
     if suits_numba(sources.bias):
         return _Combine.apply(parents, lanes, gating, span, *sources)
-    bias, own, reduced, lower, strength = sources
+    _, own, reduced, lower, strength = sources
     parent = torch.as_tensor(parents[span], device=own.device).long()
     presence = own.new_ones(len(parent))
     if gating.fading:
@@ -74,26 +86,21 @@ def combine(
         supports = [_padded(gates[span], len(parent)) for gates in direct]
         supports += [_read(below, index - 1) for index in parent.T]
         presence = (float(FADE) * torch.stack(supports).amax(0)).clamp(max=1)
-    layer_rows = plain_rows
+    layer_rows: Callable[..., Tensor] = plain_rows
     if suits_triton(own):
         from . import gpu  # Triton is optional
 
         layer_rows = gpu.layer_rows
-    rows = layer_rows(bias, own[span], reduced[span], lower, presence, parent, lanes, gating)
+    in_span = sources._replace(own=own[span], reduced=reduced[span])
+    rows = layer_rows(in_span, presence, parent, lanes, gating)
     return rows, rows[..., -1].amax(1)
 
 
 def plain_rows(
-    bias: Tensor,
-    own: Tensor,
-    reduced: Tensor,
-    lower: Tensor,
-    presence: Tensor,
-    parents: Tensor,
-    lanes: int,
-    gating: Gating,
+    sources: Sources, presence: Tensor, parents: Tensor, lanes: int, gating: Gating
 ) -> Tensor:
     """`presence` is how far each set's strongest source lets its gates open."""
+    bias, own, reduced, lower, _ = sources
     total = bias + _padded(own, len(parents)) + _padded(reduced, len(parents))
     for member, index in enumerate(parents.T):
         total = total + _read(lower[:, member], index.abs() - 1)
@@ -150,14 +157,14 @@ class _Combine(torch.autograd.Function):
         steepness[lanes - 1 :: lanes] = 1
         squashed, strength = np.empty((count, block), "f4"), np.empty(count, "f4")
         out = np.empty((count, block // lanes, lanes), "f4")
-        ctx.saved = sources, np.asarray(parents), steepness, gating, squashed, out
-        arguments = span.start, *ctx.saved, strength
+        ctx.tape = Tape(sources, np.asarray(parents), gating, steepness, squashed, out)
+        arguments = span.start, ctx.tape, strength
         in_parallel(lambda *share: fused.combine(*share, *arguments), count, _threads(out.size))
         return torch.from_numpy(out), torch.from_numpy(strength)
 
     @staticmethod
     def backward(ctx: Any, *d_outputs: Any) -> tuple[Tensor | None, ...]:
-        sources, out = ctx.saved[0], ctx.saved[-1]
+        sources, out = ctx.tape.sources, ctx.tape.out
         d_outputs = tuple(map(_array, d_outputs))
         own, reduced = np.zeros_like(sources.own), np.zeros_like(sources.reduced)
 
@@ -165,7 +172,7 @@ class _Combine(torch.autograd.Function):
             """Threads share only the gradients in which each set has a row to itself."""
             bias, lower, strength = (np.zeros_like(sources[i]) for i in (0, 3, 4))
             d = Sources(bias, own, reduced, lower, strength)
-            fused.combine_backward(first, last, *ctx.saved, *d_outputs, d, np.empty_like(bias))
+            fused.combine_backward(first, last, ctx.tape, d_outputs, d, np.empty_like(bias))
             return d
 
         total, *others = in_parallel(work, len(out), _threads(out.size))
