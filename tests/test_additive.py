@@ -83,7 +83,7 @@ def test_smoothers_come_from_the_unfoldings_without_the_target(targets):
 
 def test_features_match_dense_products(monkeypatch):
     monkeypatch.setattr(_two_hops, "_ROOM", 50)  # so that the kernel has to stop and resume
-    slots = np.stack([matrix for each in X for matrix in (each, each.T)])
+    slots = np.stack([matrix for cells in X for matrix in (cells, cells.T)])
     apart, pairs = slots * (1 - np.eye(SIZE)), list(product(range(8), repeat=2))
     chosen = {"pair": None, "reverse": None, "products": [[2, 5]], "paths": pairs}
     found = gather_features(Context(FACTS), 0, chosen, *EVERY)
@@ -100,9 +100,9 @@ def test_features_match_dense_products(monkeypatch):
 @pytest.mark.parametrize("rows", [1, 5, SIZE])
 def test_blockwise_gradients_match_dense_ones(rows):
     blocked, rng = problem(rows), np.random.default_rng(0)
-    point = Parameters(*(rng.normal(size=each.shape) for each in blocked.zeros()))
-    a, b, w, weights, bias = leaves = [torch.tensor(each, requires_grad=True) for each in point]
-    u1, u2, e = (torch.tensor(each.vectors) for each in blocked.bases)
+    point = Parameters(*(rng.normal(size=part.shape) for part in blocked.zeros()))
+    a, b, w, weights, bias = leaves = [torch.tensor(part, requires_grad=True) for part in point]
+    u1, u2, e = (torch.tensor(basis.vectors) for basis in blocked.bases)
     phi = torch.tensor(sparse.vstack(blocked.features).toarray()).double()
     z = (u1 @ a.T + b @ u2.T + e @ w @ e.T).ravel() + phi @ weights + bias
     losses = torch.nn.functional.softplus(z, threshold=99) - torch.tensor(X[0]).ravel() * z

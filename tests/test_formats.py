@@ -310,7 +310,7 @@ def test_awkward_names_of_any_arity_pass_through_every_output(tmp_path, monkeypa
             == 0
         )
         results.append(set(read(f"new.{ending}")))
-    assert rows[0] in results[0] and all(each == results[0] for each in results)
+    assert rows[0] in results[0] and all(result == results[0] for result in results)
     for relation, *arguments in rows[27:30]:
         for i, name in enumerate(arguments):
             query = format_query(relation, [*arguments[:i], None, *arguments[i + 1 :]])

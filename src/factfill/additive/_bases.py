@@ -12,7 +12,7 @@ from ._rescal import fit_rescal
 from .settings import MOST_RANK
 
 _EXACT_UP_TO = 256  # entities; a full eigendecomposition is cubic in them, and cheap up to here
-_SHARED_RANK = 80  # above MOST_RANK, so that each target has room to choose its on_side basis
+_SHARED_RANK = 80  # above MOST_RANK, so that each target has room to choose its own basis
 # RESCAL only supplies a basis, whose weights are fitted later, so a small, rough fit serves.
 _RESCAL_RANK, _RESCAL_PENALTY, _RESCAL_SWEEPS = 16, 1.0, 8
 
@@ -82,17 +82,15 @@ class Subspaces:
 def _unfold(context: Context, *, subjects: bool) -> tuple[sparse.csc_array, np.ndarray]:
     """The tensor with a column for each (slot, other entity), and the relation of each column.
 
-    A unary fact has a column of its on_side, on both sides.
+    A unary fact has a column of its own, on both sides.
     """
     facts, schema = context.facts, context.facts.schema
     on_side = (schema.slot_position[context.slot] == 0) == subjects
     unary = np.flatnonzero(schema.arity[facts.relation] == 1)
     rows = np.append(context.source[on_side], facts.arguments[facts.pointers[unary]])
-    slots = np.append(context.slot[on_side], schema.first_slot[facts.relation[unary]]).astype(
-        np.int64
-    )
+    slots = np.append(context.slot[on_side], schema.first_slot[facts.relation[unary]])
     others = np.append(context.target[on_side], np.zeros_like(unary))
-    keys, column = np.unique(slots * context.size + others, return_inverse=True)
+    keys, column = np.unique(slots.astype(np.int64) * context.size + others, return_inverse=True)
     ones = np.ones(len(rows), np.float32)
     matrix = sparse.csc_array((ones, (rows, column)), (context.size, len(keys)))
     matrix.data[:] = 1

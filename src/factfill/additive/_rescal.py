@@ -48,14 +48,10 @@ def rescal_sweeps(
     size, schema = len(facts.entities), facts.schema
     relation, arguments = facts.claims(np.flatnonzero(schema.arity[facts.relation] == 2))
     heads, tails = arguments[:, 0], arguments[:, -1 if schema.max_arity == 1 else 1]
-    slices = {
-        k: (
-            _nonempty_rows(heads[of_k], tails[of_k], size),
-            _nonempty_rows(tails[of_k], heads[of_k], size),
-        )
-        for k in np.unique(relation).tolist()
-        for of_k in [relation == k]
-    }
+    slices = {}
+    for k in np.unique(relation).tolist():
+        i, j = heads[relation == k], tails[relation == k]
+        slices[k] = _nonempty_rows(i, j, size), _nonempty_rows(j, i, size)
     summed = sparse.csr_array((np.ones(len(heads), np.float32), (heads, tails)), shape=(size, size))
     a = randomized_svd(summed + summed.T, min(rank, size), n_iter=2, random_state=seed)[0]
     rank, explained = a.shape[1], 0.0

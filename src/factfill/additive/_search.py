@@ -111,9 +111,8 @@ def fit_relation(
         penalties = Penalties(*values)
         part = problem.truncated(penalties.rank)
         fit = next(islice(_solve(part, penalties, settings.form), stop, None))
-        subject, target = (
-            f.T @ b.vectors for f, b in zip(subspaces.frames[:2], part.bases[:2], strict=True)
-        )
+        subject = subspaces.frames[0].T @ part.bases.subject.vectors
+        target = subspaces.frames[1].T @ part.bases.object.vectors
         fits.append(fit._replace(subject=fit.subject @ subject.T, object=fit.object @ target.T))
     mean = Parameters(*(np.mean(arrays, axis=0) for arrays in zip(*fits, strict=True)))
     return Solution(mean, listed[0], listed[1], chosen, tuning, time.monotonic() - began)

@@ -30,10 +30,8 @@ class Clause(NamedTuple):
         It is None if the facts do not connect all the arguments.
         """
         ids, rows = facts.claims(np.array(proof, int))
-        todo = [
-            (r, [e for e in row if e != ABSENT])
-            for r, row in zip(ids.tolist(), rows.tolist(), strict=True)
-        ]
+        entities = [row[row != ABSENT].tolist() for row in rows]
+        todo = list(zip(ids.tolist(), entities, strict=True))
         variable = {entity: i for i, entity in enumerate(dict.fromkeys(arguments))}
         seen, body = {arguments[0]}, []
         while fact := next((fact for fact in todo if seen.intersection(fact[1])), None):

@@ -114,9 +114,8 @@ def _extend(
     if bound.issuperset({*atom.variables} - {ANY}):
         return (row := np.flatnonzero(holds(facts, atom, rows))), rows[row]
     graph, known = facts.graph, set(bound)
-    group = groups_of(
-        facts, atom, next(i for i, v in enumerate(atom.variables) if v in bound), rows
-    )
+    position = next(i for i, variable in enumerate(atom.variables) if variable in bound)
+    group = groups_of(facts, atom, position, rows)
     row, nth = _repeat(graph.group_size[group] * (group != ABSENT), truncate)
     fact = graph.link_fact[graph.group_links[group[row]] + nth * (len(atom.variables) - 1)]
     rows, agrees = rows[row], np.ones(len(row), bool)
