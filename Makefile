@@ -12,6 +12,7 @@ lint: .venv/installed
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.venv/bin/lint-imports --no-cache
 
 # The package takes any PyTorch from 2.4. This is the release that the figures were measured with.
 TORCH ?= torch==2.13.0
