@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import factfill
 
@@ -24,6 +25,39 @@ def test_help_loads_no_heavy_library():
         "print('loaded:', {'torch', 'numba', 'numpy', 'scipy', 'polars'} & set(sys.modules))"
     )
     assert "--keep-known" in shown and "loaded: set()" in shown
+
+
+APPLY_ALL = """
+import json, os, sys
+from pathlib import Path
+from factfill.cli import make_app
+
+os.chdir(os.environ["FOLDER"])
+for path in map(Path, os.environ["MODELS"].split(os.pathsep)):
+    stored = json.loads(path.with_suffix(".json").read_text())
+    Path("claims.pl").write_text("".join(f"{claim}.\\n" for claim in stored["claims"]))
+    rows = map(json.loads, path.with_name(stored["facts"]).read_text().splitlines())
+    Path("facts.pl").write_text("".join(f"{r}({', '.join(names)}).\\n" for r, *names in rows))
+    target = stored["claims"][0].partition("(")[0]
+    for verb, *options in (
+        ["predict", "-q", stored["queries"][0], "--explain"],
+        ["score", "--claims", "claims.pl"],
+        ["infer", "--target", target],
+        ["explain", "-q", stored["claims"][0]],
+        ["rules", "--target", target],
+        ["evaluate", "--test", "claims.pl", "--report", "report.html"],
+    ):
+        make_app([verb])([verb, str(path), "facts.pl", *options], standalone_mode=False)
+        assert "torch" not in sys.modules, (path.name, verb)
+    print("applied", path.name)
+"""
+
+
+def test_applying_a_model_never_imports_pytorch(tmp_path):
+    released = sorted(Path(__file__).parent.glob("model_files/format-1/*.model"))
+    models = [str(path) for path in released if not path.stem.endswith(("spaloc", "nlm"))]
+    shown = python(APPLY_ALL, FOLDER=str(tmp_path), MODELS=os.pathsep.join(models))
+    assert shown.count("applied ") == len(models) == 7
 
 
 PREDICT = """
