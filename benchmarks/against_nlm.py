@@ -3,7 +3,6 @@
 It also gives the paper's Figures 4 and 5: non-zero tuples, time and memory as the tree grows.
 """
 
-import copy
 import multiprocessing
 import tempfile
 import threading
@@ -16,13 +15,14 @@ from pathlib import Path
 import numpy as np
 import psutil
 from harness import Cells, parser, print_table
+from networks import train_steps
 
 import factfill
 from factfill.datasets import Family, family
 from factfill.kernels import kernel_threads
 from factfill.models.spaloc._subgraph_task import SubgraphTraining
 from factfill.store import Labels
-from factfill.training import Examples, Limits, Schedule, train
+from factfill.training import Examples
 
 KINDS = "spaloc", "nlm"
 FAMILY = {"depth": 5, "breadth": 3, "width": 8, "batch": 8, "subgraph": 20}
@@ -60,15 +60,13 @@ def inference(path: Path, people: int, threads: int) -> tuple[float, float]:
 
 def step(options: Namespace, model: factfill.Model, tree: Family) -> float:
     """Milliseconds per training step on Grandparent, sampling and optimiser included."""
-    network, rng = copy.deepcopy(model.network), np.random.default_rng(0)
+    network, rng = model.predictor.network.module(), np.random.default_rng(0)
     facts = tree.facts().aligned(network.schema)
     labels = Labels(tree.labels("grandparent").within(facts), None)
-    examples = Examples.divide(facts, labels, model.target_ids(None), None, rng)
+    examples = Examples.divide(facts, labels, [model.schema.ids["grandparent"]], None, rng)
     task = SubgraphTraining(examples, FAMILY, False, rng)
-    task.validate = lambda network: 0.0
     with kernel_threads(options.threads, dense=network.kind == "nlm"), factfill.progress.silence():
-        schedule = Schedule(STEPS, STEPS)
-        return 1e3 * seconds(lambda: train(network, task, schedule, Limits(steps=STEPS))) / STEPS
+        return 1e3 * seconds(lambda: train_steps(network, task, facts, STEPS, 0.01)) / STEPS
 
 
 def on_family(options: Namespace) -> dict:
@@ -86,7 +84,7 @@ def on_family(options: Namespace) -> dict:
     result = {"step": steps.tolist(), "kept": kept}
     with tempfile.TemporaryDirectory() as scratch:
         for model in (trained["grandparent"], fresh[1]):  # training cannot change the NLM's cost
-            kind, path = model.network.kind, Path(scratch) / "model"
+            kind, path = model.predictor.kind, Path(scratch) / "model"
             model.save(path)
             for people in (n for n in SIZES if kind == "spaloc" or n <= LARGEST_DENSE):
                 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:

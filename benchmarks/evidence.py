@@ -14,7 +14,7 @@ from grail import fitted
 from harness import Cells, parser, print_table
 
 import factfill
-from factfill.datalog._text import fact_text
+from factfill.datalog import fact_text
 from factfill.datasets import TARGETS, family
 from factfill.io import format_query
 from factfill.kernels import kernel_threads
@@ -90,7 +90,7 @@ def faithful(options: Namespace, split: str) -> list[float]:
         if top == y
     ]
     (found, times), wins, rng = timed(model, facts, right), [], np.random.default_rng(0)
-    scorer = model._bind(facts).scorer
+    scorer = model.predictor.bind(facts, "cpu").scorer
     ids = {fact: i for i, fact in enumerate(facts)}
     for each in (each for each in found if each.basis == "chain"):
         names = {name for fact in each.evidence for name in fact[1:]}
@@ -102,7 +102,7 @@ def faithful(options: Namespace, split: str) -> list[float]:
         )
         with kernel_threads(1), factfill.progress.silence():
             without = [
-                scorer.score(claim, Lists.shared(1, np.array(removed)))[0]
+                scorer.log_odds_without(claim, Lists.shared(1, np.array(removed)))[0]
                 for removed in (
                     [ids[fact] for fact in each.evidence],
                     rng.permutation(others)[: len(each.evidence)],

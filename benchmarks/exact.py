@@ -60,7 +60,12 @@ def measure(options: Namespace, target: str, seed: int) -> dict:
     test = labels(large()[0], target)
     result = model.evaluate(large()[1], test, **run)
     errors = result["false_positives"] + result["false_negatives"]
-    return {"network": model.network.kind, "seconds": seconds, "errors": errors, "true": len(test)}
+    return {
+        "network": model.predictor.kind,
+        "seconds": seconds,
+        "errors": errors,
+        "true": len(test),
+    }
 
 
 def main() -> None:

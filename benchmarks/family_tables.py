@@ -25,7 +25,8 @@ def measure(target: str, people: int, settings: dict[str, Any]) -> dict[str, flo
     model = factfill.fit(
         tree.facts(), labels=tree.labels(target), model="spaloc", **settings, **one
     )
-    raw = replace(model, odds=[ClaimCalibration(1.0, 0.0)])
+    at_zero = replace(model.predictor, calibrations={target: ClaimCalibration(1.0, 0.0)})
+    raw = factfill.Model(at_zero, model.summary)
     results = []
     for seed in range(100, 100 + TEST_TREES):
         test = family(100, seed=seed)

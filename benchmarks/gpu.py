@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import torch
 from harness import Cells, parser, print_table
+from networks import ranker_of, train_steps
 
 import factfill
 from factfill import Facts, datasets
@@ -16,7 +17,6 @@ from factfill.kernels import kernel_threads
 from factfill.models import AnchoredNetwork
 from factfill.models.anchored._ranking_task import RankingTask
 from factfill.models.anchored._shape import choose_shape
-from factfill.training import Limits, Schedule, train
 
 GRAPHS = "grail/fb237_v1", "transductive/FB15k-237", "nary/JF17K-3"
 QUERIES, STEPS, FIRST_STEPS, ROUNDS = 4096, 20, 100, 3
@@ -32,13 +32,12 @@ def measure(options: Namespace, graph: str) -> dict[str, list[float]]:
     )
     valid = HeldOut.prepare(facts, valid).take(slice(QUERIES))
     task = RankingTask(facts, np.arange(len(facts)), valid, 0, np.random.default_rng(0))
-    task.validate = lambda network: 0.0
 
     def learn(network: AnchoredNetwork, steps: int) -> None:
-        train(network, task, Schedule(steps, steps, learning_rate=0.007), Limits(steps=steps))
+        train_steps(network, task, facts, steps, 0.007)
 
     def rank(network: AnchoredNetwork) -> None:
-        valid.ranks(network.part().bind(facts))
+        valid.ranks(ranker_of(network, facts))
 
     torch.manual_seed(0)
     trained = AnchoredNetwork(facts.schema, choose_shape(facts, valid, {}))

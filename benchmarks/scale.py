@@ -14,6 +14,7 @@ import factfill
 from factfill.evaluation import HeldOut
 from factfill.io import format_query
 from factfill.kernels import kernel_threads
+from factfill.models import AnchoredNetwork
 from factfill.models.anchored._ranking_task import RankingTask
 
 SIZES = 10**6, 10**7
@@ -47,10 +48,11 @@ def inner_loops(options: Namespace, path: Path, model_path: Path) -> dict[str, f
         ranking.append((time.perf_counter() - began) / QUERIES)
     nothing = HeldOut.prepare(facts, facts.subset(np.arange(len(facts)) == 0))
     task = RankingTask(facts, np.arange(len(facts)), nothing, 0, rng)
+    network = AnchoredNetwork.restore(model.parts["anchored"]).train()
     with kernel_threads(options.threads):
         for _ in range(40):
             began = time.perf_counter()
-            task.loss(model.network.train()).backward()
+            task.loss(network).backward()
             steps.append(time.perf_counter() - began)
     return {
         "query": 1e3 * median(ranking[1:]),

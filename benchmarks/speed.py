@@ -10,13 +10,14 @@ from statistics import median
 import numpy as np
 import torch
 from harness import Cells, parser, print_table, run
+from networks import ranker_of, train_steps
 from whole_graph import WholeGraphNetwork
 
 import factfill
 from factfill.evaluation import HeldOut
 from factfill.kernels import kernel_threads
+from factfill.models import AnchoredNetwork
 from factfill.models.anchored._ranking_task import BATCH, RankingTask
-from factfill.training import Limits, Schedule, train
 
 Timer = Callable[[], float]
 """Does some work, and returns its milliseconds per query."""
@@ -33,17 +34,15 @@ def anchored(
 ) -> list[Timer]:
     """A query includes its filtered rank, and a step its sampling and its optimiser."""
     task = RankingTask(facts, np.arange(len(facts)), valid, 0, np.random.default_rng(0))
-    task.validate = lambda network: 0.0
     steps = 40 if backend == "auto" else 4
 
     def timer(training: bool) -> float:
-        network = factfill.load(path).network
+        network = AnchoredNetwork.restore(factfill.load(path).parts["anchored"])
         network.backend = backend
         with kernel_threads(threads, dense=backend == "reference"):
             if not training:
-                return timed(len(valid), lambda: valid.ranks(network.part().bind(facts)))
-            schedule, limits = Schedule(steps, steps, learning_rate=1e-3), Limits(steps=steps)
-            return timed(steps * BATCH, lambda: train(network, task, schedule, limits))
+                return timed(len(valid), lambda: valid.ranks(ranker_of(network, facts)))
+            return timed(steps * BATCH, lambda: train_steps(network, task, facts, steps, 1e-3))
 
     return [lambda: timer(False), lambda: timer(True)]
 

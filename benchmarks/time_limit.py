@@ -10,7 +10,7 @@ from harness import Cells, parser, print_table
 
 import factfill
 from factfill.io import ReadOptions
-from factfill.training import Limits
+from factfill.training import Checkpoint
 
 Rows = list[tuple[str, ...]]
 
@@ -61,12 +61,18 @@ def measure(options: Namespace, graph: str, kind: str, labelled: bool) -> dict[s
     facts, labels = GRAPHS[graph](np.random.default_rng(0))
     run = {"model": kind, "time": options.time, "threads": options.threads, "reading": layout}
     data = {"facts": facts, "labels": labels} if labelled else {"facts": facts + labels}
-    with mock.patch.object(Limits, "start", autospec=True, side_effect=Limits.start) as start:
+    began, start_clock = [], Checkpoint.start_clock
+
+    def note_start(checkpoint: Checkpoint) -> float:
+        began.append(start_clock(checkpoint))
+        return began[-1]
+
+    with mock.patch.object(Checkpoint, "start_clock", note_start):
         try:
             model = factfill.fit(**data, **run, quiet=True)
         except factfill.InputError:
             return {"seconds": None}
-    seconds = time.monotonic() - start.call_args.args[0].began
+    seconds = time.monotonic() - began[0]
     return {"seconds": seconds, "steps": model.summary["steps"]}
 
 
