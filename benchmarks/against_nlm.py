@@ -20,7 +20,7 @@ from networks import train_steps
 import factfill
 from factfill.datasets import Family, family
 from factfill.kernels import kernel_threads
-from factfill.models.spaloc._subgraph_task import SubgraphTraining
+from factfill.models.spaloc._subgraph_task import SubgraphTask
 from factfill.store import Labels
 from factfill.training import Examples
 
@@ -64,7 +64,7 @@ def step(options: Namespace, model: factfill.Model, tree: Family) -> float:
     facts = tree.facts().aligned(network.schema)
     labels = Labels(tree.labels("grandparent").within(facts), None)
     examples = Examples.divide(facts, labels, [model.schema.ids["grandparent"]], None, rng)
-    task = SubgraphTraining(examples, FAMILY, False, rng)
+    task = SubgraphTask(examples, FAMILY, False, rng)
     with kernel_threads(options.threads, dense=network.kind == "nlm"), factfill.progress.silence():
         return 1e3 * seconds(lambda: train_steps(network, task, facts, STEPS, 0.01)) / STEPS
 

@@ -19,6 +19,7 @@ from toy_models import CHAINS, SPECTRAL
 import factfill
 from factfill import Facts, InputError
 from factfill.datasets import family
+from factfill.inference import FALSE
 from factfill.io import format_query
 from factfill.models import _registry, model_kinds, register_model
 from factfill.store import hold_out
@@ -214,7 +215,10 @@ def test_probabilities_follow_scores(case):
     answers = fitted(case).predict(case.data.given, case.data.queries[:1], top=1000)
     assert len(answers) and answers["probability"].is_between(0, 1).all()
     assert (answers["probability"].diff().drop_nulls() <= 1e-12).all()
-    assert every_new_tuple(case).sort("score")["probability"].is_sorted()
+    scored = every_new_tuple(case)
+    # With labels, a tuple that is not reached has a base rate, which may top one that is ruled out.
+    reached = scored.filter(pl.col("score") != FALSE)
+    assert len(reached) and reached.sort("score")["probability"].is_sorted()
 
 
 @every_case

@@ -61,4 +61,4 @@ def test_tutorial(capsys):
     assert re.search(r"lives_in\(Ada Okafor, \?\) +1 +Lisbon", shown)
     assert "lives_in(X, Y) :- works_in(X, A), based_in(A, Y)." in shown
     exec(*blocks("docs/tutorial.md", "python"), {})
-    assert "based_in(Payments, Lisbon)" in capsys.readouterr().out
+    assert "Payments -based_in-> Lisbon" in capsys.readouterr().out

@@ -1,5 +1,7 @@
 """What a score must not depend on: hidden facts, names, row order, the batch, distant facts."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
@@ -38,11 +40,10 @@ def test_training_hides_each_target_fact(isolation):
         facts, everything, HeldOut.prepare(facts, facts), isolation, np.random.default_rng(0)
     )
 
-    class Spy:
-        def loss(self, graph, batch, contrast, share):
-            return batch
-
-    batch = task.loss(Spy())
+    network = untrained(facts.schema)
+    with mock.patch.object(network, "loss", wraps=network.loss) as spy:
+        task.loss(network)
+    batch = spy.call_args.args[1]
     for b, slot in enumerate(batch.slot):
         arguments = batch.anchors[b].copy()
         arguments[facts.schema.slot_position[slot]] = batch.answer[b]

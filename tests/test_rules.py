@@ -10,7 +10,7 @@ import factfill
 from factfill import InputError
 from factfill.datasets import family
 from factfill.evaluation import Confusion, average_precision, best_f1
-from factfill.models.anchored import _derive
+from factfill.models.anchored import predict_rules
 
 SMALL, NEW = family(400, seed=1), family(1000, seed=2)
 JSONL = "--format", "jsonl"
@@ -83,7 +83,9 @@ def test_no_budget_cuts_an_answer(uncle, monkeypatch):
         ("mother", f"u{i}", "granny") for i in range(3000)
     ]
     facts = facts_of([*kids, ("father", "x", "u0"), ("son", "u0", "x")])
-    monkeypatch.setattr(_derive, "_FIRST_BUDGET", _derive._FIRST_BUDGET._replace(rows=1, links=2))
+    monkeypatch.setattr(
+        predict_rules, "_FIRST_BUDGET", predict_rules._FIRST_BUDGET._replace(rows=1, links=2)
+    )
     assert derived(uncle, facts) == {("uncle", "x", f"u{i}") for i in range(1, 3000)}
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ..evaluation import EvaluationInput, Measured
+from ..evaluation import EvaluationInput, EvaluationResult
 from ..explain import Evidence
 from ..inference import Part
 from ..store import Claims, EncodedQueries, Facts, Schema
@@ -58,7 +58,7 @@ class Engine(ABC):
         """The table of `Reasoner.rules`."""
 
     @abstractmethod
-    def evaluate(self, test: EvaluationInput) -> Measured:
+    def evaluate(self, test: EvaluationInput) -> EvaluationResult:
         """The result of `Reasoner.evaluate`."""
 
     def warn_about(self, claims: Claims) -> None:  # noqa: B027

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ..evaluation import EvaluationInput, Measured, evaluate_ranker
+from ..evaluation import EvaluationInput, EvaluationResult, evaluate_ranker
 from ..explain import Evidence, lifted_rules, ranking_evidence
 from ..inference import Scorer, log_odds, rank_in_batches, sigmoid, top_answers
 from ..io import format_query
@@ -73,7 +73,7 @@ class RankingEngine(Engine):
     def rules(self, targets: Sequence[int]) -> pl.DataFrame:
         return lifted_rules(self.scorer, targets)
 
-    def evaluate(self, test: EvaluationInput) -> Measured:
+    def evaluate(self, test: EvaluationInput) -> EvaluationResult:
         return evaluate_ranker(self.scorer, self.targets, test)
 
     def warn_about(self, claims: Claims) -> None:

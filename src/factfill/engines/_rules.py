@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ..evaluation import EvaluationInput, Measured, evaluate_deriver
+from ..evaluation import EvaluationInput, EvaluationResult, evaluate_deriver
 from ..explain import Evidence, Imitator
 from ..inference import CalibratedDeriver, safe_log
 from ..progress import Progress
@@ -61,7 +61,7 @@ class RuleEngine(Engine):
     def rules(self, targets: Sequence[int]) -> pl.DataFrame:
         return self._imitator.rules(targets, self.given)
 
-    def evaluate(self, test: EvaluationInput) -> Measured:
+    def evaluate(self, test: EvaluationInput) -> EvaluationResult:
         return evaluate_deriver(self.deriver, test)
 
     def layer_sizes(self) -> list[tuple[int, int, int, int]] | None:

@@ -9,7 +9,7 @@ from ._classification import Confusion, average_precision, best_f1, mean_figure
 from ._evaluate_deriver import evaluate_deriver
 from ._evaluate_ranker import evaluate_ranker
 from ._figures import (
-    FEWEST_TO_TELL,
+    MIN_CASES,
     VERDICTS,
     Assessment,
     Figure,
@@ -28,4 +28,4 @@ from ._label_verdicts import (
     joint_verdict,
 )
 from ._ranking import HeldOut, assess_ranks, calibration_error, ranking_metrics
-from ._result import EvaluationInput, Measured
+from ._result import EvaluationInput, EvaluationResult

@@ -20,13 +20,13 @@ from ._label_verdicts import (
     joint_verdict,
 )
 from ._ranking import calibration_error, reliability
-from ._result import WORST, EvaluationInput, Measured
+from ._result import WORST, EvaluationInput, EvaluationResult
 
 _LEAST_CALIBRATED = 0.1  # the many tuples near probability 0 would hide any calibration error
 _LEAST_RANKED = 1e-3  # less likely tuples tie for last in AUC-PR, as there may be too many to keep
 
 
-def evaluate_deriver(deriver: CalibratedDeriver, test: EvaluationInput) -> Measured:
+def evaluate_deriver(deriver: CalibratedDeriver, test: EvaluationInput) -> EvaluationResult:
     if test.allowed is not None:
         raise InputError(f"{option('candidates')} applies only to {option('protocol', 'ranking')}.")
     if test.protocol not in (None, "labels") or test.known is not None:
@@ -68,7 +68,7 @@ def evaluate_deriver(deriver: CalibratedDeriver, test: EvaluationInput) -> Measu
         reliability=reliability(probability, true),
         method=LABELS,
     )
-    return Measured(result, *_worst(deriver, mistaken))
+    return EvaluationResult(result, *_worst(deriver, mistaken))
 
 
 def _predictions(

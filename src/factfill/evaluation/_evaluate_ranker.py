@@ -16,13 +16,15 @@ from ..store import ABSENT, Claims, Facts, Schema, all_mirrors, find_mirrors, qu
 from ._auc import AUC_PROTOCOLS, CLAIM_BASELINE, CLASSIFYING, ScoredClaims, negatives
 from ._figures import flat
 from ._ranking import RANKING, HeldOut, Ranked, calibration_figure, ranking_figures, reliability
-from ._result import WORST, EvaluationInput, Measured
+from ._result import WORST, EvaluationInput, EvaluationResult
 
 _PROTOCOLS = "ranking", *AUC_PROTOCOLS, "labels"
 _MANY_MIRRORED = 0.05  # a smaller share of easy test facts moves no figure by much
 
 
-def evaluate_ranker(scorer: Scorer, targets: Sequence[str], test: EvaluationInput) -> Measured:
+def evaluate_ranker(
+    scorer: Scorer, targets: Sequence[str], test: EvaluationInput
+) -> EvaluationResult:
     labels, known, allowed, protocol, seed = test
     if protocol not in (None, *_PROTOCOLS):
         raise InputError(
@@ -55,7 +57,7 @@ def evaluate_ranker(scorer: Scorer, targets: Sequence[str], test: EvaluationInpu
 
 def _classify(
     scorer: Scorer, true: Facts, false: Facts | None, protocol: str, rng: np.random.Generator
-) -> Measured:
+) -> EvaluationResult:
     """Against the rows that are labelled false or, if there are none, against sampled ones."""
     graph, sampling = scorer.facts, AUC_PROTOCOLS.get(protocol, AUC_PROTOCOLS["auc-pr"])
     right = graph.encode(true.to_frame())
@@ -72,7 +74,7 @@ def _classify(
         protocol, errors, method = "labels", confusion.errors(), CLASSIFYING
     fields = {"protocol": protocol, "queries": len(scored.true), **flat(figures), **errors}
     fields |= {"verdict": assessment.verdict, "method": f"{method} {CLAIM_BASELINE}"}
-    return Measured(fields)
+    return EvaluationResult(fields)
 
 
 def _of_targets(test: Facts, graph: Facts, targets: Sequence[str]) -> Facts:
@@ -113,7 +115,7 @@ def _without_leaks(scorer: Scorer, test: Facts, known: Facts | None) -> tuple[Sc
 
 def _rank(
     scorer: Scorer, test: Facts, known: Facts | None, unseen: Facts, allowed: np.ndarray | None
-) -> Measured:
+) -> EvaluationResult:
     graph, schema = scorer.facts, scorer.facts.schema
     held_out = HeldOut.prepare(graph, test, known)
     if allowed is not None:
@@ -155,7 +157,7 @@ def _rank(
             f"given in reverse. {command('split')} keeps such pairs together."
             + (f" MRR on the others is {np.mean(1 / rest):.3f}." if len(rest) else "")
         )
-    return Measured(result, *_worst(graph, held_out, ranked, probability))
+    return EvaluationResult(result, *_worst(graph, held_out, ranked, probability))
 
 
 def _answerable(held_out: HeldOut, graph: Facts, allowed: np.ndarray) -> HeldOut:

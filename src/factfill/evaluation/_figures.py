@@ -8,7 +8,7 @@ import numpy as np
 Verdict = Literal["learned", "not learned", "too little to tell"]
 
 _Z = 1.96  # standard errors on either side of a 95% interval
-FEWEST_TO_TELL = 10  # with fewer cases, even a perfect score comes about by luck too often
+MIN_CASES = 10  # with fewer cases, even a perfect score comes about by luck too often
 _FEWEST_TO_DENY = 30  # with fewer, a model that has learned a good deal may fail to show it
 Z_OF_A_GAIN = 3.0  # more than `_Z`, because the best of many tries is chosen on the same cases
 _LEAST_GAIN = 0.005  # a smaller gain is of no use, however many cases show it
@@ -97,7 +97,7 @@ def _mean_and_error(values: np.ndarray, cluster: np.ndarray) -> tuple[float, flo
 
 def verdict_of(clearly_better: bool, cases: int) -> Verdict:
     """The verdict on a model that is, or is not, clearly better than the baseline on its cases."""
-    if clearly_better and cases >= FEWEST_TO_TELL:
+    if clearly_better and cases >= MIN_CASES:
         return "learned"
     return "not learned" if cases >= _FEWEST_TO_DENY else "too little to tell"
 

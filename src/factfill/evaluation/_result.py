@@ -10,7 +10,7 @@ from ..store import Claims, Facts, Labels
 WORST = 15  # mistakes in a report: as many as fit on one screen
 
 
-class Measured(NamedTuple):
+class EvaluationResult(NamedTuple):
     fields: dict[str, Any]  # what `Reasoner.evaluate` returns
     errors: Sequence[dict[str, Any]] = ()  # descriptions of the surest mistakes
     mistaken: Claims | None = None  # those mistakes

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..engines import RulePredictor
 from ..evaluation import (
-    FEWEST_TO_TELL,
+    MIN_CASES,
     Assessment,
     Figure,
     LabelledPredictions,
@@ -89,7 +89,7 @@ def _try(trainer: Trainer, request: FitRequest, examples: Examples) -> _Trial:
         log.warning(_ONLY_SAMPLED)
         # With too few true tuples, the empty `whole` is used, which leaves the threshold at zero.
         pairs = zip(sampled, chosen, strict=True)
-        deciding = [part if part.positives >= FEWEST_TO_TELL else whole for part, whole in pairs]
+        deciding = [part if part.positives >= MIN_CASES else whole for part, whole in pairs]
     return _Trial(network, result, list(map(fit_threshold, deciding)), chosen, tested)
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ..errors import InputError
-from ..evaluation import FEWEST_TO_TELL, HeldOut
+from ..evaluation import MIN_CASES, HeldOut
 from ..inference import Constraints, GraphStatistics, Logits, baseline
 from ..options import option
 from ..progress import counted, log
@@ -152,7 +152,7 @@ def _split(request: FitRequest, mirrors: Mirrors) -> tuple[Facts, Facts]:
     # Half of the held-out facts leave their mirrors behind, so that calibration sees both cases.
     alone = np.isin(leader, np.unique(leader[held])[::2])
     held &= ~alone | (leader == np.arange(len(facts)))
-    if held[targets].sum() >= FEWEST_TO_TELL:
+    if held[targets].sum() >= MIN_CASES:
         log.info(f"Holding out {counted(held.sum(), 'fact')} for validation.")
         return facts.subset(~held), facts.subset(held & np.isin(facts.relation, request.relations))
     log.warning(

@@ -16,7 +16,7 @@ ANCHORED = ModelKind(
     ),
     with_labels=Learner(
         fit=deferred(__name__, "learn:fit_rules"),
-        load=deferred(__name__, "_derive:AnchoredRulePart"),
+        load=deferred(__name__, "predict_rules:AnchoredRulePart"),
         settings=(AnchoredSize,),
         warm_up=_warm_up,
     ),

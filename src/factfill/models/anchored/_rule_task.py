@@ -11,8 +11,8 @@ from ...kernels import number_rows
 from ...stopping import check_time
 from ...store import ABSENT, EncodedQueries, Facts, Lookup, Schema, query_keys
 from ...training import Examples, ProcessGroup
-from ._derive import answer_mask
 from .network import AnchoredRules
+from .predict_rules import answer_mask
 
 # While gates are open, a query near a hub reaches most of the graph. Shutting them takes a number
 # of steps, whatever their size, so the batch shrinks until it reaches about _STEP_REACHES entities.

@@ -15,9 +15,9 @@ from ...kernels.anchored import Batch, Budget, Contrast, Scored, Tables, contrac
 from ...kernels.anchored.autograd import backend_for
 from ...store import EncodedQueries, Facts, Graph, Schema, offsets
 from .._modules import arrays_of, check_time_backward, with_arrays
-from ._derive import AnchoredRulePart, UnboundedRunner
 from ._tables import TableMaker
 from .predict import AnchoredPart
+from .predict_rules import AnchoredRulePart, UnboundedRunner
 from .settings import AnchoredShape, AnchoredSize
 
 Backend = Literal["auto", "reference"]

@@ -40,7 +40,7 @@ class Sample(NamedTuple):
     sufficiency: np.ndarray  # of each true label
 
 
-class SubgraphTraining:
+class SubgraphTask:
     """Each step predicts all labelled tuples within a few small subgraphs."""
 
     metric = "F1"

@@ -33,7 +33,7 @@ from .._modules import arrays_of
 from ._channels import Channels
 from ._claim_task import ClaimTask
 from ._machines import NLM, threads_for_machine
-from ._subgraph_task import SubgraphTraining
+from ._subgraph_task import SubgraphTask
 from .network import MachineRules, SubgraphScorer
 from .predict import MachinePart, SubgraphPart, SubgraphRanker
 from .settings import Optimising
@@ -114,7 +114,7 @@ def train_machine(request: FitRequest, examples: Examples) -> Trained:
     )
     task = None
     with suppress(OutOfTime), request.timed_if_alone():  # counting walks takes long near a hub
-        task = SubgraphTraining(examples, request.settings, linked, request.rng, request.processes)
+        task = SubgraphTask(examples, request.settings, linked, request.rng, request.processes)
     if task:
         with threads_for_machine(network.machine):
             result = train(network, task, schedule, request)
