@@ -59,19 +59,22 @@ class Listed(NamedTuple):
         return Listed._make(column[which] for column in self)
 
     def table(self, facts: Facts, texts: list[str]) -> pl.DataFrame:
+        """For a few rows Polars is much quicker with lists than with arrays or a dictionary."""
         count, ends = len(self.query), _pair_ends(facts, Claims(self.relation, self.arguments))
-        ids = np.concatenate([self.name, len(facts.entities) + self.relation, *ends])
-        names = facts.all_names[ids]
+        names = facts.all_names[
+            np.concatenate([self.name, len(facts.entities) + self.relation, *ends])
+        ]
         entity, relation, head, tail = (names.slice(i * count, count) for i in range(4))
-        columns = [  # Polars builds a frame from a list in a fraction of the time that a dict takes
-            pl.Series("query", [texts[i] for i in self.query.tolist()], pl.String),
-            pl.Series("rank", _places(self.query) + 1),
+        index = self.query.tolist()
+        columns = [
+            pl.Series("query", [texts[i] for i in index], pl.String),
+            pl.Series("rank", (_places(self.query) + 1).tolist(), pl.Int64),
             entity.alias("entity"),
-            pl.Series("score", self.score),
-            pl.Series("probability", self.probability),
-            pl.Series("known", self.known),
-            pl.Series("index", self.query),
-            pl.Series("probability_if_missing", self.probability_if_missing),
+            pl.Series("score", self.score.tolist(), pl.Float64),
+            pl.Series("probability", self.probability.tolist(), pl.Float64),
+            pl.Series("known", self.known.tolist(), pl.Boolean),
+            pl.Series("index", index, pl.Int64),
+            pl.Series("probability_if_missing", self.probability_if_missing.tolist(), pl.Float64),
         ]
         fact = relation.alias("relation"), head.alias("head"), tail.alias("tail")
         return pl.DataFrame([*columns, *fact])
@@ -102,7 +105,7 @@ def list_answers(
     if len(index):
         queries = asked.encoded(engine.facts, targets)
         parts += _entities(engine, index, queries, top, allowed, run_shards)
-    found = Listed._make(map(np.concatenate, zip(*parts, strict=True)))
+    found = Listed._make(map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
     group = 2 * found.query + ~found.known
     order = np.lexsort((-found.probability, group))
     wanted, known = _places(group[order]) < top, found.known[order]
@@ -133,7 +136,8 @@ def _entities(
         query, entity = query[allowed[entity]], entity[allowed[entity]]
     certain = np.ones(len(query))
     given = Answers(query, entity, certain - 1, certain, certain)
-    for answers in chain([given], engine.answers(queries, top, allowed, run_shards)):
+    new = engine.answers(queries, top, allowed, run_shards)
+    for answers in chain([given] * bool(len(query)), new):
         claims = queries.take(answers.query).answered(engine.facts.schema, answers.entity)
         is_given = np.full(len(answers.query), answers is given)
         yield Listed(index[answers.query], *answers[1:], is_given, *claims)

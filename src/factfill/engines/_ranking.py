@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -39,7 +38,9 @@ class RankingEngine(Engine):
     ) -> Iterator[Answers]:
         self.scorer.ranker.check_known(queries.arguments)
         self.scorer.ranker.check_affordable(len(queries.slot))
-        self.warn_about(Claims(self.facts.schema.slot_relation[queries.slot], queries.arguments))
+        self._warn_of_kinds(
+            Claims(self.facts.schema.slot_relation[queries.slot], queries.arguments)
+        )
         order = queries.slot.argsort(kind="stable")
         shards = [order[first : first + _SHARD] for first in range(0, len(order), _SHARD)]
         jobs = ((queries.take(shard), top, allowed) for shard in shards)
@@ -77,12 +78,13 @@ class RankingEngine(Engine):
         return evaluate_ranker(self.scorer, self.targets, test)
 
     def warn_about(self, claims: Claims) -> None:
+        self._warn_of_kinds(claims, self.facts.find(claims) != ABSENT)
+
+    def _warn_of_kinds(self, claims: Claims, given: np.ndarray | None = None) -> None:
         """Tell the user if a query or a claim puts an entity where its kind never stands."""
         schema = self.facts.schema
-        known: Any = False
         claim, directions = claims.queries(schema)
-        if claims.complete(schema).any():
-            known = (self.facts.find(claims) != ABSENT)[claim]
+        known = False if given is None else given[claim]
         entity = directions.answers(schema)
         misplaced = self.scorer.constraints.kind_ceilings(directions.slot, entity, known) < 1
         if misplaced.any():

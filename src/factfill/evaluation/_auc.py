@@ -28,7 +28,7 @@ class AucProtocol(NamedTuple):
     method: str
 
 
-AUC_PROTOCOLS = {
+AUC_PROTOCOLS: dict[str, AucProtocol] = {
     "auc-pr": AucProtocol(
         False,
         False,

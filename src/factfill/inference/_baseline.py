@@ -28,8 +28,8 @@ class CountRanker(Ranker):
         self._credit = _SMOOTHING * degree / degree.mean()
 
     def logits(self, queries: EncodedQueries, hidden: Lists) -> SparseLogits:
-        slots, which = np.unique(queries.slot, return_inverse=True)
-        backgrounds, answer = self.backgrounds(slots.tolist()), queries.answers(self.facts.schema)
+        slots, which = queries.slot_runs()
+        backgrounds, answer = self.backgrounds(slots), queries.answers(self.facts.schema)
         # A query lists its own answer, so that a hub's many others can be taken out all at once.
         listed = answer != ABSENT
         pairs = zip(which[listed].tolist(), answer[listed].tolist(), strict=True)

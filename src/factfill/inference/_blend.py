@@ -108,21 +108,21 @@ class BlendRanker(FittedRanker):
 
     def blended(self, queries: EncodedQueries) -> np.ndarray:
         schema, (slot, arguments) = self.facts.schema, queries
-        relation, answered = schema.slot_relation[slot], queries.answers(schema)
-        anchors = (self._trained_ids[arguments] != ABSENT).sum(axis=1) - (
-            self._trained_ids[answered] != ABSENT
-        )
-        applies = anchors == schema.arity[relation] - 1
-        if self.network and (answered != ABSENT).any():
-            applies &= self.facts.find(Claims(relation, arguments)) == ABSENT
+        trained = self._trained_ids[arguments] != ABSENT
+        asked = np.arange(len(slot)), schema.slot_position[slot]
+        trained[asked] = True
+        applies = trained.sum(axis=1) == schema.slot_arity[slot]
+        if self.network and arguments[asked].max(initial=ABSENT) != ABSENT:
+            applies &= self.facts.find(Claims(schema.slot_relation[slot], arguments)) == ABSENT
         return applies
 
     def logits(self, queries: EncodedQueries, hidden: Lists) -> DenseLogits:
         count, rows = len(queries.slot), self.blended(queries).nonzero()[0]
-        logit, usual = np.zeros((count, len(self.facts.entities)), np.float32), np.zeros(count)
         if self.network:
             alone = self.network.logits(queries, hidden)
             logit, usual = alone.matrix(), alone.usual
+        else:
+            logit, usual = np.zeros((count, len(self.facts.entities)), np.float32), np.zeros(count)
         if len(rows) == count:
             return DenseLogits.over(self._mix(queries, logit))
         if len(rows):

@@ -87,4 +87,4 @@ def log_odds(probability: float) -> float:
 
 def share_odds(share: np.ndarray) -> np.ndarray:
     """The log-odds of a log-probability, capped at about 7, and a column of ones."""
-    return np.column_stack([share - np.log(1e-3 - np.expm1(share)), np.ones(len(share))])
+    return np.array([share - np.log(1e-3 - np.expm1(share)), np.ones(len(share))]).T

@@ -10,7 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..store import ABSENT, Claims, EncodedQueries, Facts, Lists, find_groups, indexes_by_key
+from ..store import (
+    ABSENT,
+    Claims,
+    EncodedQueries,
+    Facts,
+    Lists,
+    find_groups,
+    indexes_by_key,
+    offsets,
+)
 from ._cache import Cache, slot_cache
 from ._entity_types import EntityTypes
 from ._statistics import MOST_ANSWERS, GraphStatistics, repeated
@@ -92,7 +101,7 @@ class Constraints:
 
     def takes_one_more(self, slot: np.ndarray, answers: np.ndarray) -> np.ndarray:
         """A mask of the queries with this many answers that have room for one more at the most."""
-        return _ceiling(*self._further[:, slot, np.minimum(answers, MOST_ANSWERS) + 1]) < 1
+        return self._limited[slot, np.minimum(answers, MOST_ANSWERS) + 1]
 
     def penalties(self, slot: int, entity: np.ndarray | slice) -> np.ndarray:
         """What to add to the logits of these entities, as answers to any query for the slot."""
@@ -112,8 +121,9 @@ class Constraints:
         schema, (slot, arguments) = self.facts.schema, queries
         bound = np.arange(arguments.shape[1]) != schema.slot_position[slot, None]
         never = self._loops[0, slot, None] == 0
-        query, position = (bound & never & (arguments != ABSENT)).nonzero()
-        return Lists.grouped(len(slot), query, arguments[query, position])
+        listed = bound & never & (arguments != ABSENT)
+        pointers = offsets(listed.sum(axis=1))
+        return Lists(pointers[:-1], pointers[1:], arguments[listed])
 
     def _chosen(
         self, count: Callable[[GraphStatistics], tuple[np.ndarray, np.ndarray]]
@@ -142,6 +152,10 @@ class Constraints:
             counts[:, few, k] = counts[:, few, k - 1]
         return counts
 
+    @cached_property
+    def _limited(self) -> np.ndarray:
+        return _ceiling(*self._further) < 1
+
     def _look_up(self, column: str, slot: np.ndarray, entity: np.ndarray) -> np.ndarray:
         result = np.empty(len(slot))
         for asked, which in indexes_by_key(slot):
@@ -169,7 +183,7 @@ class Constraints:
         # Among pairs, an entity's facts in this slot are its answers to the query for the other.
         full = np.ones(MOST_ANSWERS + 2)
         if schema.arities[relation] == 2:
-            full = _ceiling(*self._further[:, slot + 1 - 2 * schema.slot_position[slot]])
+            full = _ceiling(*self._further[:, schema.other_end[slot]])
         code = first.mask + 2 * second.mask.astype(np.uint8)
         code[members] += (len(kind) * np.minimum(sizes, len(full) - 1)).astype(np.uint8)
         ceiling = np.append(kind, np.repeat(full[1:], len(kind)))

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..kernels import Array, number_rows
+from ..compiling import Array
+from ..kernels import number_rows
 from ..store import ABSENT, Claims, EncodedQueries, Lists, Schema, offsets
 from ._logits import Logits
 from ._ranker import Ranker, rank_in_batches
@@ -48,7 +49,7 @@ class QueryFeatures(NamedTuple):
     def inputs(self, query: np.ndarray, logit: np.ndarray) -> np.ndarray:
         """For answers to these queries: the log-softmax, and then their query's features."""
         share = (logit - self.normaliser[query]).clip(_LEAST_SHARE, 0)
-        return np.column_stack([share, self.features[query]])
+        return np.concatenate([share[:, None], self.features[query]], axis=1)
 
 
 class Directions(NamedTuple):

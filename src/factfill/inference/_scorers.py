@@ -123,7 +123,7 @@ class QueryScorer(Scorer):
     def least_logit(self, queries: EncodedQueries, logits: Logits, log_odds: float) -> np.ndarray:
         schema, described = self.facts.schema, QueryFeatures.of(self.ranker, queries, logits)
         slopes = self._slopes("claim", self._case(queries))
-        needed = log_odds - SOFTNESS * np.log(schema.arity[schema.slot_relation[queries.slot]])
+        needed = log_odds - SOFTNESS * np.log(schema.slot_arity[queries.slot])
         from_features = (described.features * slopes[:, 1:]).sum(axis=1)
         return described.normaliser + (needed - from_features) / slopes[:, 0]
 
@@ -150,7 +150,7 @@ class QueryScorer(Scorer):
         """
         room, schema = np.full(len(answers), np.inf), self.facts.schema
         if self.adjusts_logits:
-            unary = schema.arity[schema.slot_relation[queries.slot]] == 1
+            unary = schema.slot_arity[queries.slot] == 1
             room[unary] = _SLACK * (1 + self.missing_per_fact * answers[unary])
             room[self.constraints.takes_one_more(queries.slot, answers)] = 1
         return room

@@ -211,7 +211,7 @@ class SparseLogits(Logits):
         return dense
 
     def matrix(self) -> np.ndarray:
-        matrix = np.stack([background.logit for background in self.backgrounds])[self.which]
+        matrix = np.array([background.logit for background in self.backgrounds])[self.which]
         for query, row in self.shared.items():
             matrix[query, row.members] += row.bonus
         matrix[self._query, self.entity] = self.logit

@@ -66,8 +66,7 @@ def _answered(facts: Facts) -> np.ndarray:
 
     # A group of pairs holds the answers to one query, which asks for the other end.
     pairs = graph.slot_arity == 2
-    other_end = np.arange(schema.slots) + pairs * (1 - 2 * schema.slot_position)
-    exactly = tally(graph.group_slot, graph.group_size, None)[other_end] * pairs[:, None]
+    exactly = tally(graph.group_slot, graph.group_size, None)[schema.other_end] * pairs[:, None]
     if len(wide := np.flatnonzero(schema.arity[facts.relation] > 2)):
         queries = facts.claims(wide).queries(schema)[1]
         answers = facts.answers(queries).sizes  # each query comes up once for each answer

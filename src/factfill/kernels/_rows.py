@@ -5,7 +5,7 @@ The table holds row numbers and compares whole rows, so no key is packed, and no
 
 import numpy as np
 
-from ._compile import inline, kernel
+from ..compiling import inline, kernel
 
 NONE = -1
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ._compile import Array, inline
+from ..compiling import Array, inline
 
 ONE, ZERO = np.float32(1), np.float32(0)  # a plain 1 or 0 would turn float32 into float64
 CHANCES = 1 << 24  # the number of values that `chance` takes
@@ -33,21 +33,3 @@ def occurrences(values: np.ndarray, value: int) -> int:
     for other in values:
         count += other == value
     return count
-
-
-@inline
-def last_up_to(values: np.ndarray, low: int, stop: int, value: int) -> int:
-    """The last index in the ascending `values[low:stop]` with no more than `value`, or `low`."""
-    size = stop - low
-    while size > 1:
-        half = size // 2
-        low += half if values[low + half] <= value else 0
-        size -= half
-    return low
-
-
-@inline
-def locate(values: np.ndarray, low: int, stop: int, value: int) -> int:
-    """The index of `value` in the ascending `values[low:stop]`, or -1."""
-    at = last_up_to(values, low, stop, value)
-    return at if at < stop and values[at] == value else -1

@@ -3,14 +3,19 @@
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from itertools import pairwise
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
+
+Result = TypeVar("Result")
 
 
 @dataclass(eq=False)
@@ -93,3 +98,44 @@ def _restore(outer: _Block | None) -> None:
         _set_threads(libraries[name], block.libraries if block else _users_counts[name])
     if not _open_blocks:
         _users_counts.clear()
+
+
+@cache
+def _pool(workers: int, process: int) -> ThreadPoolExecutor:
+    """Keyed by process id, because a forked child inherits a pool but not its threads."""
+    return ThreadPoolExecutor(workers, thread_name_prefix="factfill")
+
+
+def in_parallel(
+    work: Callable[[int, int], Result], count: int, threads: int, shares: int | None = None
+) -> list[Result]:
+    """Call `work(first, last)` on equal shares of `range(count)`, by default one per thread.
+
+    Each thread takes the next share when it is free. The shares are fixed and the results come in
+    their order, so sums over them are the same on every run.
+    """
+    shares = max(1, min(shares or threads, count))
+    if shares == 1:
+        return [work(0, count)]
+    if shares == 1:
+        return [work(0, count)]
+    todo = deque(enumerate(pairwise(count * share // shares for share in range(shares + 1))))
+    results: dict[int, Result] = {}
+
+    def drain() -> None:
+        while True:
+            try:
+                share, span = todo.popleft()
+            except IndexError:
+                return
+            results[share] = work(*span)
+
+    helpers = min(threads, shares) - 1
+    futures = [_pool(threads - 1, os.getpid()).submit(drain) for _ in range(helpers)]
+    try:
+        drain()
+    finally:
+        todo.clear()
+        for future in futures:
+            future.result()
+    return [results[share] for share in range(shares)]

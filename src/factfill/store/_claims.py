@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ._numbering import ABSENT
+from ._numbering import ABSENT, run_starts
 from ._ranges import expand_ranges, offsets
 from ._schema import Schema
 
@@ -23,6 +23,11 @@ class EncodedQueries(NamedTuple):
 
     def take(self, which: np.ndarray | slice) -> "EncodedQueries":
         return EncodedQueries(self.slot[which], self.arguments[which])
+
+    def slot_runs(self) -> tuple[list[int], np.ndarray]:
+        """For queries that are sorted by slot: the distinct slots, and each query's among them."""
+        starts = run_starts(self.slot)
+        return self.slot[starts].tolist(), starts.cumsum() - 1
 
     def answers(self, schema: Schema) -> np.ndarray:
         return self.arguments[np.arange(len(self.slot)), schema.slot_position[self.slot]]

@@ -246,13 +246,12 @@ class Facts:
         if not self.schema.only_pairs:
             return self._answers[query_keys(self.schema, *queries)]
         # Among pairs alone, they are the far ends of one group's links.
-        graph, position = self.graph, self.schema.slot_position[queries.slot]
-        anchor = queries.arguments[np.arange(len(position)), 1 - position]
-        group = find_groups(graph, anchor, queries.slot + 1 - 2 * position)
-        stop = graph.group_links[group + 1]
-        return Lists(
-            np.where(group == ABSENT, stop, graph.group_links[group]), stop, graph.link_entity
+        graph, slot = self.graph, self.schema.other_end[queries.slot]
+        group = find_groups(
+            graph, EncodedQueries(slot, queries.arguments).answers(self.schema), slot
         )
+        start = graph.group_links[group]  # for ABSENT the last pointer, which makes an empty list
+        return Lists(start, np.maximum(start, graph.group_links[group + 1]), graph.link_entity)
 
     def queries_of(self, slot: int) -> tuple[np.ndarray, np.ndarray]:
         """For each fact of the slot's relation: a number for its query there, and its answer."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ._numbering import run_starts, stable_sort
-from ._ranges import Lists, expand_ranges, locate, offsets
+from ._ranges import Lists, expand_ranges, offsets
 from ._schema import Schema
 
 
@@ -44,7 +44,7 @@ def build_graph(
     incidence_group[order] = np.cumsum(starts, dtype=np.int32) - 1
     del key, starts, first
 
-    slot_arity = schema.arity[schema.slot_relation]
+    slot_arity = schema.slot_arity
     if schema.only_pairs:
         fact, other = (order >> 1).astype(np.int32), order ^ 1
     else:
@@ -71,9 +71,10 @@ def build_graph(
 
 def find_groups(graph: Graph, entity: np.ndarray, slot: np.ndarray) -> np.ndarray:
     """The group of each entity in its slot, or ABSENT."""
-    return locate(
-        graph.group_slot, graph.entity_groups[entity], graph.entity_groups[entity + 1], slot
-    )
+    from ._bisection import locate_in_lists
+
+    locate_in_lists(graph.group_slot, graph.entity_groups, entity, found := slot.astype(np.int64))
+    return found
 
 
 def hash64(key: np.ndarray) -> np.ndarray:
@@ -89,7 +90,7 @@ def query_keys(schema: Schema, slot: np.ndarray, arguments: np.ndarray) -> np.nd
 
     Keys of triples cannot collide. Two different wider queries do so with probability 2^-64.
     """
-    position, arity = schema.slot_position[slot], schema.arity[schema.slot_relation[slot]]
+    position, arity = schema.slot_position[slot], schema.slot_arity[slot]
     key = (slot.astype(np.uint64) + np.uint64(1)) << np.uint64(32)
     for column in range(arguments.shape[1]):
         bound = np.flatnonzero((position != column) & (column < arity))

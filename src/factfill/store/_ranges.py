@@ -24,12 +24,11 @@ def locate(
     values: np.ndarray, start: np.ndarray, stop: np.ndarray, wanted: np.ndarray
 ) -> np.ndarray:
     """The index of each wanted value in its ascending `values[start:stop]`, or -1."""
-    if not len(values):
-        return np.full(len(wanted), -1)
-    for step in reversed(range(int((stop - start).max(initial=0)).bit_length())):
-        ahead = start + (1 << step)
-        start = np.where((ahead < stop) & (values.take(ahead, mode="clip") <= wanted), ahead, start)
-    return np.where((start < stop) & (values.take(start, mode="clip") == wanted), start, -1)
+    from ._bisection import locate_all
+
+    found = wanted.astype(np.int64)
+    locate_all(values, start, stop, found)
+    return found
 
 
 class Lists(NamedTuple):

@@ -66,6 +66,15 @@ class Schema:
         return np.arange(self.slots, dtype=np.int32) - self.first_slot[self.slot_relation]
 
     @cached_property
+    def slot_arity(self) -> np.ndarray:
+        return self.arity[self.slot_relation]
+
+    @cached_property
+    def other_end(self) -> np.ndarray:
+        """For each slot of a pair, the other one. Any other slot has itself."""
+        return np.arange(self.slots) + (self.slot_arity == 2) * (1 - 2 * self.slot_position)
+
+    @cached_property
     def slots(self) -> int:
         return sum(self.arities)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._compile import inline, kernel
+from ...compiling import inline, kernel
 
 _ROOM = 1 << 21  # counts per run of pairs, which bounds its memory at 16 MB
 

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...compiling import inline
 from ...store import Graph
-from .._compile import inline
 from .._scalars import FADE, ONE, ZERO
 from . import contract as c
 from ._forward import message_of, prior_hidden, row_of

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
+from ...compiling import inline, kernel
 from ...store import Graph
-from .._compile import inline, kernel
-from .._scalars import CHANCES, ONE, ZERO, locate
+from ...store._bisection import locate_one
+from .._scalars import CHANCES, ONE, ZERO
 from ._backward import backward
 from ._forward import forward, row_of
 from ._profiles import flush_memos
@@ -28,7 +29,10 @@ def _cross_entropy(batch: Batch, contrast: Contrast, b: int, tape: Tape) -> np.f
         if i >= counts.reached:
             tape.rows[i].log_weight = contrast.log_weight[at]
     for i in range(counts.rows):
-        if locate(excluded.values, excluded.start[b], excluded.stop[b], tape.rows[i].entity) >= 0:
+        if (
+            locate_one(excluded.values, excluded.start[b], excluded.stop[b], tape.rows[i].entity)
+            >= 0
+        ):
             tape.rows[i].log_weight = -np.inf
     answer = tape.rows[row_of(tape, batch.answer[b])]
     answer.log_weight = ZERO

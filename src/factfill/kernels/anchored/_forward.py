@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from ...compiling import inline
 from ...store import MAX_ARITY, Graph
-from .._compile import inline
-from .._scalars import ONE, ZERO, fade, locate, occurrences
+from ...store._bisection import locate_one
+from .._scalars import ONE, ZERO, fade, occurrences
 from . import contract as c
 from ._profiles import embed
 from ._simd import add, load, maximum, store, total, zero
@@ -295,7 +296,7 @@ def _share(graph: Graph, relation: np.ndarray, query: Query, first: int, tape: T
         few = stop - low < _SEARCH_COST * counts.rows
         for i in range(counts.rows):
             row = tape.rows[i]
-            link = -1 if few else locate(graph.link_entity, low, stop, row.entity)
+            link = -1 if few else locate_one(graph.link_entity, low, stop, row.entity)
             row.shares = link >= 0 and followed(query, graph.link_fact[link], hiding)
         for link in range(low, stop if few else low):
             entry = tape.row_table[probe(tape.row_table, graph.link_entity[link])]

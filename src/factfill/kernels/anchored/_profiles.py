@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from ...compiling import inline
 from ...store import Graph
-from .._compile import inline
-from .._scalars import ONE, ZERO, hash_chance, last_up_to
+from ...store._bisection import last_up_to
+from .._scalars import ONE, ZERO, hash_chance
 from ._simd import add, load, store, zero
 from ._tape import Tape
 from ._view import Query, visible

@@ -17,7 +17,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from .._compile import inline
+from ...compiling import inline
 
 _FLOAT = ir.FloatType()
 _INT = ir.IntType(32)

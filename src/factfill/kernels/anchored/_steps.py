@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._compile import inline
+from ...compiling import inline
 from .._scalars import ONE, ZERO
 from ._simd import lane, load, sqrt, store, where_positive, width, zero
 from .contract import HALF_PRESENT, links_of

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...compiling import inline
 from ...store import Graph
-from .._compile import inline
 from .._scalars import ONE, hash_chance, occurrences
 from ._simd import add, load
 from .contract import ASKED, BOUND, OTHER, RELATION_ROWS

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...compiling import Array
 from ...store import Lists
-from .._compile import Array
 
 # Rows of `Tables.context`, at each layer and at the head.
 STATE_SCALE, PROFILE_SCALE, BIAS = 0, 1, 2

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...store import Graph, Lists, offsets
-from .._compile import in_parallel
-from ..threads import thread_count
+from ..threads import in_parallel, thread_count
 from ._driver import SCORE, TRACE, run
 from ._simd import as_rows
 from ._tape import Tape, make_tape, total_links

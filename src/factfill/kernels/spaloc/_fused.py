@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._compile import Array, inline, kernel
+from ...compiling import Array, inline, kernel
 from .._scalars import FADE, ONE, ZERO, fade
 
 

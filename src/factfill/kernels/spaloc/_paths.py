@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...compiling import inline, kernel
 from ...store import Lists
-from .._compile import inline, kernel
-from .._scalars import hash_chance, locate, occurrences
+from ...store._bisection import locate_one
+from .._scalars import hash_chance, occurrences
 
 # These bound a search's work beside hubs. Lower values miss more paths.
 FAN_OUT = 64  # neighbours tried per entity
@@ -47,7 +48,7 @@ def _degree(neighbours: Lists, arguments: np.ndarray, entity: int) -> int:
     start, stop = neighbours.start[entity], neighbours.stop[entity]
     count = stop - start
     for argument in arguments:
-        count -= locate(neighbours.values, start, stop, argument) >= 0
+        count -= locate_one(neighbours.values, start, stop, argument) >= 0
     return count
 
 
@@ -60,7 +61,7 @@ def _neighbour(neighbours: Lists, arguments: np.ndarray, entity: int, rank: int)
         before, at = at, start + rank
         for argument in arguments:
             if argument <= neighbours.values[before]:
-                at += locate(neighbours.values, start, stop, argument) >= 0
+                at += locate_one(neighbours.values, start, stop, argument) >= 0
     return neighbours.values[at]
 
 
@@ -87,7 +88,9 @@ def _search(
         if depth + 2 < length:
             depth += 1
             tried[depth], choices[depth] = 0, _degree(neighbours, arguments, step)
-        elif locate(neighbours.values, neighbours.start[goal], neighbours.stop[goal], step) >= 0:
+        elif (
+            locate_one(neighbours.values, neighbours.start[goal], neighbours.stop[goal], step) >= 0
+        ):
             grown = size
             for entity in path[1:length]:
                 if not occurrences(members[:size], entity):

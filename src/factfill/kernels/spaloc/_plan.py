@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...compiling import Array, kernel
 from ...store import Lists
-from .._compile import Array, kernel
 from .._rows import NONE, table_cell
 
 

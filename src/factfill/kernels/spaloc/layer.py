@@ -11,12 +11,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...compiling import Array
 from ...store import Lists
-from .._compile import Array, in_parallel
 from .._rows import NONE, find_rows, hash_table, insert
 from .._scalars import FADE
 from ..devices import suits_numba, suits_triton
-from ..threads import thread_count
+from ..threads import in_parallel, thread_count
 from . import _fused as fused
 from ._fused import Gating, Sources, Tape
 from ._plan import Plan, expand_into

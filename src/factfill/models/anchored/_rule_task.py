@@ -130,7 +130,7 @@ def _prefixes(labelled: Facts, first: np.ndarray, *, every: bool) -> tuple[Encod
     schema, claims = labelled.schema, labelled.claims()
     _, queries = claims.take(first[claims.arguments[:, 0]]).queries(schema)
     position = schema.slot_position[queries.slot]
-    last = position + 1 == schema.arity[schema.slot_relation[queries.slot]]
+    last = position + 1 == schema.slot_arity[queries.slot]
     kept = last | (every & (position > 0))
     queries, position = queries.take(kept), position[kept]
     answers = queries.answers(schema)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from ...kernels import Array
+from ...compiling import Array
 from ...kernels.anchored import Tables, contract as c
 from ...store import Schema
 

@@ -48,8 +48,9 @@ class FrozenNetwork:
 
     def _tables(self, batch: Batch) -> Tables:
         """Queries that all ask for one slot share their tables."""
-        tables, slots = self._by_slot, batch.slot.tolist()
-        slots = slots[:1] if len(set(slots)) == 1 else slots
+        tables = self._by_slot
+        slots: Any = batch.slot.tolist()
+        slots = slice(slots[0], slots[0] + 1) if len(set(slots)) == 1 else slots
         return Tables(*tables[:3], tables.context[slots], tables.start[slots])
 
 
@@ -72,11 +73,11 @@ class AnchoredRanker(FittedRanker):
         return AnchoredRanker(self._network, self._budget, facts)
 
     def logits(self, queries: EncodedQueries, hidden: Lists) -> SparseLogits:
-        slots, which = np.unique(queries.slot, return_inverse=True)
+        slots, which = queries.slot_runs()
         scored = self._run(make_batch(self.facts.schema, queries, hidden=hidden))
-        backgrounds = self._backgrounds.get_many(slots.tolist(), self._sweep)
+        backgrounds = self._backgrounds.get_many(slots, self._sweep)
         graph, shared = self.facts.graph, {}
-        for query in np.flatnonzero(scored.shared != ABSENT).tolist():
+        for query in (scored.shared != ABSENT).nonzero()[0].tolist():
             group = int(scored.shared[query])
             members = graph.link_entity[graph.group_links[group] : graph.group_links[group + 1]]
             background = backgrounds[which[query]]

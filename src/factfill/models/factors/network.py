@@ -36,7 +36,7 @@ class Factors(nn.Module):
         self.scale = nn.Parameter(_INITIAL_SCALE * torch.randn(maps, width))
         # Where anchors multiply, their shifts start at 0.5, so that their sum is learned first.
         shift = torch.zeros(schema.slots, schema.max_arity, width)
-        wide = schema.arity[schema.slot_relation] > 2
+        wide = schema.slot_arity > 2
         shift[torch.tensor(wide), :, : width // 2] = 0.5
         shift[np.arange(schema.slots), schema.slot_position.copy()] = 0
         self.shift = nn.Parameter(shift.view(maps, width))

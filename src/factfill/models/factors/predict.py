@@ -6,8 +6,9 @@ from types import ModuleType
 
 import numpy as np
 
+from ...compiling import Array
 from ...inference import DensePart, threads_for
-from ...kernels import Array, in_parallel
+from ...kernels import in_parallel
 from ...store import ABSENT, EncodedQueries, Facts, Schema
 
 
@@ -32,7 +33,7 @@ def anchors_and_maps(schema: Schema, queries: EncodedQueries) -> tuple[np.ndarra
     most, asked = schema.max_arity, schema.slot_position[queries.slot]
     other = np.arange(max(1, most - 1))[:, None]
     position = np.minimum(other + (other >= asked), most - 1)
-    anchors = np.take_along_axis(queries.arguments.T, position, axis=0)
+    anchors = queries.arguments[np.arange(len(asked)), position]
     return np.where(position == asked, ABSENT, anchors), queries.slot * most + position
 
 
@@ -44,7 +45,7 @@ def query_vectors(
     xp: ModuleType,
 ) -> Array:
     """`scaled` is each anchor's vector times its map's scale: [positions, queries, width]."""
-    shifted = schema.arity[schema.slot_relation[queries.slot]] != 2
+    shifted = schema.slot_arity[queries.slot] != 2
     if schema.max_arity == 2 and not shifted.any():
         return scaled[0]
     convert = partial(xp.asarray, **({} if xp is np else {"device": scaled.device}))

@@ -1,24 +1,19 @@
-"""How kernels are compiled, cached and spread over threads."""
+"""How Numba kernels are compiled and cached."""
 
-import logging
-import os
 import zlib
-from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
-from itertools import pairwise
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba.core import event
 
-Result = TypeVar("Result")
+from .progress import log
+
 Array = Any  # a tensor or a NumPy array, depending on the backend
 
-log = logging.getLogger(__name__)  # not `progress.log`, whose module imports tqdm
 
 # Kernels allocate nothing, so they can do without Numba's reference counts, which are atomic
 # and make threads that share an array wait for each other.
@@ -38,7 +33,8 @@ inline: Callable[..., Any] = numba.njit(**_INTERNAL, forceinline=True)
 @cache
 def _checksum() -> int:
     here = Path(__file__).parent
-    sources = [*sorted(here.rglob("*.py")), here.parent / "store/_index.py"]
+    sources = [Path(__file__), *sorted(here.glob("kernels/**/*.py"))]
+    sources += [here / "store/_index.py", here / "store/_bisection.py"]
     return zlib.crc32(b"".join(map(Path.read_bytes, sources)))
 
 
@@ -73,7 +69,10 @@ class _Announcer(event.Listener):
 
     def on_start(self, started: Any) -> None:
         function = started.data["dispatcher"].py_func
-        if function.__module__ == f"{__package__}.anchored._driver" and function.__name__ == "run":
+        if (
+            function.__module__ == f"{__package__}.kernels.anchored._driver"
+            and function.__name__ == "run"
+        ):
             log.info("Compiling the kernels. This is done once, and takes about 20 seconds.")
 
     def on_end(self, ended: Any) -> None:
@@ -81,42 +80,3 @@ class _Announcer(event.Listener):
 
 
 event.register("numba:compile", _Announcer())
-
-
-@cache
-def _pool(workers: int, process: int) -> ThreadPoolExecutor:
-    """Keyed by process id, because a forked child inherits a pool but not its threads."""
-    return ThreadPoolExecutor(workers, thread_name_prefix="factfill")
-
-
-def in_parallel(
-    work: Callable[[int, int], Result], count: int, threads: int, shares: int | None = None
-) -> list[Result]:
-    """Call `work(first, last)` on equal shares of `range(count)`, by default one per thread.
-
-    Each thread takes the next share when it is free. The shares are fixed and the results come in
-    their order, so sums over them are the same on every run.
-    """
-    shares = max(1, min(shares or threads, count))
-    if shares == 1:
-        return [work(0, count)]
-    todo = deque(enumerate(pairwise(count * share // shares for share in range(shares + 1))))
-    results: dict[int, Result] = {}
-
-    def drain() -> None:
-        while True:
-            try:
-                share, span = todo.popleft()
-            except IndexError:
-                return
-            results[share] = work(*span)
-
-    helpers = min(threads, shares) - 1
-    futures = [_pool(threads - 1, os.getpid()).submit(drain) for _ in range(helpers)]
-    try:
-        drain()
-    finally:
-        todo.clear()
-        for future in futures:
-            future.result()
-    return [results[share] for share in range(shares)]
