@@ -60,24 +60,24 @@ class Listed(NamedTuple):
 
     def table(self, facts: Facts, texts: list[str]) -> pl.DataFrame:
         """For a few rows Polars is much quicker with lists than with arrays or a dictionary."""
-        count, ends = len(self.query), _pair_ends(facts, Claims(self.relation, self.arguments))
-        names = facts.all_names[
-            np.concatenate([self.name, len(facts.entities) + self.relation, *ends])
-        ]
-        entity, relation, head, tail = (names.slice(i * count, count) for i in range(4))
-        index = self.query.tolist()
+        names, index = facts.all_names, self.query.tolist()
+        head, tail = _pair_ends(facts, Claims(self.relation, self.arguments))
+
+        def named(column: str, ids: np.ndarray) -> pl.Series:
+            return pl.Series(column, [names[i] for i in ids.tolist()], pl.String)
+
         columns = [
             pl.Series("query", [texts[i] for i in index], pl.String),
             pl.Series("rank", (_places(self.query) + 1).tolist(), pl.Int64),
-            entity.alias("entity"),
+            named("entity", self.name),
             pl.Series("score", self.score.tolist(), pl.Float64),
             pl.Series("probability", self.probability.tolist(), pl.Float64),
             pl.Series("known", self.known.tolist(), pl.Boolean),
             pl.Series("index", index, pl.Int64),
             pl.Series("probability_if_missing", self.probability_if_missing.tolist(), pl.Float64),
+            named("relation", len(facts.entities) + self.relation),
         ]
-        fact = relation.alias("relation"), head.alias("head"), tail.alias("tail")
-        return pl.DataFrame([*columns, *fact])
+        return pl.DataFrame([*columns, named("head", head), named("tail", tail)])
 
 
 def list_answers(
