@@ -19,7 +19,13 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def model():
     """A model of family relations."""
-    return factfill.fit(relatives(150, seed=1), steps=150, inductive=True, threads=2, quiet=True)
+    return factfill.fit(relatives(150, seed=1), steps=50, inductive=True, threads=2, quiet=True)
+
+
+@pytest.fixture(scope="session")
+def anchored_model():
+    """The same, trained from nothing."""
+    return factfill.fit(relatives(150, seed=1), model="anchored", steps=150, threads=2, quiet=True)
 
 
 @pytest.fixture(scope="session")

@@ -66,7 +66,8 @@ def test_evaluate_prints_its_protocol(folder):
     assert "ties count against the model" in command("evaluate", *APPLY, "--test", "test.tsv").out
 
 
-def test_facts_of_an_unseen_relation_are_counted(folder):
+def test_facts_of_an_unseen_relation_are_counted(folder, anchored_model):
+    anchored_model.save("family.model")
     Path("more.tsv").write_text("p1'\tlikes\tp2'\np2'\tlikes\tp3'\n")
     ask = "-q", "uncle(p50', ?)"
     run = command("predict", *APPLY, "more.tsv", *ask)
@@ -85,7 +86,7 @@ MISTAKES = {
     "no blank": (["predict", *APPLY, "--queries", "test.tsv"], "test.tsv, line 1: .*exactly one"),
     "no query": (["predict", *APPLY], "--queries"),
     "no claims": (["score", *APPLY], "--claims or --suspicious"),
-    "swapped": (["predict", *APPLY[::-1], "-q", "uncle(a, ?)"], "not a factfill model"),
+    "swapped": (["predict", *APPLY[::-1], "-q", "uncle(a, ?)"], "before the facts"),
     "no file": (["fit", "absent.tsv", "-o", "m"], "Cannot read absent.tsv"),
     "no folder": (["fit", "facts.tsv", "-o", "absent/m"], "no folder absent"),
     "overwrite": (["fit", "facts.tsv", "-o", "./facts.tsv"], "is an input"),

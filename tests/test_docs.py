@@ -23,7 +23,9 @@ def scratch(tmp_path, monkeypatch):
 
 
 def test_python_examples(capsys):
-    first, bound, second, third = blocks("docs/python.md", "python")
+    untrained, first, bound, second, third = blocks("docs/python.md", "python")
+    exec(untrained, {})
+    assert "Chain: " in capsys.readouterr().out
     exec(first, {})
     assert capsys.readouterr().out.splitlines()[-1] == "1.0"
     exec(bound, scope := {})
@@ -52,7 +54,9 @@ def run_commands(page):
 
 
 def test_readme_commands():
-    assert "uncle(X, Y) :- " in run_commands("README.md")
+    shutil.copytree(ROOT / "docs", "docs")
+    shown = run_commands("README.md")
+    assert "Payments -based_in-> Lisbon" in shown and "uncle(X, Y) :- " in shown
 
 
 def test_tutorial(capsys):

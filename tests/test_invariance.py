@@ -55,8 +55,8 @@ def test_training_hides_each_target_fact(isolation):
         assert {rows[fact] for fact in batch.hidden.take([b]).pairs()[1]} == expected
 
 
-def test_a_given_claim_scores_as_if_it_were_not_given(model, strangers):
-    rows = list(strangers[0])
+def test_a_given_claim_scores_as_if_it_were_not_given(anchored_model, strangers):
+    model, rows = anchored_model, list(strangers[0])
     claim = facts_of([rows[40]])
     without = facts_of(rows[:40] + rows[41:])
     given, absent = model.score(strangers[0], claim), model.score(without, claim)

@@ -121,8 +121,8 @@ def test_a_shared_row_gives_the_logits_of_listing_everyone():
     np.testing.assert_allclose(logits.matrix(), all_logits(network, facts, queries), atol=1e-5)
 
 
-def test_evaluate_matches_a_dense_count(model, strangers):
-    given, missing = strangers
+def test_evaluate_matches_a_dense_count(anchored_model, strangers):
+    model, (given, missing) = anchored_model, strangers
     true, names = {*given, *missing}, given.entities.to_list()
     _, queries = missing.claims().queries(missing.schema)
     matrix, ranks = (

@@ -4,6 +4,7 @@ from .api import (
     cross_validate as cross_validate,
     fit as fit,
     load as load,
+    pretrained as pretrained,
 )
 from .errors import InputError as InputError
 from .io import ReadOptions as ReadOptions, read as read

@@ -50,6 +50,7 @@ def main(folder):
     small = {"steps": 60, "width": 4, "batch": 8, "subgraph": 4, "depth": 3}
     fits = {
         "anchored": ("kin", {"inductive": True, "steps": 80, "depth": 2}),
+        "pretrained": ("kin", {"inductive": True, "steps": 20}),
         "factors": ("clubs", {"steps": 60, "depth": 1}),
         "blend-additive": ("terms", {"depth": 1, "rows": 2, "links": 2}),
         "analogies": ("wide", {"steps": 30, "depth": 1}),

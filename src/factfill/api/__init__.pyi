@@ -1,5 +1,5 @@
 from ._cross_validation import cross_validate as cross_validate
 from ._fit import fit as fit
-from ._model import Model as Model, load as load
+from ._model import Model as Model, load as load, pretrained as pretrained
 from ._queries import Queries as Queries
 from ._reasoner import Reasoner as Reasoner

@@ -13,13 +13,13 @@ import torch
 
 from ..engines import Predictor
 from ..errors import InputError
-from ..evaluation import VERDICTS, Assessment, Figure
+from ..evaluation import VERDICTS, Figure, assessment_fields
 from ..io import ReadOptions, Source
 from ..models import choose_learner, continued_network
 from ..options import option
 from ..progress import counted, log
 from ..training import Checkpoint, FitBudget, FitRequest, ProcessGroup, digest, warm_up_for
-from ._model import Model, load
+from ._model import Model, check_missing_share, load, pretrained
 from ._runtime import Device, choose_device, runtime
 from ._training_data import read_training_data
 
@@ -120,13 +120,18 @@ def fit(
             budget,
             processes,
             saved,
+            pretrained().predictor.network,
         )
         warm_up_for(request, learner.warm_up)
         began = saved.start_clock()
         request = request.limited(began=began, deadline=began + (time or math.inf))
         with budget.catching_interrupt(saved.close):
             fitted = learner.fit(request, data.divide(request, share))  # type: ignore[misc]
-    summary = {**asdict(fitted.result), "metric": fitted.metric, **_assessed(fitted.assessment)}
+    summary = {
+        **asdict(fitted.result),
+        "metric": fitted.metric,
+        **assessment_fields(fitted.assessment),
+    }
     summary["curve"] = [list(point) for point in fitted.result.curve]
     if budget.interrupted:
         summary["stop"] = "interrupted"
@@ -161,22 +166,7 @@ def _check(
             f"{option('missing_share')} does not apply with {option('labels')}, which are taken as "
             "complete."
         )
-    if share is not None and not 0 < share < 1:
-        raise InputError(
-            f"{option('missing_share')} is {share}; it must lie between 0 and 1, such as 0.1."
-        )
-
-
-def _assessed(assessment: Assessment | None) -> dict[str, Any]:
-    """The fields of the summary that say how well the model did on held-out data."""
-    if assessment is None:
-        return {"verdict": "too little to tell", "validation": None}
-    figure = {name: float(number) for name, number in assessment.figure._asdict().items()}
-    return {
-        "best": figure["value"],
-        "verdict": assessment.verdict,
-        "validation": {**figure, "cases": int(assessment.cases)},
-    }
+    check_missing_share(share)
 
 
 def _report(predictor: Predictor, summary: dict[str, Any]) -> None:

@@ -3,18 +3,21 @@
 import inspect
 import os
 from collections.abc import Callable
-from functools import update_wrapper
+from functools import cache, update_wrapper
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar, Unpack
 
 from ..engines import Predictor
+from ..errors import InputError
 from ..evaluation import VERDICTS, Figure, flat
 from ..explain import figures_html
 from ..io import ReadOptions, Source, expecting, read_facts
 from ..models import read_model, write_model
+from ..models.pretrained import PRETRAINED_FILE
+from ..options import option
 from ..progress import counted, log
 from ._reasoner import Reasoner
-from ._runtime import Options
+from ._runtime import Options, runtime
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -27,7 +30,7 @@ def _taking_facts(
 
     def method(self: "Model", facts: Source, *arguments: Any, **keywords: Any) -> Result:
         options: dict[str, Any] = {
-            name: keywords[name] for name in ("device", "reading") if name in keywords
+            name: keywords[name] for name in Options.__annotations__ if name in keywords
         }
         return verb(self._bound_to(facts, options), *arguments, **keywords)
 
@@ -54,7 +57,8 @@ class Model:
 
     def __repr__(self) -> str:
         parts = " + ".join(self.parts)
-        return f"<Model: {parts}, predicts {counted(len(self.targets), 'relation')}>"
+        relations = counted(len(self.targets), "relation") if self.targets else "any relation"
+        return f"<Model: {parts}, predicts {relations}>"
 
     def _repr_html_(self) -> str:
         figures = {"parts": " + ".join(self.parts), "relations": len(self.targets)}
@@ -74,7 +78,8 @@ class Model:
         facts = read_facts(facts, self.reading(options.get("reading")))
         if (verdict := self.summary.get("verdict", "learned")) != "learned":
             log.warning(f"When this model was fitted: {VERDICTS[verdict]}")
-        return Reasoner.of(self.predictor, self.summary, facts, options)
+        with runtime(options.get("threads"), options.get("quiet", False)):
+            return Reasoner.of(self.predictor, self.summary, facts, options)
 
     predict = _taking_facts(Reasoner.predict)
     score = _taking_facts(Reasoner.score)
@@ -94,10 +99,33 @@ class Model:
         facts = read_facts(source, self.reading(options.get("reading")))
         device, last = options.get("device", "auto"), self._last  # another thread may replace it
         if last is None or last[0].facts is not facts or last[1] != device:
-            self._last = last = self.bind(facts, device=device), device
+            self._last = last = self.bind(facts, **options).with_defaults(), device
         return last[0]
 
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Open a model file. Nothing in it is executed."""
     return Model(*read_model(Path(path)))
+
+
+@cache
+def _shipped() -> tuple[Any, dict[str, Any]]:
+    return read_model(PRETRAINED_FILE)
+
+
+def pretrained(*, missing_share: float | None = None) -> Model:
+    """The model that needs no training. It answers on any facts, and checks itself on them.
+
+    `missing_share` is the share of all true facts that they are taken to lack; by default 0.1.
+    """
+    check_missing_share(missing_share)
+    predictor, summary = _shipped()
+    share = missing_share or predictor.missing_share
+    return Model(predictor.assuming(share), summary | {"missing_share": share})
+
+
+def check_missing_share(share: float | None) -> None:
+    if share is not None and not 0 < share < 1:
+        raise InputError(
+            f"{option('missing_share')} is {share}; it must lie between 0 and 1, such as 0.1."
+        )

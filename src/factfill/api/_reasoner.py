@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Unpack
@@ -47,7 +47,7 @@ class Reasoner:
 
     facts: Facts
     _predictor: Predictor
-    _summary: dict[str, Any]
+    summary: dict[str, Any]
     _engine: Engine
     _device: str
     _options: Options
@@ -57,19 +57,27 @@ class Reasoner:
         predictor: Predictor, summary: dict[str, Any], facts: Facts, options: Options
     ) -> "Reasoner":
         device = choose_device(predictor.kind, options.get("device", "auto"))
-        engine = predictor.bind(_aligned(facts, predictor.schema), device)
-        return Reasoner(facts, predictor, summary, engine, device, options)
+        engine = predictor.bind(_aligned(facts, predictor.schema_for(facts)), device)
+        return Reasoner(facts, predictor, {**summary, **engine.summary}, engine, device, options)
 
     def __repr__(self) -> str:
         return (
             f"<Reasoner: {' + '.join(self._predictor.parts)} on {counted(len(self.facts), 'fact')}>"
         )
 
+    @property
+    def schema(self) -> Schema:
+        return self._engine.facts.schema
+
+    def with_defaults(self) -> "Reasoner":
+        """Without the options that were given to `bind`, apart from the device."""
+        return replace(self, _options={"device": self._options.get("device", "auto")})
+
     def with_facts(self, more: Source, **options: Unpack[Options]) -> "Reasoner":
         """A new reasoner that has these facts too. This one stays as it is."""
         with self._running(options) as reading:
             facts = self.facts.joined(read_facts(more, reading))
-            return Reasoner.of(self._predictor, self._summary, facts, self._options)
+            return Reasoner.of(self._predictor, self.summary, facts, self._options)
 
     def predict(
         self,
@@ -124,7 +132,7 @@ class Reasoner:
         with self._running(options) as reading:
             if not suspicious:
                 encoded = self._claims(claims, reading)
-            elif not len((encoded := given.only(self._predictor.targets).claims()).relation):
+            elif not len((encoded := given.only(self._engine.targets).claims()).relation):
                 raise InputError("The facts have none of the relations that the model predicts.")
             score, probability = self._engine.score(encoded)
         known = given.find(encoded) != ABSENT
@@ -216,7 +224,7 @@ class Reasoner:
             if report is not None:
                 worst = measured.mistaken or facts.claims(np.empty(0, int))
                 reasons = self._explain(worst.take(slice(_MOST_EXPLAINED)))
-                page = evaluation_page(measured.fields, self._summary, measured.errors, reasons)
+                page = evaluation_page(measured.fields, self.summary, measured.errors, reasons)
                 write_text(Path(report), page)
         return Evaluation(measured.fields)
 
@@ -233,7 +241,7 @@ class Reasoner:
 
     def target_ids(self, target: str | Sequence[str] | None) -> list[int]:
         """The numbers of these targets in the model's schema; by default, of all."""
-        schema, targets = self._predictor.schema, self._predictor.targets
+        schema, targets = self.schema, self._engine.targets
         names = [target] if isinstance(target, str) else target or targets
         for name in names if target else ():
             if problem := check_target(name, schema, targets):
@@ -242,7 +250,7 @@ class Reasoner:
 
     @property
     def _targets(self) -> np.ndarray:
-        return self._predictor.target_mask
+        return self._engine.target_mask
 
     @contextmanager
     def _running(self, options: Options) -> Iterator[ReadOptions]:
@@ -257,11 +265,11 @@ class Reasoner:
         options = self._options | options
         with runtime(options.get("threads"), options.get("quiet", False)):
             reading = options.get("reading")
-            yield expecting(reading, self._predictor.schema.ids) if reading else self._reading
+            yield expecting(reading, self.schema.ids) if reading else self._reading
 
     @cached_property
     def _reading(self) -> ReadOptions:
-        return expecting(None, self._predictor.schema.ids)
+        return expecting(None, self.schema.ids)
 
     def _claims(self, source: Source, reading: ReadOptions) -> Claims:
         claims = Queries.read(source, reading, blanks=False).claims(

@@ -8,7 +8,7 @@ from typer import Option
 from .. import api
 from ..errors import InputError
 from ..progress import log
-from ._options import Asked, ClaimsFile, Cluster, Common, FactFiles, ModelFile, Targets, flag
+from ._options import Asked, ClaimsFile, Cluster, Common, Inputs, Targets, flag
 from ._output import Output
 
 Candidates = Annotated[
@@ -17,8 +17,7 @@ Candidates = Annotated[
 
 
 def predict(
-    model: ModelFile,
-    facts: FactFiles,
+    inputs: Inputs,
     out: Output,
     common: Common,
     query: Asked = None,
@@ -34,16 +33,23 @@ def predict(
     """Rank the answers to a query, such as -q 'uncle(ann, ?)' or -q '?(ann, bob)'."""
     if bool(query) == (queries is not None):
         raise InputError("Give either -q 'relation(name, ?)' or --queries FILE.")
-    sink, options = out.sink([model, *facts, queries, candidates]), common.start()
+    sink, options = out.sink([*inputs.files, queries, candidates]), common.start()
     import polars as pl
 
+    from ..io import expecting
     from . import _text
 
-    loaded = api.load(model)
-    reading = loaded.reading(options["reading"])
-    asked = api.Queries.parse(query) if query else api.Queries.read(queries, reading)
-    options |= {"candidates": candidates, "keep_known": keep_known, "cluster": cluster}
-    answers = loaded.predict(facts, asked, top=top, explain=explain, **options)
+    parsed = api.Queries.parse(query) if query else None  # so that a slip is told at once
+    reasoner = inputs.model().bind(inputs.facts, **options)
+    asked = parsed or api.Queries.read(queries, expecting(options["reading"], reasoner.schema.ids))
+    answers = reasoner.predict(
+        asked,
+        top=top,
+        candidates=candidates,
+        keep_known=keep_known,
+        explain=explain,
+        cluster=cluster,
+    )
     if explain and sink.format == "table":
         return sink.write_text(_text.explained_answers(answers))
     fields = ["entity", "score", "probability", "known", "probability_if_missing"]
@@ -58,21 +64,19 @@ def predict(
 
 
 def score(
-    model: ModelFile,
-    facts: FactFiles,
+    inputs: Inputs,
     out: Output,
     common: Common,
     claims: ClaimsFile = None,
     suspicious: Annotated[bool, flag("--suspicious", "Score the facts, worst first.")] = False,
 ) -> None:
     """Say how likely each claim is."""
-    sink, options = out.sink([model, *facts, claims]), common.start()
-    sink.write(api.load(model).score(facts, claims, suspicious=suspicious, **options))
+    sink, options = out.sink([*inputs.files, claims]), common.start()
+    sink.write(inputs.model().score(inputs.facts, claims, suspicious=suspicious, **options))
 
 
 def infer(
-    model: ModelFile,
-    facts: FactFiles,
+    inputs: Inputs,
     out: Output,
     common: Common,
     target: Targets = None,
@@ -83,10 +87,9 @@ def infer(
     cluster: Cluster = None,
 ) -> None:
     """List all the facts that the model derives, or finds missing."""
-    sink, options = out.sink([model, *facts]), common.start()
-    loaded = api.load(model)
-    reasoner = loaded.bind(facts, **options)
-    arities = loaded.schema.arity[reasoner.target_ids(target)].tolist()
+    sink, options = out.sink([*inputs.files]), common.start()
+    reasoner = inputs.model().bind(inputs.facts, **options)
+    arities = reasoner.schema.arity[reasoner.target_ids(target)].tolist()
     for row in reasoner.density().iter_rows() if density else ():
         log.warning(
             "Layer {}, arity {}: {:,} tuples computed, {:,} kept, density {:.2g}.".format(*row)

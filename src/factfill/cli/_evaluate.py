@@ -5,17 +5,15 @@ from typing import Annotated
 
 from typer import Option
 
-from .. import api
 from ..errors import InputError
 from ..files import check_output
 from ._apply import Candidates
-from ._options import Common, FactFiles, ModelFile, Seed
+from ._options import Common, Inputs, Seed
 from ._output import Output
 
 
 def evaluate(
-    model: ModelFile,
-    facts: FactFiles,
+    inputs: Inputs,
     test: Annotated[
         list[Path], Option(metavar="FILE", help="Facts to find, or labelled rows. May be repeated.")
     ],
@@ -34,18 +32,18 @@ def evaluate(
     seed: Seed = 0,
 ) -> None:
     """Measure a model on test facts."""
-    inputs = [model, *facts, *test, *(known or []), candidates]
+    files = [*inputs.files, *test, *(known or []), candidates]
     if report:
-        check_output(report, inputs)
+        check_output(report, files)
         if out.output and report.resolve() == out.output.resolve():
             raise InputError("--report and -o name the same file.")
-    sink, options = out.sink(inputs), common.start()
+    sink, options = out.sink(files), common.start()
     import polars as pl
 
     from . import _text
 
     options |= {"known": known or None, "candidates": candidates, "report": report}
-    result = api.load(model).evaluate(facts, test, protocol=protocol, seed=seed, **options)
+    result = inputs.model().evaluate(inputs.facts, test, protocol=protocol, seed=seed, **options)
     if sink.format == "jsonl":
         return sink.write_record(result)
     if sink.format == "table":

@@ -5,7 +5,7 @@ from typing import Annotated
 from .. import api
 from ..errors import InputError
 from ..progress import log
-from ._options import Asked, ClaimsFile, Common, FactFiles, ModelFile, Targets, flag
+from ._options import Asked, ClaimsFile, Common, Inputs, Targets, flag
 from ._output import Output
 
 _PAGES = {".html": "html", ".htm": "html", ".txt": "table"}
@@ -13,8 +13,7 @@ _PROGRAMS = dict.fromkeys([".lp", ".dl", ".txt"], "table")
 
 
 def explain(
-    model: ModelFile,
-    facts: FactFiles,
+    inputs: Inputs,
     out: Output,
     common: Common,
     query: Asked = None,
@@ -23,10 +22,12 @@ def explain(
     """Show the facts behind a claim, such as -q 'uncle(ann, bob)'. -o FILE.html draws them."""
     if bool(query) == (claims is not None):
         raise InputError("Give either -q 'relation(name, name)' or --claims FILE.")
-    sink, options = out.sink([model, *facts, claims], _PAGES), common.start()
+    sink, options = out.sink([*inputs.files, claims], _PAGES), common.start()
     from . import _text
 
-    found = api.load(model).explain(facts, api.Queries.parse(query) if query else claims, **options)
+    found = inputs.model().explain(
+        inputs.facts, api.Queries.parse(query) if query else claims, **options
+    )
     if sink.path and sink.format == "html":
         return found.save_page(sink.path)
     if sink.format == "table":
@@ -36,26 +37,23 @@ def explain(
 
 
 def rules(
-    model: ModelFile,
-    facts: FactFiles,
+    inputs: Inputs,
     out: Output,
     common: Common,
     target: Targets = None,
     with_facts: Annotated[bool, flag("--with-facts", "Add the facts to the program.")] = False,
 ) -> None:
     """Print what the model has learned, as Datalog clauses that clingo reads."""
-    sink, options = out.sink([model, *facts], _PROGRAMS), common.start()
+    sink, options = out.sink([*inputs.files], _PROGRAMS), common.start()
     if with_facts and sink.format != "table":
         raise InputError(f"--with-facts applies to Datalog output, and not to {sink.format}.")
     from ..datalog import fact_text
-    from ..io import read_facts
     from . import _text
 
-    loaded = api.load(model)
-    given = read_facts(facts, loaded.reading(options["reading"]))
-    found = loaded.rules(given, target=target, **options)
-    if (verdict := loaded.summary.get("verdict", "learned")) != "learned":
-        log.warning(f"These rules may mean nothing, as the verdict of the fit was: {verdict}.")
+    reasoner = inputs.model().bind(inputs.facts, **options)
+    found, given = reasoner.rules(target=target), reasoner.facts
+    if (verdict := reasoner.summary.get("verdict", "learned")) != "learned":
+        log.warning(f"These rules may mean nothing, as the verdict on the model is: {verdict}.")
     if found["confidence"].has_nulls():
         log.info("To count support and confidence, pass the true labels among the facts.")
     if sink.format != "table":

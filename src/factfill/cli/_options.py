@@ -5,15 +5,16 @@ import inspect
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
-from functools import wraps
+from functools import cached_property, wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from .. import api, models
+from ..errors import InputError
 from ..progress import log
 
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by `factfill fit`.")]
 FactFiles = Annotated[
     list[Path], Argument(metavar="FACTS", help="Files, or folders of tables; - is standard input.")
 ]
@@ -45,6 +46,43 @@ Threads = Annotated[int | None, running("By default, one per core.", "N")]
 Cluster = Annotated[str | None, running("Shard over the Ray cluster at this address.", "ADDRESS")]
 Quiet = Annotated[bool, running("Show no progress, and only warnings.", "", "--quiet")]
 _Layout = Literal["triples", "relation-first"]
+
+
+@dataclass
+class Inputs:
+    """The arguments of a command that applies a model."""
+
+    files: Annotated[
+        list[Path],
+        Argument(
+            metavar="[MODEL] FACTS",
+            help="A file from `factfill fit`, without which the pre-trained model answers. Then "
+            "files of facts, or folders of tables; - is standard input.",
+        ),
+    ]
+    missing_share: Annotated[
+        float | None,
+        Option(metavar="S", help="With no model: the share of true facts that are missing (0.1)."),
+    ] = None
+
+    @cached_property
+    def facts(self) -> list[Path]:
+        first, *others = map(models.is_model_file, self.files)
+        if any(others):
+            raise InputError(
+                f"{self.files[others.index(True) + 1]} is a model file. Give one at most, "
+                "before the facts."
+            )
+        if first and not others:
+            raise InputError(f"Give the facts too, after the model {self.files[0]}.")
+        return self.files[first:]
+
+    def model(self) -> Any:
+        if len(self.facts) == len(self.files):
+            return api.pretrained(missing_share=self.missing_share)
+        if self.missing_share is not None:
+            raise InputError("A fitted model keeps the --missing-share that it was fitted with.")
+        return api.load(self.files[0])
 
 
 @dataclass
@@ -99,9 +137,8 @@ def start(quiet: bool) -> None:
 
 
 def _count_tables(arguments: dict[str, Any]) -> int:
-    given = (
-        value for name, value in arguments.items() if name not in ("model", "output", "report")
-    )
+    tables = (value for name, value in arguments.items() if name not in ("output", "report"))
+    given = (value.facts if isinstance(value, Inputs) else value for value in tables)
     lists = (value if isinstance(value, list) else [value] for value in given)
     return sum(isinstance(item, Path) for items in lists for item in items)
 

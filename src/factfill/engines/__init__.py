@@ -3,3 +3,4 @@
 from ._interface import Answers, Engine, Predictor
 from ._predictors import RankingPredictor, RulePredictor, without_labelled
 from ._sharding import RunShards, sharding
+from ._universal import UniversalPredictor

@@ -1,9 +1,10 @@
 """What every fitted model offers, whatever its kind. Entities and relations are numbers here."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -30,6 +31,15 @@ class Engine(ABC):
 
     facts: Facts  # those that it reasons over
     given: Facts  # the known facts of its targets, and perhaps others, in the same numbering
+    targets: tuple[str, ...]  # the relations that it predicts
+    summary: Mapping[str, Any] = MappingProxyType(
+        {}
+    )  # replaces that of the fit, if it has checked itself
+
+    @cached_property
+    def target_mask(self) -> np.ndarray:
+        """A mask of the relations that it predicts, with a last False for ABSENT."""
+        return np.array([*map(set(self.targets).__contains__, self.facts.schema.names), False])
 
     @abstractmethod
     def answers(
@@ -93,14 +103,13 @@ class Predictor(ABC):
     def schema(self) -> Schema:
         return self.parts[self.kind].schema
 
-    @cached_property
-    def target_mask(self) -> np.ndarray:
-        """A mask of the relations that it predicts, with a last False for ABSENT."""
-        return np.array([*map(set(self.targets).__contains__, self.schema.names), False])
-
     @abstractmethod
     def bind(self, facts: Facts, device: str) -> Engine:
-        """`facts` have the predictor's schema."""
+        """`facts` have the schema that `schema_for` gives."""
+
+    def schema_for(self, facts: Facts) -> Schema:
+        """The relations that it can use. Facts of any others are left out."""
+        return self.schema
 
     def privacy_note(self) -> str | None:
         """What its file may reveal about single entities."""

@@ -18,7 +18,7 @@ from ..inference import (
 )
 from ..options import option
 from ..progress import counted, log
-from ..store import Facts
+from ..store import Facts, Schema
 from ._interface import Predictor
 from ._ranking import RankingEngine
 from ._rules import RuleEngine
@@ -43,19 +43,27 @@ class RankingPredictor(Predictor):
             part.kind: part for part in (self.blend.parts if self.blend else [])
         }
 
+    def schema_for(self, facts: Facts) -> Schema:
+        takes_new = self.network and self.network.takes_new_relations
+        return self.schema.extended(facts.schema) if takes_new else self.schema
+
     def bind(self, facts: Facts, device: str) -> RankingEngine:
         network: Any = self.network and self.network.bind(facts, device)
         ranker = self.blend.ranker(facts, network) if self.blend else network
         assumed = missing = self.missing_share / (1 - self.missing_share)
         if self.statistics:
             targets = [facts.schema.ids[name] for name in self.targets]
-            missing = self.statistics.missing_per_fact(facts, targets, self.missing_share)
+            missing = self.statistics.padded(facts.schema).missing_per_fact(
+                facts, targets, self.missing_share
+            )
         main = self.network_calibration if ranker is network else self.blend_calibration
         shift = math.log(missing / assumed)
         calibrations = main.shifted(shift), (self.network_calibration or main).shifted(shift)
-        constraints = Constraints(facts, self.statistics)
+        constraints = Constraints(facts, self.statistics and self.statistics.padded(facts.schema))
         scorer = self.scorer(ranker, *calibrations, constraints, missing, bool(self.statistics))
-        return RankingEngine(scorer, self.targets)
+        new = facts.schema.names[len(self.schema.names) :]
+        targeted = len(self.targets) < len(self.schema.names)  # then it keeps to its targets
+        return RankingEngine(scorer, self.targets if targeted else self.targets + new)
 
     def privacy_note(self) -> str | None:
         if self.blend is None:

@@ -24,7 +24,7 @@ _SPARE = 12
 
 
 class RankingEngine(Engine):
-    def __init__(self, scorer: Scorer, targets: Sequence[str]) -> None:
+    def __init__(self, scorer: Scorer, targets: tuple[str, ...]) -> None:
         self.scorer, self.targets = scorer, targets
         self.facts = self.given = scorer.facts
 

@@ -20,6 +20,7 @@ _SHARD = 1 << 14  # first arguments: enough work to be worth sending to a cluste
 class RuleEngine(Engine):
     def __init__(self, deriver: CalibratedDeriver, given: Facts) -> None:
         self.deriver, self.facts, self.given = deriver, deriver.facts, given
+        self.targets = tuple(self.facts.schema.names[target] for target in deriver.calibrations)
         self._imitator = Imitator(deriver)
 
     def answers(

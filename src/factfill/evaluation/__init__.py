@@ -14,6 +14,7 @@ from ._figures import (
     Assessment,
     Figure,
     Verdict,
+    assessment_fields,
     flat,
     mean_interval,
     share_interval,
@@ -29,3 +30,4 @@ from ._label_verdicts import (
 )
 from ._ranking import HeldOut, assess_ranks, calibration_error, ranking_metrics
 from ._result import EvaluationInput, EvaluationResult
+from ._shortlists import SHORTLIST, RankedQueries, rank_and_log_softmax

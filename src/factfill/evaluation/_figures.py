@@ -107,3 +107,15 @@ VERDICTS: dict[Verdict, str] = {
     "not learned": "Nothing was learned: the model is not clearly better than the baseline.",
     "too little to tell": "There is too little held-out data to tell whether anything was learned.",
 }
+
+
+def assessment_fields(assessment: Assessment | None) -> dict[str, Any]:
+    """The fields of a summary that say how well the model did on held-out data."""
+    if assessment is None:
+        return {"verdict": "too little to tell", "validation": None}
+    figure = {name: float(number) for name, number in assessment.figure._asdict().items()}
+    return {
+        "best": figure["value"],
+        "verdict": assessment.verdict,
+        "validation": {**figure, "cases": int(assessment.cases)},
+    }

@@ -1,6 +1,6 @@
 """From a part's logits to probabilities: rankers, constraints and calibration. No PyTorch."""
 
-from ._background import Background, SharedRow
+from ._background import Background, SharedRow, log_totals
 from ._baseline import BASELINE, CountRanker
 from ._blend import MOST_BLENDED, Blend, BlendRanker
 from ._cache import Cache, slot_cache

@@ -90,7 +90,8 @@ class BlendRanker(FittedRanker):
         weights = {kind: np.array(by_slot, np.float32) for kind, by_slot in blend.weights.items()}
         self._same_entities = np.array_equal(facts.name_hashes, blend.entities)
         self._trained_ids = blend.numbers_of(facts)
-        graph = facts if self._same_entities else self._renumbered_facts()
+        self._schema = blend.parts[0].schema  # the facts may have further relations
+        graph = (facts if self._same_entities else self._renumbered_facts()).aligned(self._schema)
         self._parts = [(part.bind(graph), weights.pop(part.kind)) for part in blend.parts]
         self._network_weight = next(iter(weights.values()), np.zeros(facts.schema.slots, "f4"))
 
@@ -106,12 +107,17 @@ class BlendRanker(FittedRanker):
         claims = Claims(relation, self._trained_ids[arguments].astype(np.int32))
         return Facts.from_claims(facts.schema, names, claims.take(claims.complete(facts.schema)))
 
+    def _renumbered(self, queries: EncodedQueries) -> EncodedQueries:
+        arguments = queries.arguments[:, : self._schema.max_arity]
+        return EncodedQueries(queries.slot, self._trained_ids[arguments])
+
     def blended(self, queries: EncodedQueries) -> np.ndarray:
         schema, (slot, arguments) = self.facts.schema, queries
         trained = self._trained_ids[arguments] != ABSENT
         asked = np.arange(len(slot)), schema.slot_position[slot]
         trained[asked] = True
         applies = trained.sum(axis=1) == schema.slot_arity[slot]
+        applies &= slot < self._schema.slots
         if self.network and arguments[asked].max(initial=ABSENT) != ABSENT:
             applies &= self.facts.find(Claims(schema.slot_relation[slot], arguments)) == ABSENT
         return applies
@@ -130,9 +136,12 @@ class BlendRanker(FittedRanker):
             usual[rows] = mixed.mean(axis=1)
         return DenseLogits(logit, usual)
 
+    def batch_keys(self, hidden: Lists) -> np.ndarray:
+        return self.network.batch_keys(hidden) if self.network else super().batch_keys(hidden)
+
     def _mix(self, asked: EncodedQueries, logit: np.ndarray) -> np.ndarray:
         network_weight = self._network_weight[asked.slot, None]
-        renumbered = asked._replace(arguments=self._trained_ids[asked.arguments])
+        renumbered = self._renumbered(asked)
         terms = (
             _scaled(part.matrix(renumbered), weight[asked.slot, None])
             for part, weight in self._parts
@@ -159,13 +168,13 @@ class BlendRanker(FittedRanker):
 
     def contributions(self, queries: EncodedQueries, hidden: Lists) -> dict[str, np.ndarray]:
         totals = self.network.contributions(queries, hidden) if self.network else {}
-        renumbered = queries._replace(arguments=self._trained_ids[queries.arguments])
-        answers = renumbered.answers(self.facts.schema)
-        applies = self.blended(queries) & (answers != ABSENT)
+        answers = self._trained_ids[queries.answers(self.facts.schema)]
+        rows = (self.blended(queries) & (answers != ABSENT)).nonzero()[0]
         for ranker, weight in self._parts:
-            logit, basis = ranker.matrix(renumbered), ranker.part.basis
-            lift = logit[np.arange(len(answers)), answers] - logit.mean(axis=1)
-            totals[basis] = totals.get(basis, 0) + applies * weight[queries.slot] * lift
+            logit = ranker.matrix(self._renumbered(queries.take(rows)))
+            lift = logit[np.arange(len(rows)), answers[rows]] - logit.mean(axis=1)
+            total = totals.setdefault(ranker.part.basis, np.zeros(len(answers)))
+            total[rows] += weight[queries.slot[rows]] * lift
         return totals
 
     def trace(self, queries: EncodedQueries, hidden: Lists) -> Trace | None:

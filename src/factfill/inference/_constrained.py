@@ -55,6 +55,9 @@ class ConstrainedRanker(Ranker):
             return penalties + self._counts.backgrounds([slot])[0].logit[entity]
         return penalties
 
+    def batch_keys(self, hidden: Lists) -> np.ndarray:
+        return self.ranker.batch_keys(hidden)
+
     def check_affordable(self, queries: int) -> None:
         self.ranker.check_affordable(queries)
 

@@ -21,6 +21,8 @@ class Part(ABC):
     settings: Mapping[str, Any]  # fit for JSON
     arrays: Mapping[str, np.ndarray] = field(repr=False)
 
+    takes_new_relations: ClassVar[bool] = False  # whether the facts may have more, after its own
+
     @abstractmethod
     def bind(self, facts: Facts, device: str = "cpu") -> Any:
         """Its `FittedRanker` on these facts or, if it was fitted to labels, its `Deriver`."""

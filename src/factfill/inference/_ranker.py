@@ -28,6 +28,10 @@ class Ranker(ABC):
     def logits(self, queries: EncodedQueries, hidden: Lists) -> Logits:
         """For queries that are sorted by slot. `hidden` has the ids of facts that each ignores."""
 
+    def batch_keys(self, hidden: Lists) -> np.ndarray:
+        """Within a slot, queries with equal keys are cheaper if they stand together."""
+        return np.zeros(len(hidden.start), np.int8)
+
     def check_affordable(self, queries: int) -> None:  # noqa: B027
         """Raise an InputError if ranking for so many queries would take unreasonably long."""
 
@@ -84,7 +88,8 @@ def rank_in_batches(
     ranker.check_affordable(count)
     hidden, given = hidden or Lists.shared(count), facts.answers(queries)
     spared = queries.answers(facts.schema)
-    order = np.lexsort((given.start, queries.slot))  # so that a hub's queries come together
+    # By `given.start`, so that a hub's queries come together.
+    order = np.lexsort((given.start, ranker.batch_keys(hidden), queries.slot))
     cells = (given.sizes + (known.sizes if known else 0))[order]
     cells = np.where(run_starts(given.start[order]), cells, np.minimum(cells, MANY_EXCLUDED))
     cells += (run_starts(queries.slot[order]) + _DENSE_COST * ranker.dense) * len(facts.entities)

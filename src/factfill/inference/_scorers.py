@@ -160,6 +160,10 @@ class QueryScorer(Scorer):
         return np.maximum(self.ranker.blended(queries), self._unlearned[queries.slot])
 
     def _slopes(self, name: str, case: np.ndarray) -> np.ndarray:
+        if name not in self._slope_tables:  # a calibration may fit a regression only when asked
+            base_rates = QueryCalibration.unfitted(self.missing_per_fact)
+            cases = self.network_calibration, self.calibration, base_rates
+            self._slope_tables[name] = np.array([getattr(each, name) for each in cases])
         return self._slope_tables[name][case]
 
     @cached_property
@@ -168,10 +172,7 @@ class QueryScorer(Scorer):
 
     @cached_property
     def _slope_tables(self) -> dict[str, np.ndarray]:
-        base_rates = QueryCalibration.unfitted(self.missing_per_fact)
-        cases = self.network_calibration, self.calibration, base_rates
-        names = "own", "other", "claim", "further"
-        return {name: np.array([getattr(case, name) for case in cases]) for name in names}
+        return {}
 
 
 class ClaimScorer(Scorer):

@@ -8,7 +8,7 @@ from itertools import compress, pairwise
 
 import numpy as np
 
-from ..store import ABSENT, Lists, distinct, expand_ranges, runs
+from ..store import ABSENT, Lists, distinct, expand_ranges, offsets, runs
 from ._background import Background, SharedRow, log_totals
 from ._logits import Adjustment, Logits, ranks_among, top_of
 
@@ -39,6 +39,23 @@ class SparseLogits(Logits):
     backgrounds: list[Background]
     which: np.ndarray  # each query's background; equal ones stand together
     shared: dict[int, SharedRow] = field(default_factory=dict)  # by query
+
+    @staticmethod
+    def joined(parts: list["SparseLogits"]) -> "SparseLogits":
+        """The queries of one after those of another. Each part has a single background."""
+        if len(parts) == 1:
+            return parts[0]
+        first = offsets(np.array(list(map(len, parts)))).tolist()
+        shared = {
+            start + query: row
+            for start, part in zip(first, parts, strict=False)
+            for query, row in part.shared.items()
+        }
+        columns = ((np.diff(part.pointers), part.entity, part.logit) for part in parts)
+        sizes, entity, logit = map(np.concatenate, zip(*columns, strict=True))
+        which = np.arange(len(parts)).repeat(np.diff(first))
+        backgrounds = [part.backgrounds[0] for part in parts]
+        return SparseLogits(offsets(sizes), entity, logit, backgrounds, which, shared)
 
     def __len__(self) -> int:
         return len(self.which)

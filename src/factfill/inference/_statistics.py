@@ -1,11 +1,11 @@
 """Counts that describe each relation of a graph, and say nothing of any one entity."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
-from ..store import ABSENT, Facts
+from ..store import ABSENT, Facts, Schema
 
 MOST_ANSWERS = 16
 """Answers to one query. No limit on them is sought beyond this many."""
@@ -25,6 +25,14 @@ class GraphStatistics:
     def of(facts: Facts, withheld: int = 0) -> "GraphStatistics":
         return GraphStatistics(
             len(facts.entities), facts.sizes, _repeats(facts), _answered(facts), withheld
+        )
+
+    def padded(self, schema: Schema) -> "GraphStatistics":
+        """With zeros for the further relations of an extended schema."""
+        relations, slots = len(schema.names) - len(self.facts), schema.slots - len(self.repeats)
+        facts, repeats = np.pad(self.facts, (0, relations)), np.pad(self.repeats, (0, slots))
+        return replace(
+            self, facts=facts, repeats=repeats, answered=np.pad(self.answered, ((0, slots), (0, 0)))
         )
 
     def missing_per_fact(self, given: Facts, targets: list[int], share: float) -> float:

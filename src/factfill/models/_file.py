@@ -1,6 +1,7 @@
 """The model file: weights in safetensors, and a JSON description in its metadata."""
 
 import json
+import os
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import polars as pl
 import safetensors
 import safetensors.numpy
 
-from ..engines import Predictor, RankingPredictor, RulePredictor
+from ..engines import Predictor, RankingPredictor, RulePredictor, UniversalPredictor
 from ..errors import InputError
 from ..files import checksum, replacing, under
 from ..inference import (
@@ -59,6 +60,19 @@ def write_model(path: Path, predictor: Any, summary: dict[str, Any]) -> None:
     text = json.dumps({**description, "checksum": _checksum(description, weights)})
     with replacing(path) as temporary:
         temporary.write_bytes(safetensors.numpy.save(weights, {_KEY: text}))
+
+
+def is_model_file(path: Path) -> bool:
+    """Whether it is meant to be one, though it may be damaged or missing.
+
+    A safetensors file starts with a length in eight bytes, and then JSON. No text starts so.
+    """
+    if path.suffix.lower() in (".model", ".safetensors"):
+        return True
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        return False
+    with path.open("rb") as file:
+        return file.read(9)[4:] == b"\0\0\0\0{"
 
 
 def read_model(path: Path) -> tuple[Predictor, dict[str, Any]]:
@@ -125,7 +139,7 @@ def _predictor(path: Path, description: dict[str, Any], weights: Arrays) -> Pred
         return RulePredictor(parts[0], dict(zip(targets, calibrations, strict=True)))
     counts: dict[str, Any] = under("census/", weights)
     counts = {name: array if array.ndim else int(array) for name, array in counts.items()}
-    predictor = RankingPredictor(
+    predictor = (RankingPredictor if relations else UniversalPredictor)(
         tuple(targets),
         description["summary"]["missing_share"],
         GraphStatistics(**counts) if counts else None,

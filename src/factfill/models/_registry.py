@@ -10,10 +10,11 @@ from .analogies import ANALOGIES
 from .anchored import ANCHORED
 from .auto import AUTO
 from .factors import FACTORS
+from .pretrained import PRETRAINED
 from .rescal import RESCAL
 from .spaloc import DENSE, SPALOC
 
-_BUILT_IN = AUTO, ANCHORED, SPALOC, DENSE, ADDITIVE, RESCAL, FACTORS, ANALOGIES
+_BUILT_IN = AUTO, PRETRAINED, ANCHORED, SPALOC, DENSE, ADDITIVE, RESCAL, FACTORS, ANALOGIES
 _kinds: dict[str, ModelKind] = {kind.name: kind for kind in _BUILT_IN}
 
 

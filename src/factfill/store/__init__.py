@@ -6,7 +6,7 @@ from ._facts import Fact, Facts
 from ._fingerprint import Fingerprint
 from ._index import Graph, Lookup, find_groups, query_keys
 from ._labels import Labels
-from ._mirrors import Mirrors, all_mirrors, constant_mirrors, find_mirrors
+from ._mirrors import Mirrors, all_mirrors, constant_mirrors, find_mirrors, mirror_leaders
 from ._neighbours import Neighbours
 from ._numbering import (
     ABSENT,
@@ -18,6 +18,6 @@ from ._numbering import (
     runs,
     stable_sort,
 )
-from ._ranges import Lists, expand_ranges, offsets
+from ._ranges import Lists, expand_ranges, locate, offsets
 from ._schema import MAX_ARITY, Schema
 from ._split import by_relation, divide, hold_out, hold_out_with_mirrors

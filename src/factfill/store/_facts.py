@@ -14,6 +14,7 @@ from ._neighbours import Neighbours
 from ._numbering import ABSENT, distinct_rows, encode_names, name_hashes, vocabulary_of
 from ._ranges import Lists, expand_ranges, offsets
 from ._schema import Schema
+from ._structure import shuffled_by_structure
 
 _FRAME_ROWS = 1 << 18  # as text, some tens of megabytes
 
@@ -214,6 +215,11 @@ class Facts:
     def all_names(self) -> pl.Series:
         """The entities, then the relations, and last a null, which ABSENT picks."""
         return pl.concat([self.entities, pl.Series([*self.schema.names, None], dtype=pl.String)])
+
+    @cached_property
+    def shuffled(self) -> np.ndarray:
+        """The ids of the facts, in an order that looks random and that renaming does not change."""
+        return shuffled_by_structure(self)
 
     @cached_property
     def degree(self) -> np.ndarray:

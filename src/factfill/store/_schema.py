@@ -36,6 +36,16 @@ class Schema:
                     )
         return Schema(tuple(sorted(arity)), tuple(arity[name] for name in sorted(arity)))
 
+    def extended(self, other: "Schema") -> "Schema":
+        """These relations, numbered as they are, and then the further ones of the other."""
+        new = other.only([name for name in other.names if name not in self.ids])
+        return Schema(self.names + new.names, self.arities + new.arities) if new.names else self
+
+    def slots_of(self, other: "Schema") -> np.ndarray:
+        """The slot here of each slot of a schema that has some of these relations."""
+        ids = np.array([self.ids[name] for name in other.names], int)
+        return self.first_slot[ids[other.slot_relation]] + other.slot_position
+
     def only(self, names: Sequence[str]) -> "Schema":
         return Schema(tuple(names), tuple(self.arities[self.ids[name]] for name in names))
 

@@ -1,7 +1,7 @@
 """What all learners share: the training loop, budgets, checkpoints, blending and calibration."""
 
 from ._budget import FitBudget
-from ._calibration import fit_claim_calibration
+from ._calibration import CalibrationData, fit_claim_calibration
 from ._checkpoint import Checkpoint, digest, discard_checkpoint
 from ._distances import MOST_DEPTH, MOST_LINKS, SAMPLE_SIZE, distance, label_distance
 from ._examples import Examples

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,11 +10,10 @@ from scipy.optimize import minimize
 from torch import Tensor
 from torch.nn.functional import logsigmoid, softplus
 
-from ..evaluation import HeldOut
+from ..evaluation import SHORTLIST, RankedQueries
 from ..inference import (
     ClaimCalibration,
     QueryCalibration,
-    QueryFeatures,
     Ranker,
     directions,
     join_directions,
@@ -23,9 +22,8 @@ from ..inference import (
     top_answers,
 )
 from ..store import ABSENT, Claims, EncodedQueries, Facts
-from ._validation_split import ValidationSplit, rank_and_log_softmax
+from ._validation_split import ValidationSplit
 
-_SHORTLIST = 24  # best answers of each query; the rest are too unlikely to matter one by one
 # The prior means of the slopes of `QueryCalibration`. With few held-out facts they stay near these.
 _CLAIM_SLOPES = [1.0, 0.5, 0.0, 0.0, 0.5, 0.0, -1.0]
 _OTHER_SLOPES = [1.0, 0.5, 0.0, 0.0, 0.0, 1.0, -2.0]
@@ -69,51 +67,71 @@ def regress(
     return ClaimCalibration(*fit_map(lambda w: loss(w[0] * values + w[1]), [1, 0]))
 
 
-class RankedQueries(NamedTuple):
-    """A ranker's results for held-out queries. The last three fields list their best answers."""
+class CalibrationData(NamedTuple):
+    """What the four regressions of a `QueryCalibration` are fitted to. Several can be joined."""
 
-    rank: np.ndarray  # the filtered rank of each query's right answer
-    log_softmax: np.ndarray  # of that answer, also filtered
-    query: np.ndarray
-    entity: np.ndarray
-    inputs: np.ndarray  # of the calibration
+    # A row for each of the best answers of the held-out queries.
+    answer_inputs: np.ndarray
+    answer_weight: np.ndarray
+    right: np.ndarray  # it is the query's held-out answer
+    held: np.ndarray  # it is any held-out fact
+    # A row for each claim, true or drawn at random.
+    seen: np.ndarray
+    claim_weight: np.ndarray
+    arity: np.ndarray
+    # A row for each direction of those.
+    direction_inputs: np.ndarray
+    answered: np.ndarray  # its query has a known answer
 
     @staticmethod
-    def of(ranker: Ranker, held_out: HeldOut) -> "RankedQueries":
-        answers, parts = held_out.queries.answers(ranker.facts.schema), []
-        results = np.empty((2, len(held_out)))
-        for batch, logits in rank_in_batches(ranker, held_out.queries, hidden=held_out.hidden):
-            asked, right = held_out.take(batch), answers[batch]
-            results[:, batch] = rank_and_log_softmax(logits.without(asked.known, right), right)
-            query, entity, logit = top_answers(logits, _SHORTLIST)
-            features = QueryFeatures.of(ranker, asked.queries, logits, asked.hidden.sizes)
-            parts.append((batch[query], entity, features.inputs(query, logit)))
-        return RankedQueries(*results, *map(np.concatenate, zip(*parts, strict=True)))
+    def of(
+        ranker: Ranker, ranked: RankedQueries, split: ValidationSplit, rng: np.random.Generator
+    ) -> "CalibrationData":
+        held_out, schema, (_, _, query, entity, inputs) = split.held_out, split.graph.schema, ranked
+        once = 1 / held_out.expected_repeats(split.graph)
+        weight = once[query] / once.mean() / ranked.place  # users read the first answers most
+        right = entity == held_out.queries.answers(schema)[query]
+        answers = inputs, weight, right, held_out.known.contains(query, entity)
+        queries, weight = _random_queries(split, split.random_queries, rng)
+        query, entity, count = _sample_answers(ranker, queries, rng)
+        drawn = queries.take(query).answered(schema, entity)
+        true_count = len(held_out) // 2 + 1  # a pair has two queries
+        claims, seen, weight = _labelled_claims(split, true_count, drawn, weight[query] * count)
+        _, _, inputs, known = directions(ranker, claims)
+        return CalibrationData(
+            *answers, seen, weight, schema.arity[claims.relation], inputs, known > 0
+        )
 
+    def fit(self, known_share: float) -> QueryCalibration:
+        """`known_share` is that of the `ValidationSplit`."""
+        claim, wrong = np.arange(len(self.arity)).repeat(self.arity), ~self.right
+        which, values = claim[self.answered], torch.tensor(self.direction_inputs)
 
-def fit_query_calibration(
-    ranker: Ranker, ranked: RankedQueries, split: ValidationSplit, rng: np.random.Generator
-) -> QueryCalibration:
-    """Four regressions: two on the best answers of the held-out queries, and two on claims."""
-    right_slopes, other_slopes = _fit_answer_slopes(ranked, split)
-    queries, weight = _random_queries(split, split.random_queries, rng)
-    query, entity, count = _sample_answers(ranker, queries, rng)
-    drawn = queries.take(query).answered(split.graph.schema, entity)
-    true_count = len(split.held_out) // 2 + 1  # a pair has two queries
-    claims, seen, weight = _labelled_claims(split, true_count, drawn, weight[query] * count)
-    claim, _, inputs, answers = directions(ranker, claims)
-    values, which, share = torch.tensor(inputs), claim[answers > 0], split.known_share
-    answered = torch.tensor(inputs[answers > 0])  # the directions whose query has a known answer
+        def linear(inputs: np.ndarray, *labels: Any) -> Callable[[Tensor], Tensor]:
+            matrix = torch.tensor(inputs)
+            return lambda slopes: negative_log_likelihood(matrix @ slopes, *labels)
 
-    def joined(slopes: Tensor) -> Tensor:
-        logit = join_directions(values @ slopes, claim, torch)
-        return negative_log_likelihood(logit, seen, weight, share)
+        def joined(slopes: Tensor) -> Tensor:
+            logit = join_directions(values @ slopes, claim, torch)
+            return negative_log_likelihood(logit, self.seen, self.claim_weight, known_share)
 
-    def alone(slopes: Tensor) -> Tensor:
-        return negative_log_likelihood(answered @ slopes, seen[which], weight[which], share)
-
-    both, further = (fit_map(loss, _CLAIM_SLOPES) for loss in (joined, alone))
-    return QueryCalibration(right_slopes, other_slopes, both, further).shifted(_shift(split))
+        own = linear(share_odds(self.answer_inputs[:, 0]), self.right, self.answer_weight)
+        other = linear(
+            self.answer_inputs[wrong], self.held[wrong], self.answer_weight[wrong], known_share
+        )
+        further = linear(
+            self.direction_inputs[self.answered],
+            self.seen[which],
+            self.claim_weight[which],
+            known_share,
+        )
+        losses = {
+            own: [1.0, 0.0],
+            other: _OTHER_SLOPES,
+            joined: _CLAIM_SLOPES,
+            further: _CLAIM_SLOPES,
+        }
+        return QueryCalibration(*map(fit_map, losses, losses.values())).shifted(_shift(known_share))  # type: ignore[arg-type]
 
 
 def fit_claim_calibration(
@@ -127,31 +145,14 @@ def fit_claim_calibration(
     queries, weight = _random_queries(split, 3 * count, rng)
     drawn = queries.answered(split.graph.schema, rng.integers(entities, size=len(weight)))
     claims, seen, weight = _labelled_claims(split, count, drawn, weight * entities)
-    return regress(score(claims), seen, weight, split.known_share).shifted(_shift(split))
+    return regress(score(claims), seen, weight, split.known_share).shifted(
+        _shift(split.known_share)
+    )
 
 
-def _shift(split: ValidationSplit) -> float:
+def _shift(known_share: float) -> float:
     """The change in an unlisted claim's log-odds once the held-out facts are no longer missing."""
-    return float(np.log(1 - split.known_share))
-
-
-def _fit_answer_slopes(ranked: RankedQueries, split: ValidationSplit) -> list[list[float]]:
-    """Slopes for "it is the query's held-out answer", and for "it is another missing fact".
-
-    An answer is weighted by its reciprocal rank, as users read the first ones most.
-    """
-    held_out, (_, _, query, entity, inputs) = split.held_out, ranked
-    answers = held_out.queries.answers(split.graph.schema)
-    once = 1 / held_out.expected_repeats(split.graph)
-    first = np.maximum.accumulate(np.arange(len(query)) * (np.diff(query, prepend=-1) != 0))
-    weight = once[query] / once.mean() / (np.arange(len(query)) - first + 1)
-    right = entity == answers[query]
-    shares, others = torch.tensor(share_odds(inputs[:, 0])), torch.tensor(inputs[~right])
-    labels = held_out.known.contains(query, entity)[~right], weight[~right], split.known_share
-    return [
-        fit_map(lambda w: negative_log_likelihood(shares @ w, right, weight), [1, 0]),
-        fit_map(lambda w: negative_log_likelihood(others @ w, *labels), _OTHER_SLOPES),
-    ]
+    return float(np.log(1 - known_share))
 
 
 def _random_queries(
@@ -185,8 +186,8 @@ def _sample_answers(
     """
     entities, parts = len(ranker.facts.entities), []
     for batch, logits in rank_in_batches(ranker, queries):
-        query, entity, logit = top_answers(logits, _SHORTLIST)
-        chance = np.clip(1.5 * np.exp(logit - logits.log_normaliser()[query]), 0.5 / _SHORTLIST, 1)
+        query, entity, logit = top_answers(logits, SHORTLIST)
+        chance = np.clip(1.5 * np.exp(logit - logits.log_normaliser()[query]), 0.5 / SHORTLIST, 1)
         drawn = rng.random(len(query)) < chance
         parts.append((batch[query[drawn]], entity[drawn], 1 / chance[drawn]))
         anyone = rng.integers(entities, size=len(batch))

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..evaluation import Assessment, assess_ranks
+from ..evaluation import Assessment, RankedQueries, assess_ranks
 from ..inference import ConstrainedRanker, QueryCalibration, Ranker
 from ..store import Claims, Facts
-from ._calibration import RankedQueries, fit_query_calibration
+from ._calibration import CalibrationData
 from ._validation_split import ValidationSplit
 
 _FACTS_PER_VALUE = 10  # with this many facts for each of its values, a slot is like a category
@@ -32,7 +32,7 @@ def assess_and_calibrate(
     if unlearned := _unlearned(split.graph, slot, of_ranker - of_baseline):
         constrained = ConstrainedRanker(ranker, split.constraints, unlearned)
         ranked = RankedQueries.of(constrained, held_out)
-    calibration = fit_query_calibration(constrained, ranked, split, rng)
+    calibration = CalibrationData.of(constrained, ranked, split, rng).fit(split.known_share)
     return replace(calibration, unlearned=unlearned), assessment
 
 

@@ -34,6 +34,7 @@ class FitRequest:
     budget: FitBudget = field(default_factory=FitBudget)
     processes: ProcessGroup = ALONE
     checkpoint: Checkpoint = field(default_factory=Checkpoint)
+    pretrained: Any = None  # the `Part` that ships with factfill
 
     @property
     def target_names(self) -> tuple[str, ...]:

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from ..errors import InputError
-from ..evaluation import MIN_CASES, HeldOut
-from ..inference import Constraints, GraphStatistics, Logits, baseline
+from ..evaluation import MIN_CASES, HeldOut, rank_and_log_softmax
+from ..inference import Constraints, GraphStatistics, baseline
 from ..options import option
 from ..progress import counted, log
 from ..store import (
@@ -128,10 +128,6 @@ class ValidationSplit:
         kept = slice(max(32, round(len(self.held_out) * for_held / held)))
         count = max(16, round(self.random_queries * (allowed - for_held) / random))
         return replace(self, held_out=self.held_out.take(kept), random_queries=count)
-
-
-def rank_and_log_softmax(logits: Logits, answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return logits.ranks(answers), logits.of(answers) - np.nan_to_num(logits.log_normaliser())
 
 
 def _affordable(test: Facts, rng: np.random.Generator) -> Facts:

@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from ...evaluation import HeldOut
-from ...kernels.anchored import Contrast
+from ...kernels.anchored import Batch, Contrast
 from ...sampling import Dropout, Negatives, make_batch
 from ...store import Claims, Facts, Lists
 from ...training import ALONE, ProcessGroup
@@ -43,7 +43,7 @@ class RankingTask:
         fair |= not fair.any()
         self._fact, self._queries = targets[claim[fair]], queries.take(fair)
         self._negatives = Negatives(facts, _NEGATIVES)
-        self._share = processes.share(BATCH)
+        self.processes = processes
         # Each epoch has one order, which follows from its number. So a resumed fit finds its place.
         self.state = {"seed": int(rng.integers(1 << 62)), "served": 0}
         self._order = lru_cache(1)(self._shuffle)
@@ -59,14 +59,17 @@ class RankingTask:
         epochs = np.unique(epoch).tolist()  # a small graph has several in one batch
         chosen = np.concatenate([self._order(number)[place[epoch == number]] for number in epochs])
         self.state["served"] += BATCH
+        return network.loss(self.facts.graph, *self.batch(chosen), self.processes.share(BATCH))
+
+    def batch(self, chosen: np.ndarray) -> tuple[Batch, Contrast]:
+        """For the queries with these indexes, each with its own fact hidden."""
         queries = self._queries.take(chosen)
         negatives, log_weight = self._negatives.draw(self.rng)
-        hidden, listed = self._hide(self._fact[chosen]), Lists.shared(BATCH, negatives)
+        hidden, listed = self._hide(self._fact[chosen]), Lists.shared(len(chosen), negatives)
         dropout = Dropout(_FACT_DROPOUT, _PROFILE_DROPOUT, self.rng, _RUN)
         schema = self.facts.schema
         batch = make_batch(schema, queries, hidden=hidden, candidates=listed, dropout=dropout)
-        contrast = Contrast(self.facts.answers(queries), log_weight)
-        return network.loss(self.facts.graph, batch, contrast, self._share)
+        return batch, Contrast(self.facts.answers(queries), log_weight)
 
     def validate(self, network: AnchoredNetwork) -> float:
         return self.held_out.mrr(network.part().bind(self.facts, network.mix.device.type))

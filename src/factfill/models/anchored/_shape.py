@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...evaluation import HeldOut
-from ...store import ABSENT, EncodedQueries, Facts, distinct, expand_ranges
+from ...store import ABSENT, Facts, distinct, expand_ranges
 from ...training import MOST_DEPTH, MOST_LINKS, SAMPLE_SIZE, distance
 from .settings import AnchoredShape
 
@@ -17,16 +17,17 @@ _MOST_SCALE = 4  # a query's time grows with its budget, and training gets that 
 def choose_shape(facts: Facts, held_out: HeldOut, given: Mapping[str, Any]) -> AnchoredShape:
     """The settings that are `given` are kept, and the others are chosen."""
     usual, sample = AnchoredShape(), held_out.take(slice(SAMPLE_SIZE))
-    scale = _choose_scale(facts, sample.queries.take(slice(SAMPLE_SIZE // 4)), usual.links)
+    scale = choose_scale(facts, held_out)
     chosen = {"rows": scale * usual.rows, "links": scale * usual.links, **given}
     return AnchoredShape(**chosen | {"depth": given.get("depth") or _choose_depth(facts, sample)})
 
 
-def _choose_scale(facts: Facts, queries: EncodedQueries, links: int) -> int:
-    """How many times `links` fits into the entities within two facts of a typical query's anchors.
+def choose_scale(facts: Facts, held_out: HeldOut) -> int:
+    """How often the usual `links` fit into the entities within two facts of a typical query.
 
     Groups that even the largest budget would not follow do not count.
     """
+    queries, links = held_out.queries.take(slice(SAMPLE_SIZE // 4)), AnchoredShape().links
     if len(facts.entities) < 2 * links:
         return 1
     graph, counts = facts.graph, []

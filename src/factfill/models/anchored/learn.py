@@ -1,10 +1,11 @@
 """Fitting the anchored network, to incomplete facts or to labels."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from ...evaluation import HeldOut
 from ...stopping import OutOfTime, timed
@@ -47,19 +48,32 @@ def fit_ranking(
     request: FitRequest, split: ValidationSplit, fits: Sequence[PartFit] = ()
 ) -> Fitted:
     """`fits` are parts to blend it with. It gets the time that they have left over."""
-    graph, budget, fits = split.graph, request.budget, list(fits)
+    graph = split.graph
     if request.start:
         network = AnchoredNetwork.restore(request.start).extended(graph.schema)
     else:
         shape = choose_shape(graph, split.held_out, request.settings)
         network = AnchoredNetwork(graph.schema, shape)
     network.sharpness.fill_(1)
+    rate = _CONTINUING_RATE if request.start else _RANKING_RATE
+    return train_and_finish(request, split, network, RankingTask, rate, list(fits))
+
+
+def train_and_finish(
+    request: FitRequest,
+    split: ValidationSplit,
+    network: Any,
+    make_task: Callable[..., RankingTask],
+    rate: float,
+    fits: list[PartFit],
+) -> Fitted:
+    """Train a module that has `part()`, in the time that the last stage leaves. Then do that."""
+    graph, budget = split.graph, request.budget
     plan = partial(plan_finishing, request, split, network.part(), fits)
     share, reserve = request.decide("finishing", plan)
     split, targets = split.thinned(share), request.targets(graph)
     isolation = measure_isolation(graph, targets, split.held_claims)
-    task = RankingTask(graph, targets, split.held_out, isolation, request.rng, request.processes)
-    rate = _CONTINUING_RATE if request.start else _RANKING_RATE
+    task = make_task(graph, targets, split.held_out, isolation, request.rng, request.processes)
     # Patience lasts about three epochs. On a large graph, every 1,000 steps are validated.
     schedule = Schedule.by_epoch(len(task) // BATCH + 1, 1000, learning_rate=rate, patience=6)
     training = request.limited(deadline=budget.deadline - reserve)

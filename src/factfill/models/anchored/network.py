@@ -26,6 +26,11 @@ _CODE = 32  # numbers for each slot; fewer than its tables hold, so a rare relat
 _DROPOUT = 0.15  # of the hidden channels, against overfitting a small graph
 
 
+def dropout_mask(queries: int, size: AnchoredSize, share: float) -> np.ndarray:
+    """Drawn on the CPU, so that one generator is all the random state of a fit."""
+    return ((torch.rand(queries, size.depth + 2, 1, size.width) >= share) / (1 - share)).numpy()
+
+
 class AnchoredNetwork(nn.Module):
     """Scores every answer to a query in one pass, from the paths that leave its known arguments.
 
@@ -82,9 +87,7 @@ class AnchoredNetwork(nn.Module):
     def tables(self, batch: Batch) -> Tables:
         kept = None
         if self.training and not self.budget.logical:
-            # Drawn on the CPU, so that one generator is all the random state of a fit.
-            draws = torch.rand(len(batch.slot), self.shape.depth + 2, 1, self.shape.width)
-            kept = ((draws >= _DROPOUT) / (1 - _DROPOUT)).numpy()
+            kept = dropout_mask(len(batch.slot), self.shape, _DROPOUT)
         to_device = partial(torch.tensor, device=self.mix.device)
         weights = self.state_dict(keep_vars=True)
         maker = TableMaker(self.schema, weights, self.budget.logical, to_device)
@@ -101,8 +104,7 @@ class AnchoredNetwork(nn.Module):
     def extended(self, schema: Schema) -> "AnchoredNetwork":
         """A copy for a schema with more relations. The new ones start untrained."""
         network = AnchoredNetwork(schema, self.shape, self.backend)
-        ids = np.array([schema.ids[name] for name in self.schema.names])
-        slots = schema.first_slot[ids[self.schema.slot_relation]] + self.schema.slot_position
+        slots = schema.slots_of(self.schema)
         code = network.code.detach().clone()
         code[np.append(slots, schema.slots + np.arange(c.ROLES))] = self.code.detach().cpu()
         network.load_state_dict({**self.state_dict(), "code": code})

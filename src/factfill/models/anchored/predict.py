@@ -19,8 +19,14 @@ class FrozenNetwork:
     """Weights that no longer change, on a device. What it returns is NumPy arrays."""
 
     def __init__(
-        self, schema: Schema, weights: Mapping[str, np.ndarray], device: str, logical: bool = False
+        self,
+        schema: Schema,
+        weights: Mapping[str, np.ndarray],
+        device: str,
+        logical: bool = False,
+        slot: int | None = None,
     ) -> None:
+        """With `slot`, it serves only the queries that ask for that one."""
         convert: Any = np.asarray
         self._score, self._trace = cpu.score, cpu.trace
         if device != "cpu":
@@ -34,7 +40,8 @@ class FrozenNetwork:
         converted = {name: convert(array) for name, array in weights.items()}
         # For all slots at once, so that rounding does not depend on which are asked together.
         maker = TableMaker(schema, converted, logical, convert)
-        self._by_slot = maker.tables(np.arange(schema.slots), schema.max_arity)
+        slots = np.arange(schema.slots) if slot is None else np.array([slot])
+        self._by_slot = maker.tables(slots, schema.max_arity)
 
     def __call__(self, graph: Graph, batch: Batch, budget: Budget) -> Scored:
         scored = self._score(graph, self._tables(batch), batch, budget)
@@ -49,6 +56,8 @@ class FrozenNetwork:
     def _tables(self, batch: Batch) -> Tables:
         """Queries that all ask for one slot share their tables."""
         tables = self._by_slot
+        if len(tables.context) == 1:
+            return tables
         slots: Any = batch.slot.tolist()
         slots = slice(slots[0], slots[0] + 1) if len(set(slots)) == 1 else slots
         return Tables(*tables[:3], tables.context[slots], tables.start[slots])
@@ -90,10 +99,7 @@ class AnchoredRanker(FittedRanker):
         return self._network.trace(self.facts.graph, batch, self._budget)
 
     def contributions(self, queries: EncodedQueries, hidden: Lists) -> dict[str, np.ndarray]:
-        logits, answers = self.logits(queries, hidden), queries.answers(self.facts.schema)
-        pairs = zip(logits.which, answers, strict=True)
-        prior = np.array([logits.backgrounds[which].logit[answer] for which, answer in pairs])
-        return {"types": prior - logits.usual, "chain": logits.of(answers) - prior}
+        return by_prior_and_paths(self.logits(queries, hidden), queries.answers(self.facts.schema))
 
     def _run(self, batch: Batch) -> Scored:
         return self._network(self.facts.graph, batch, self._budget)
@@ -109,3 +115,10 @@ class AnchoredRanker(FittedRanker):
         # With no anchors, a query's rows are its candidates in the order they were listed.
         scored = self._run(make_batch(schema, queries, candidates=listed))
         return (Background(row.copy()) for row in scored.logit.reshape(len(slots), entities))
+
+
+def by_prior_and_paths(logits: SparseLogits, answers: np.ndarray) -> dict[str, np.ndarray]:
+    """`FittedRanker.contributions`, where the background is the prior."""
+    pairs = zip(logits.which, answers, strict=True)
+    prior = np.array([logits.backgrounds[which].logit[answer] for which, answer in pairs])
+    return {"types": prior - logits.usual, "chain": logits.of(answers) - prior}

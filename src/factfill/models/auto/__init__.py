@@ -9,7 +9,7 @@ AUTO = ModelKind(
         fit=deferred(__name__, "learn:fit_ranking"),
         settings=(AnchoredShape,),
         warm_up=deferred(__name__, "learn:warm_up_ranking"),
-        extends=("anchored",),
+        extends=("anchored", "pretrained"),
     ),
     with_labels=Learner(
         fit=deferred(__name__, "learn:fit_rules"),

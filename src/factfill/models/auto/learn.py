@@ -10,18 +10,37 @@ from ...training import Examples, FitRequest, Fitted, PartFit, ValidationSplit, 
 from ..additive import learn as additive
 from ..analogies.predict import AnalogyPart
 from ..anchored import learn as anchored
+from ..anchored._shape import choose_scale
 from ..factors.learn import FactorFit
+from ..pretrained import PRETRAINED, learn as pretrained
 from ..spaloc import learn as spaloc
 from ..spaloc.settings import MAX_BREADTH
 
 _FACTOR_SHARE, _ADDITIVE_SHARE = 0.2, 0.1  # of a time limit; the network needs most of it
 _MOST_SQUARED_DEGREE = 150  # on average; SpaLoc forms a triple for any two neighbours of an entity
+_SECONDS_TO_CATCH_UP = 5e-4  # for each fact; a new network took that long on FB15k-237, on one core
 
 
 def fit_ranking(request: FitRequest, split: ValidationSplit) -> Fitted:
     """The parts that are tied to entities come first, so that the time left is known."""
     blends = split.disjoint and not request.inductive and len(split.graph.entities) <= MOST_BLENDED
-    return anchored.fit_ranking(request, split, _fit_parts(request, split) if blends else [])
+    fit_network = pretrained.fit if _suits_pretrained(request, split) else anchored.fit_ranking
+    return fit_network(request, split, _fit_parts(request, split) if blends else [])
+
+
+def _asks_for_pretrained(request: FitRequest) -> bool:
+    """Settings such as `depth` describe a new network."""
+    return request.start.kind == PRETRAINED.name if request.start else not request.settings
+
+
+def _suits_pretrained(request: FitRequest, split: ValidationSplit) -> bool:
+    """A new network is better for very many relations, or if it can afford a larger budget."""
+    if request.start or request.settings:
+        return _asks_for_pretrained(request)
+    if split.graph.schema.slots > pretrained.MOST_SLOTS:
+        return False
+    hurried = request.budget.seconds < _SECONDS_TO_CATCH_UP * len(split.graph)
+    return hurried or choose_scale(split.graph, split.held_out) == 1
 
 
 def _fit_parts(request: FitRequest, split: ValidationSplit) -> list[PartFit]:
@@ -50,7 +69,7 @@ def fit_rules(request: FitRequest, examples: Examples) -> Fitted:
 
 
 def warm_up_ranking(request: FitRequest) -> None:
-    anchored.warm_up(request)
+    (pretrained if _asks_for_pretrained(request) else anchored).warm_up(request)
     if additive.worth_blending(request) and not request.inductive:
         additive.warm_up(request)
 
