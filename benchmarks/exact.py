@@ -61,7 +61,7 @@ def measure(options: Namespace, target: str, seed: int) -> dict:
     result = model.evaluate(large()[1], test, **run)
     errors = result["false_positives"] + result["false_negatives"]
     return {
-        "network": model.predictor.kind,
+        "model": model.predictor.kind,
         "seconds": seconds,
         "errors": errors,
         "true": len(test),
@@ -81,13 +81,13 @@ def main() -> None:
         rows.append(
             [
                 target,
-                ", ".join(sorted({run["network"] for run in runs})),
-                f"{max(run['seconds'] for run in runs):.0f}",
+                ", ".join(sorted({run["model"] for run in runs})),
+                f"{max(run['seconds'] for run in runs):.1f}",
                 f"{runs[0]['true']:,}",
                 ", ".join(f"{run['errors']}" for run in runs),
             ]
         )
-    print_table(["Target", "Network", "Longest fit, s", "True facts", "Errors, by seed"], rows)
+    print_table(["Target", "Model", "Longest fit, s", "True facts", "Errors, by seed"], rows)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from factfill.datasets import family
 from factfill.io import delimited, flatten
 
 RUNS = [
-    ("uncle", "auto", (100_000, 1_000_000)),
+    ("uncle", "auto", (100_000, 1_000_000, 10_000_000)),
     ("three_generations", "auto", (100_000, 1_000_000)),
     ("three_generations", "spaloc", (10_000, 100_000)),
 ]

@@ -31,7 +31,8 @@ def commands(path: Path) -> dict[str, tuple[float, float]]:
 
 
 def fit(options: Namespace, path: Path, model: Path) -> tuple[float, float]:
-    return run("-m", "factfill", "fit", path, "-o", model, "--time", options.time, "--threads", 1)
+    limits = "--time", options.time, "--threads", 1
+    return run("-m", "factfill", "fit", path, "-o", model, "--model", "anchored", *limits)
 
 
 def inner_loops(options: Namespace, path: Path, model_path: Path) -> dict[str, float]:

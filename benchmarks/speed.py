@@ -5,7 +5,7 @@ import time
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
-from statistics import median
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,8 +16,10 @@ from whole_graph import WholeGraphNetwork
 import factfill
 from factfill.evaluation import HeldOut
 from factfill.kernels import kernel_threads
-from factfill.models import AnchoredNetwork
+from factfill.models import AnchoredNetwork, CountedNetwork
 from factfill.models.anchored._ranking_task import BATCH, RankingTask
+from factfill.models.pretrained._counts import Folds
+from factfill.models.pretrained.learn import TuningTask
 
 Timer = Callable[[], float]
 """Does some work, and returns its milliseconds per query."""
@@ -43,6 +45,28 @@ def anchored(
             if not training:
                 return timed(len(valid), lambda: valid.ranks(ranker_of(network, facts)))
             return timed(steps * BATCH, lambda: train_steps(network, task, facts, steps, 1e-3))
+
+    return [lambda: timer(False), lambda: timer(True)]
+
+
+def pretrained(facts: factfill.Facts, valid: HeldOut, threads: int, warm: bool) -> list[Timer]:
+    """Unless it is `warm`, a query includes its share of counting and encoding its slot."""
+    part = factfill.pretrained().parts["pretrained"]
+    kept, rng = part.bind(facts), np.random.default_rng(0)
+    task = TuningTask(Folds(facts), facts, np.arange(len(facts)), valid, 0, rng)
+
+    def timer(training: bool) -> float:
+        network, asked, loss = CountedNetwork.restore(part, facts.schema), [], CountedNetwork.loss
+
+        def counting(*given: Any) -> torch.Tensor:
+            asked.append(len(given[1].slot))
+            return loss(network, *given)
+
+        network.loss = counting
+        with kernel_threads(threads):
+            if not training:
+                return timed(len(valid), lambda: valid.ranks(kept if warm else part.bind(facts)))
+            return timed(1, lambda: train_steps(network, task, facts, 20, 1e-3)) / sum(asked)
 
     return [lambda: timer(False), lambda: timer(True)]
 
@@ -78,25 +102,27 @@ def measure(options: Namespace) -> dict:
     valid = HeldOut.prepare(facts, factfill.read(folder / "valid.txt"))
     with tempfile.TemporaryDirectory() as scratch, factfill.progress.silence():
         path = Path(scratch) / "model"
-        _, peak = run("-m", "factfill", "fit", given, "-o", path, "--quiet", "--threads", threads)
-        relation, head, _ = next(iter(facts))
-        predict = "-m", "factfill", "predict", path, given, "-q", f"{relation}({head}, ?)"
-        starts = [(run("-c", "import torch, numba")[0], run(*predict)[0]) for _ in range(5)]
+        fitting = "--model", "anchored", "--quiet", "--threads", threads
+        _, peak = run("-m", "factfill", "fit", given, "-o", path, *fitting)
         timers = {
-            "factfill": anchored(path, facts, valid, "auto", threads),
-            "factfill, one thread": anchored(path, facts, valid, "auto", 1),
-            "Its PyTorch reference": anchored(path, facts, valid, "reference", threads),
+            "`anchored`": anchored(path, facts, valid, "auto", threads),
+            "`anchored`, one thread": anchored(path, facts, valid, "auto", 1),
+            "`pretrained`": pretrained(facts, valid, threads, warm=False),
+            "`pretrained`, slots asked before": pretrained(facts, valid, threads, warm=True),
+            "The PyTorch reference of `anchored`": anchored(
+                path, facts, valid, "reference", threads
+            ),
             "Whole-graph network": whole_graph(facts, valid, threads),
         }
         rounds = [[[timer() for timer in pair] for pair in timers.values()] for _ in range(6)]
     times = dict(zip(timers, np.median(rounds[1:], axis=0).tolist(), strict=True))
-    return {"ms": times, "peak": peak, "starts": [median(x) for x in zip(*starts, strict=True)]}
+    return {"ms": times, "peak": peak}
 
 
 def main() -> None:
     options = parser(__doc__).parse_args()
     result = Cells(options.results / "speed").get("fb237_v1", measure, options)
-    query, step = result["ms"]["factfill"]
+    query, step = result["ms"]["`anchored`"]
     print_table(
         ["", "Query, ms", "Ratio", "Training, ms per query", "Ratio"],
         [
@@ -105,9 +131,6 @@ def main() -> None:
         ],
     )
     print(f"\nPeak memory of `fit`: {result['peak']:.0f} MB.")
-    print(
-        "`import torch, numba`: {:.2f} s. One-query `predict`: {:.2f} s.".format(*result["starts"])
-    )
 
 
 if __name__ == "__main__":

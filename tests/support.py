@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+import clingo
 import numpy as np
 import torch
 
 import factfill
 from factfill import cli, datasets
+from factfill.datalog import fact_text
 from factfill.io import ReadOptions, read_rows
 from factfill.models import AnchoredNetwork, AnchoredShape
 from factfill.sampling import make_batch
@@ -115,3 +117,20 @@ def clubs(seed, members=40):
 def changed(model, **fields):
     """The model with other fields in its predictor, such as no blend."""
     return factfill.Model(replace(model.predictor, **fields), model.summary)
+
+
+def run_clingo(program):
+    """The atoms of the program's one model, as (relation, *arguments)."""
+    control = clingo.Control(["--warn=none"])
+    control.add("base", [], program)
+    control.ground([("base", [])])
+    with control.solve(yield_=True) as models:
+        atoms = [
+            (s.name, *(a.string for a in s.arguments))
+            for s in next(iter(models)).symbols(atoms=True)
+        ]
+    return {atom[1:] if atom[0] == "fact" else atom for atom in atoms}
+
+
+def with_facts(rules, facts):
+    return "\n".join([*rules, *(fact_text(relation, rest) for relation, *rest in facts)])

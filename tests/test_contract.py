@@ -117,11 +117,13 @@ CASES = [
     Case("spectral", CLUBS, {"dimensions": 5}),
     Case("auto", FAMILY, {"steps": 100, "depth": 2}),
     Case("anchored", FAMILY, {"steps": 100, "depth": 2}),
+    Case("auto", FAMILY, keeps="program"),
+    Case("program", FAMILY),
     Case("spaloc", FAMILY, MACHINE),
     Case("nlm", FAMILY, MACHINE),
     Case("chains", FAMILY, {"chains": 4}),
 ]
-DRAWS_NOTHING = {"chains"}  # kinds that may well find the same model with every seed
+DRAWS_NOTHING = {"chains", "program"}  # parts that may well find the same model with every seed
 
 fitted = cache(Case.fit)
 every_case = pytest.mark.parametrize("case", CASES, ids=str)
@@ -177,7 +179,7 @@ def test_the_seed_decides_the_model_and_inputs_stay_as_they_were(case):
     copy, arguments = frame.clone(), given.arguments.copy()
     states = torch.get_rng_state(), np.random.get_state()[1].copy()
     assert same_model(fitted(case), case.fit(frame), case.data)
-    if case.kind not in DRAWS_NOTHING:
+    if (case.keeps or case.kind) not in DRAWS_NOTHING:
         assert not same_model(fitted(case), case.fit(seed=1), case.data)
     assert frame.equals(copy) and (given.arguments == arguments).all()
     assert torch.equal(states[0], torch.get_rng_state())
@@ -293,7 +295,7 @@ def test_every_command_works(case, tmp_path, monkeypatch):
     write_rows("facts.pl", data.given)
     write_rows("true.pl", data.true)
     settings = setting_names(case.declared.learner(data.labelled))
-    assert case.options.keys() & settings or not settings or case.keeps == "pretrained"
+    assert case.options.keys() & settings or not settings or case.keeps in ("pretrained", "program")
     flags = [word for name, value in case.options.items() for word in (f"--{name}", value)]
     flags += ["--labels", "true.pl"] * data.labelled
     run = command("fit", "facts.pl", "-o", "m", "--model", case.kind, "--threads", 1, *flags)

@@ -4,17 +4,14 @@ import itertools
 from functools import cache
 from pathlib import Path
 
-import clingo
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
-from support import clubs, command, facts_of, random_rows, write_triples
+from support import clubs, command, facts_of, random_rows, run_clingo, with_facts, write_triples
 from test_reading import names
 
 import factfill
-from factfill.datalog import ANY, DIFFERENT, Atom
-from factfill.datalog._clauses import Clause, count_clause
-from factfill.datalog._text import clause_text, fact_text
+from factfill.datalog import ANY, DIFFERENT, Atom, Clause, clause_text, count_clause
 from factfill.datasets import family
 from factfill.explain import Explanation, Explanations, _theory, split_reasons
 from factfill.explain._notation import chain_text
@@ -24,27 +21,10 @@ from factfill.stopping import TooCostly
 NEW = family(1000, seed=9)
 
 
-def run_clingo(program):
-    """The atoms of the program's one model, as (relation, *arguments)."""
-    control = clingo.Control(["--warn=none"])
-    control.add("base", [], program)
-    control.ground([("base", [])])
-    with control.solve(yield_=True) as models:
-        atoms = [
-            (s.name, *(a.string for a in s.arguments))
-            for s in next(iter(models)).symbols(atoms=True)
-        ]
-    return {atom[1:] if atom[0] == "fact" else atom for atom in atoms}
-
-
-def with_facts(rules, facts):
-    return "\n".join([*rules, *(fact_text(relation, rest) for relation, *rest in facts)])
-
-
 @cache
 def learned(target):
     small = family(600, seed=1)
-    return factfill.fit(small.facts(), labels=small.labels(target), quiet=True)
+    return factfill.fit(small.facts(), labels=small.labels(target), model="anchored", quiet=True)
 
 
 def proves(target, claim, evidence):

@@ -245,7 +245,7 @@ def test_a_doubtful_folder_gets_a_message(tmp_path):
 
 
 BAD = {
-    "rule.pl": ("a(b).\n\nf(X) :-\n g(X).", "line 3: this is a rule"),
+    "rule.pl": ("a(b).\n\nf(X) :-\n a(X), !.", "line 3: this rule has a cut"),
     "variable.pl": ("a(b).\na(Ann).", "line 2: Ann is a variable"),
     "stop.pl": ("a(b)\na(c).", "line 1: .*full stop"),
     "end.pl": ("a(b).\na(c)", "line 2: .*full stop"),
@@ -272,7 +272,7 @@ BAD = {
     "assert.pl": ("a(b).\n:- assertz(a(c)).", "line 2: this directive changes the facts"),
     "escape.pl": ("a('C:\\data').", "is not a character"),
     "range.lp": ("n(1..3).", "stands for several facts"),
-    "rule.lp": ("% support 3\nf(X, Y) :- g(Y, X).", "line 2: this is a rule"),
+    "rule.lp": ("% support 3\nf(X, Y) :- g(X).", "line 2: nothing gives the variable Y"),
     "tuples.txt": ("('a', 'r', 'b'),\n('b', 'r', 'c')\n", "every row is in brackets"),
     "chance.txt": ("0.9::a(b,c,d).\n", "not a fact of the form"),
     "short.sif": ("a r b\nc r\n", "line 2: a cell is missing"),

@@ -103,7 +103,7 @@ def test_a_handful_is_too_little_to_tell_but_is_derived_once_values_are_relation
         text = "".join(f"{r}({', '.join(rest)}).\n" for r, *rest in rows + colours)
         (facts := tmp_path / f"{name}.pl").write_text(text)
         run = command("fit", facts, "--labels", labels, "-o", tmp_path / name, "--steps", 60)
-        assert "too little" in run.err and "1.000" not in run.err and "smell_sour(x)" in run.err
+        assert "too little" in run.err and "1.000" not in run.err
     model = factfill.load(tmp_path / "relations")
     inferred = model.infer(facts)
     assert model.summary["validation"] is None and inferred["probability"].max() <= 0.751

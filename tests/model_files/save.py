@@ -59,6 +59,7 @@ def main(folder):
         "spaloc": ("clubs", {"model": "spaloc", **small}),
         "nlm": ("clubs", {"model": "nlm", **small}),
         "labels-anchored": ("people", {"model": "anchored", "depth": 2, **labelled}),
+        "labels-program": ("people", {"labels": graphs["people"][1]}),
         "labels-spaloc": ("people", {"model": "spaloc", "width": 8, **labelled}),
         "labels-nlm": ("people", {"model": "nlm", "width": 8, "subgraph": 10, **labelled}),
     }

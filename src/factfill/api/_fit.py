@@ -24,10 +24,6 @@ from ._runtime import Device, choose_device, runtime
 from ._training_data import read_training_data
 
 _MISSING_SHARE = 0.1  # it cannot be measured; this is about what the benchmarks hold out
-_NO_CONSTANTS = (
-    "Rules cannot name an entity. If the labels hang on one, as on sour in smell(x, sour), rewrite "
-    "those facts with a relation for each such value: smell_sour(x)."
-)
 _ENDINGS = {
     "converged": "when validation stopped improving",
     "time": "at the time limit",
@@ -133,6 +129,8 @@ def fit(
         **assessment_fields(fitted.assessment),
     }
     summary["curve"] = [list(point) for point in fitted.result.curve]
+    if fitted.verdict == "learned":
+        summary["verdict"] = fitted.verdict
     if budget.interrupted:
         summary["stop"] = "interrupted"
     predictor = fitted.predictor
@@ -143,10 +141,8 @@ def fit(
                 predictor, targets=tuple(sorted({*data.targets, *previous.targets}))
             )
     _report(predictor, summary)
-    if labels is not None and summary["verdict"] != "learned" and not budget.interrupted:
-        log.warning(
-            f"More {option('time')} may help. " * (summary["stop"] == "time") + _NO_CONSTANTS
-        )
+    if labels is not None and summary["verdict"] != "learned" and summary["stop"] == "time":
+        log.warning(f"More {option('time')} may help.")
     return Model(predictor, summary)
 
 

@@ -64,7 +64,7 @@ def explanations(found: Iterable[Any]) -> Iterator[str]:
 
 def datalog(rules: pl.DataFrame) -> Iterator[str]:
     """Names never stand in a comment, since a line break in one would end the comment."""
-    forms = {"support": "d", "confidence": ".3f", "agreement": ".3f"}
+    forms = {"support": "d", "confidence": ".3f", "agreement": ".3f", "probability": ".3f"}
     for clauses in rules.partition_by("relation", maintain_order=True):
         coverage = clauses["coverage"][-1]
         yield f"% These cover {coverage:.1%} of the model's output for their relation.\n"
@@ -75,7 +75,7 @@ def datalog(rules: pl.DataFrame) -> Iterator[str]:
             yield f"{row['rule']}  % {', '.join(figures)}\n"
         yield "\n"
     if rules.is_empty():
-        yield "% No chain that the model uses makes a rule.\n"
+        yield "% No rule was found.\n"
 
 
 def evaluation(result: dict[str, Any]) -> Iterator[str]:

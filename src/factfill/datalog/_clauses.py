@@ -1,25 +1,38 @@
-"""Datalog clauses over numbered relations and variables, and their solutions in a graph."""
+"""Datalog clauses over numbered relations and variables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels import number_rows
-from ..stopping import StepBudget, TooCostly
-from ..store import ABSENT, Claims, Facts
-from ._joins import ANY, DIFFERENT, Atom, TooManyRows, ground, groups_of, join, project
+from ..store import ABSENT, Facts
 
-_MOST_TRIES = 32  # with the limit on a join's rows, this bounds the work of counting one clause
-_STARTS = 4096  # solved together: enough to hide NumPy's cost per call, and seldom too many rows
+ANY = -1  # a variable that occurs once: `_`
+DIFFERENT = -1  # the relation that holds of two entities that are not the same
+
+
+class Atom(NamedTuple):
+    relation: int
+    variables: tuple[int, ...]
+    negated: bool = False
+
+    @property
+    def binds(self) -> bool:
+        """Whether it can give its variables their values, or only test them."""
+        return not self.negated and self.relation != DIFFERENT
+
+
+def variables_of(atoms: Iterable[Atom]) -> set[int]:
+    return {variable for atom in atoms for variable in atom.variables} - {ANY}
 
 
 class Clause(NamedTuple):
-    """Each atom of `body` shares a variable with those before it. `tests` add no variable."""
+    """`tests` add no variable to those of `body`. A constant is a variable with a fixed name."""
 
     head: Atom
     body: tuple[Atom, ...]
     tests: tuple[Atom, ...] = ()
+    constants: tuple[tuple[int, str], ...] = ()
 
     @staticmethod
     def lifted(
@@ -47,76 +60,21 @@ class Clause(NamedTuple):
         return self._replace(tests=(*self.tests, Atom(DIFFERENT, self.head.variables)))
 
     @property
+    def atoms(self) -> tuple[Atom, ...]:
+        return self.body + self.tests
+
+    @property
     def variables(self) -> int:
-        return 1 + max(max(atom.variables) for atom in self.body)
+        return 1 + max(variables_of([self.head, *self.atoms]).union(dict(self.constants)))
 
+    @property
+    def recursive(self) -> bool:
+        return any(atom.relation == self.head.relation for atom in self.atoms)
 
-def matches(facts: Facts, atom: Atom, row: np.ndarray) -> list[int]:
-    """The id of a fact that the atom stands for under this row, if there is one."""
-    if ANY not in atom.variables:
-        found = facts.find(ground(facts, atom, row[None]))
-        return found[found != ABSENT].tolist()
-    (group,) = groups_of(facts, atom, int(np.argmax(atom.variables)), row[None])
-    return [] if group == ABSENT else [int(facts.graph.link_fact[facts.graph.group_links[group]])]
-
-
-def solve(
-    facts: Facts, clause: Clause, starts: np.ndarray, effort: StepBudget
-) -> Iterator[np.ndarray]:
-    """Rows of values that satisfy the clause, with the first variable among `starts`.
-
-    Each intermediate row costs one step of `effort`.
-    """
-    for first in range(0, len(starts), _STARTS):
-        rows = _start_rows(clause, starts[first : first + _STARTS])
-        yield from join(facts, clause.body + clause.tests, rows, {0}, effort)
-
-
-def _start_rows(clause: Clause, starts: np.ndarray) -> np.ndarray:
-    rows = np.full((len(starts), clause.variables), ABSENT, np.int32)
-    rows[:, 0] = starts
-    return rows
-
-
-def solve_for(facts: Facts, clause: Clause, arguments: Sequence[int]) -> np.ndarray:
-    """The rows that satisfy the body with the head bound to these arguments. Tests are not made."""
-    row = np.full((1, clause.variables), ABSENT, np.int32)
-    row[0, list(clause.head.variables)] = arguments
-    if row[0, list(clause.head.variables)].tolist() != list(arguments):
-        return row[:0]
-    return next(join(facts, clause.body, row, set(clause.head.variables), StepBudget(np.inf)))
-
-
-def heads(facts: Facts, clause: Clause, rows: np.ndarray) -> tuple[Claims, np.ndarray]:
-    """The distinct tuples that these rows derive, and the index of each row's."""
-    claims = ground(facts, clause.head, rows)
-    distinct, index = number_rows(claims.arguments)
-    return Claims(claims.relation[: len(distinct)], distinct.astype(np.int32)), index
-
-
-def count_clause(
-    facts: Facts, clause: Clause, sets: Sequence[Facts], starts: np.ndarray, most: float
-) -> tuple[list[np.ndarray], int] | None:
-    """The ids of the facts of each set that the clause derives, and how many tuples it derives.
-
-    It is None for a clause that derives more than `most`. Raises `TooCostly` for one that would
-    take tens of millions of steps.
-    """
-    ids, count, todo = [[np.empty(0, np.int32)] for _ in sets], 0, [starts]
-    tries = StepBudget(_MOST_TRIES)
-    while todo:
-        tries.spend(1)
-        batch, atoms = todo.pop(), clause.body + clause.tests
-        try:
-            rows = project(facts, atoms, clause.head, _start_rows(clause, batch), {0})[1]
-        except TooManyRows:
-            if len(batch) == 1:
-                raise TooCostly from None
-            todo += np.array_split(batch, 2)
-            continue
-        claims, count = ground(facts, clause.head, rows), count + len(rows)
-        if count > most:
-            return None
-        for fact_set, found in zip(sets, ids, strict=True):
-            found.append((at := fact_set.find(claims))[at != ABSENT])
-    return list(map(np.concatenate, ids)), count
+    @property
+    def unsafe(self) -> set[int]:
+        """The variables that nothing gives a value. A clause with one cannot be evaluated."""
+        bound = (
+            variables_of(atom for atom in self.atoms if atom.binds) | dict(self.constants).keys()
+        )
+        return variables_of([self.head, *self.atoms]) - bound

@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ..store import Schema
-from ._clauses import Clause
-from ._joins import ANY, DIFFERENT, Atom
+from ._clauses import ANY, DIFFERENT, Atom, Clause
 
 _WRAPPER = "fact"
 _PLAIN = re.compile(rf"(?!(?:not|{_WRAPPER})$)[a-z][A-Za-z0-9_]*", re.ASCII)
@@ -28,15 +27,21 @@ def fact_text(relation: str, arguments: Sequence[str]) -> str:
 
 
 def clause_text(schema: Schema, clause: Clause) -> str:
-    outer = len(set(clause.head.variables))
-    names = list("XYZ"[:outer]) if outer <= 3 else [f"X{i + 1}" for i in range(outer)]
+    names = {ANY: "_"} | {variable: _quoted(name) for variable, name in clause.constants}
+    outer = [variable for variable in dict.fromkeys(clause.head.variables) if variable not in names]
+    for i, variable in enumerate(outer):
+        names[variable] = "XYZ"[i] if len(outer) <= 3 else f"X{i + 1}"
     # The other variables are A to T, which keeps clear of X, Y and Z, and then numbered.
-    names += [chr(ord("A") + i) if i < 20 else f"V{i}" for i in range(clause.variables - outer)]
+    inner = dict.fromkeys(v for atom in clause.atoms for v in atom.variables if v not in names)
+    names |= {
+        variable: chr(ord("A") + i) if i < 20 else f"V{i}" for i, variable in enumerate(inner)
+    }
 
     def text(atom: Atom) -> str:
-        terms = ["_" if variable == ANY else names[variable] for variable in atom.variables]
+        terms = [names[variable] for variable in atom.variables]
         if atom.relation == DIFFERENT:
             return " != ".join(terms)
         return "not " * atom.negated + _call(schema.names[atom.relation], terms)
 
-    return f"{text(clause.head)} :- {', '.join(map(text, clause.body + clause.tests))}."
+    body = ", ".join(map(text, clause.atoms))
+    return f"{text(clause.head)} :- {body}." if body else f"{text(clause.head)}."

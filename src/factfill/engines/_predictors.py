@@ -93,6 +93,14 @@ class RulePredictor(Predictor):
         deriver = CalibratedDeriver(self.network.bind(inputs, device), by_id)
         return RuleEngine(deriver, facts.only(self.targets))
 
+    def privacy_note(self) -> str | None:
+        if not self.network.names:
+            return None
+        return (
+            f"It holds the {counted(len(self.network.names), 'name')} that its rules mention. "
+            f"{option('inductive', True)} learns rules without any."
+        )
+
 
 def without_labelled(facts: Facts, targets: Iterable[str]) -> Facts:
     """Facts of a labelled relation are never inputs."""

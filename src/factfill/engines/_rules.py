@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from ..evaluation import EvaluationInput, EvaluationResult, evaluate_deriver
-from ..explain import Evidence, Imitator
+from ..explain import Evidence, Imitator, Prover
 from ..inference import CalibratedDeriver, safe_log
 from ..progress import Progress
 from ..store import ABSENT, Claims, EncodedQueries, Facts, Lookup, distinct, query_keys
@@ -21,7 +21,8 @@ class RuleEngine(Engine):
     def __init__(self, deriver: CalibratedDeriver, given: Facts) -> None:
         self.deriver, self.facts, self.given = deriver, deriver.facts, given
         self.targets = tuple(self.facts.schema.names[target] for target in deriver.calibrations)
-        self._imitator = Imitator(deriver)
+        is_program = deriver.deriver.program(next(iter(deriver.calibrations))) is not None
+        self._explainer = (Prover if is_program else Imitator)(deriver)
 
     def answers(
         self, queries: EncodedQueries, top: int, allowed: np.ndarray | None, run_shards: RunShards
@@ -57,10 +58,10 @@ class RuleEngine(Engine):
     def evidence(
         self, claims: Claims, score: np.ndarray, probability: np.ndarray
     ) -> Iterator[Evidence]:
-        return self._imitator.evidence(claims, probability)
+        return self._explainer.evidence(claims, probability)
 
     def rules(self, targets: Sequence[int]) -> pl.DataFrame:
-        return self._imitator.rules(targets, self.given)
+        return self._explainer.rules(targets, self.given)
 
     def evaluate(self, test: EvaluationInput) -> EvaluationResult:
         return evaluate_deriver(self.deriver, test)

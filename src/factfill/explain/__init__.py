@@ -5,4 +5,5 @@ from ._explanation import Explanation, Explanations
 from ._imitation import Imitator
 from ._notation import split_reasons
 from ._pages import evaluation_page, figures_html
+from ._proofs import Prover
 from ._rules import lifted_rules

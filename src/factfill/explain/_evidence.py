@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import accumulate, compress
+from itertools import accumulate, compress, islice
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Evidence:
     further: list[int] = field(default_factory=list)  # facts that the clause needs besides
     against: list[int] = field(default_factory=list)  # facts without which it would be likelier
     absent: list[tuple[int, list[int]]] = field(default_factory=list)  # what must not hold
-    clause: Clause | None = None
+    clauses: list[Clause] = field(default_factory=list)  # several only in a recursive proof
     probability_without: float | None = None  # once its facts are taken out of the graph
 
     @property
@@ -87,7 +87,7 @@ def _chain_evidence(scorer: Scorer, claims: Claims, score: np.ndarray) -> Iterat
             "chain" if decisive else max(added, key=added.__getitem__),
             chains[:count],
             against=list(compress(against, unopposed - score[i] >= _DECISIVE)),
-            clause=next(_clauses(ranker.facts, claims.take([i]), chains[:count]), None),
+            clauses=list(islice(_clauses(ranker.facts, claims.take([i]), chains[:count]), 1)),
             probability_without=float(sigmoid(without)[count - 1]) if count else None,
         )
 

@@ -77,7 +77,7 @@ class Explanation:
             found.probability_without,
             named(found.against),
             [name(*atom) for atom in found.absent],
-            found.clause and clause_text(facts.schema, found.clause),
+            " ".join(clause_text(facts.schema, clause) for clause in found.clauses) or None,
         )
 
     def lines(self) -> Iterator[str]:

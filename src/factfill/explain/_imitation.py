@@ -1,7 +1,6 @@
 """Evidence and rules of a model with labels, from clauses that imitate what it derives."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from ..inference import LOWEST, Cache, CalibratedDeriver
 from ..progress import log
 from ..store import ABSENT, Claims, Facts
 from ._evidence import Evidence
+from ._proofs import clause_evidence, probability_without
 from ._rules import RULE_TYPES, Row, count_clauses, counted_entities, named_clause, rule_table
 from ._theory import Theory
 
@@ -38,10 +38,11 @@ class Imitator:
         for i, row in enumerate(claims.arguments.tolist()):
             relation = int(claims.relation[i])
             derived, theory = bool(probability[i] >= 0.5), self._imitation(relation).theory
-            evidence = theory.explain([entity for entity in row if entity != ABSENT], derived)
+            evidence = clause_evidence(
+                self._facts, theory.clauses, [e for e in row if e != ABSENT], derived
+            )
             if derived and evidence.facts:
-                rest = deriver.deriver.on(self._facts.without(evidence.facts))
-                without = replace(deriver, deriver=rest).score(claims.take([i]))[1].item()
+                without = probability_without(deriver, claims.take([i]), evidence)
                 evidence.probability_without = without
                 # If the claim is derived even without these facts, trust them only if the clauses
                 # match the network exactly, and it does not just derive every tuple it reaches.

@@ -6,19 +6,18 @@ derives, and its *precision* is their share of all that it derives.
 """
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import combinations, permutations
 from typing import NamedTuple
 
 import numpy as np
 
-from ..datalog import ANY, DIFFERENT, Atom, Clause, ground, heads, holds, matches, solve, solve_for
+from ..datalog import ANY, DIFFERENT, Atom, Clause, as_claims, holds, solutions
 from ..kernels import number_rows
 from ..stopping import StepBudget, TooCostly
 from ..store import ABSENT, Facts, distinct, expand_ranges
 from ._chains import short_proofs
-from ._evidence import Evidence
 
 # Round limits on the search. Lower ones miss rules, and higher ones are slow where there is none.
 _LONGEST_CHAIN, _MOST_TESTS = 6, 3  # in one clause
@@ -26,7 +25,6 @@ _LONG_CHAIN = 4  # from this length on, a tolerable clause ends the search for a
 _MOST_CLAUSES, _MOST_FAILURES = 40, 6  # rounds that find a clause, and rounds that find none
 _SEEDS = 12  # uncovered tuples whose chains are lifted in one round
 _MOST_REFINED = 25  # clauses of one length in one round
-_MOST_SOLUTIONS = 100  # of one clause, that are tested to explain a claim
 _GOOD, _TOLERABLE = 0.99, 0.5  # precisions: right but for the network's slips; more right than not
 _PRECISION_POWER = 4  # among tolerable clauses, precision counts for much more than cover
 _BACKWARD, _LONGER = 0.8, 0.9  # discounts per reversed step and per atom, for readable clauses
@@ -72,27 +70,6 @@ class Theory:
                 del chosen[i]
         self.clauses = [found.clause for found in chosen]
 
-    def explain(self, arguments: Sequence[int], derived: bool) -> Evidence:
-        """The facts that match a clause, if the network derives the claim.
-
-        If it does not, they are facts that match a clause's chain but fail one of its tests.
-        """
-        facts = self.facts
-        for clause in self.clauses:
-            for row in solve_for(facts, clause, arguments)[:_MOST_SOLUTIONS]:
-                failed = [test for test in clause.tests if not holds(facts, test, row[None])[0]]
-                chains = [tuple(_matching(facts, clause.body, row))]
-                if derived and not failed:
-                    needed = [t for t in clause.tests if t.relation != DIFFERENT and not t.negated]
-                    absent = [_instance(test, row) for test in clause.tests if test.negated]
-                    basis, further = "absence" if absent else "chain", _matching(facts, needed, row)
-                    return Evidence(basis, chains, further, absent=absent, clause=clause)
-                if failed and not derived:
-                    against = _matching(facts, [test for test in failed if test.negated], row)
-                    basis = "absence" if against else "none"
-                    return Evidence(basis, chains, against=against, clause=clause)
-        return Evidence("unknown" if derived else "none")
-
     def _best_clause(self, seeds: np.ndarray, uncovered: np.ndarray) -> _Refined | None:
         """Longer chains are tried only if no shorter one makes a good clause."""
         relation, rows = self.derived.claims(seeds)
@@ -132,9 +109,9 @@ class Theory:
         """Its solutions, the index of each one's head, and each head's id in `self.derived`."""
         budget = StepBudget(_MOST_CLAUSE_STEPS, self._budget)
         budget.spend(_CALL_STEPS * (len(clause.body) + 2))
-        rows = np.concatenate(list(solve(self.facts, clause, self.starts, budget)))
-        claims, index = heads(self.facts, clause, rows)
-        return rows, index, self.derived.find(claims)
+        rows = solutions(self.facts, clause, self.starts[:, None], budget)
+        tuples, index = number_rows(rows[:, clause.head.variables])
+        return rows, index, self.derived.find(as_claims(self.facts, clause.head.relation, tuples))
 
     def _cover(self, clause: Clause) -> np.ndarray:
         """Empty if the clause is too costly. Solutions are not kept, as they could fill memory."""
@@ -178,7 +155,7 @@ class Theory:
         for pair in sorted(permutations(variables, 2), key=max):
             if schema.max_arity > 1:
                 self._budget.spend(len(rows) / 3 + _CALL_STEPS)  # most pairs repeat, and count once
-                pairs = ground(facts, Atom(0, (0, 1)), number_rows(rows[:, pair])[0])
+                pairs = as_claims(facts, 0, number_rows(rows[:, pair])[0])
                 linked = facts.between(pairs).pairs()[1]
                 atoms += [Atom(r, pair) for r in np.unique(facts.relation[linked]).tolist()]
         atoms += [Atom(DIFFERENT, pair) for pair in combinations(variables, 2)]
@@ -204,11 +181,3 @@ def _priority(clause: Clause, newly_covered: np.ndarray) -> float:
         seen.update(atom.variables)
     atoms = len(clause.body + clause.tests)
     return int(newly_covered.sum()) * _BACKWARD**backward * _LONGER**atoms
-
-
-def _matching(facts: Facts, atoms: Sequence[Atom], row: np.ndarray) -> list[int]:
-    return [fact for atom in atoms for fact in matches(facts, atom, row)]
-
-
-def _instance(atom: Atom, row: np.ndarray) -> tuple[int, list[int]]:
-    return atom.relation, [ABSENT if term == ANY else int(row[term]) for term in atom.variables]

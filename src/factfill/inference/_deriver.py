@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..datalog import Program
 from ..kernels import number_rows
 from ..store import Claims, Facts, distinct
 from ._calibration import ClaimCalibration
@@ -55,6 +56,10 @@ class Deriver(ABC):
         other = copy.copy(self)
         other.facts = facts
         return other
+
+    def program(self, target: int) -> tuple[Program, np.ndarray] | None:
+        """If it is a program: the clauses of this target, and the logit of each."""
+        return None
 
     def layer_sizes(self) -> list[tuple[int, int, int, int]] | None:
         """(layer, arity, tuples computed, tuples kept), if it has sparse layers."""

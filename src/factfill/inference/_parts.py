@@ -23,6 +23,11 @@ class Part(ABC):
 
     takes_new_relations: ClassVar[bool] = False  # whether the facts may have more, after its own
 
+    @property
+    def names(self) -> list[str]:
+        """Those of entities that it holds as text."""
+        return []
+
     @abstractmethod
     def bind(self, facts: Facts, device: str = "cpu") -> Any:
         """Its `FittedRanker` on these facts or, if it was fitted to labels, its `Deriver`."""

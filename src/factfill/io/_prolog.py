@@ -1,5 +1,6 @@
-"""Ground atoms, as Prolog, clingo, Aleph, Popper and Alchemy write them."""
+"""Ground atoms and Datalog rules, as Prolog, clingo, Aleph, Popper and Alchemy write them."""
 
+import json
 import re
 from collections.abc import Collection, Iterator
 from itertools import filterfalse
@@ -10,6 +11,8 @@ import polars as pl
 from ..errors import InputError
 from ..progress import log
 from ._files import File, read_text
+from ._prolog_rules import parse_rule
+from ._prolog_terms import BadClause, Token, split_at_commas, term_name
 from ._query_syntax import parse_query
 from ._rows import ReadOptions, Row, place, rows_from_tuples
 
@@ -28,13 +31,9 @@ _TOKEN = (
     rf"{_GAP}(?:(?P<quoted>{_QUOTED})"
     r"|(?P<word>0'(?:\\.|''|.)|-?\d+\.\d+(?:[eE][-+]?\d+)?|-?\d\w*|\w+)"
     r"|(?P<end>\.(?=[\s%])|(?<=\))\.(?=-?[a-z]))"
-    r"|(?P<mark>/\*|(?:(?!/\*)[-+*/\\^<>=~:.?@#&$])+|.))?"
+    r"|(?P<mark>/\*|!=|(?:(?!/\*)[-+*/\\^<>=~:.?@#&$])+|.))?"
 )
 _RULE_OPERATORS = {":-", "?-", "-->", "=>", ":~"}
-_ESCAPE = r"\\(x[0-9a-fA-F]+\\?|[0-7]+\\?|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|c\s*|\r?\n[ \t]*|.)"
-_ESCAPED = dict(zip("abefnrstv\\'\"`", "\a\b\x1b\f\n\r \t\v\\'\"`", strict=True))
-_PLAIN_ATOM = re.compile(r"""(['"`])([a-z]\w*)\1""")
-_CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _LABELS = {"pos": True, "neg": False, "not": False}
 _CONDITIONS = {"true": True, "fail": False, "false": False}
 _LOADS = re.compile(r"(?:include|consult|ensure_loaded)\((?!library\()(.+)\)|\[(?!library\()(.+)\]")
@@ -45,12 +44,7 @@ _CLINGO_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*"|%(?!\*)[^\n]*)|%\*.*?\*%', r
 _SKIPPED_LINE = re.compile(r"\s*(?:$|%|//|/\*|#|:-)")
 _NOT_A_FACT = "this is not a fact of the form relation(name, ...)."
 
-Token = tuple[str, str]  # the name of a group in _TOKEN, and the text
 Atom = tuple[str, list[str], bool | None]
-
-
-class _BadClause(Exception):
-    """What is wrong with a clause. The caller adds the file and the line."""
 
 
 def are_atoms(lines: list[str]) -> bool:
@@ -61,7 +55,10 @@ def are_atoms(lines: list[str]) -> bool:
 
 
 def read_atoms(file: File, text: str, options: ReadOptions) -> Iterator[pl.DataFrame]:
-    """The rows, with a further column `atom` that marks them for `name_by_arity`."""
+    """The rows, with a further column `atom` that marks them for `name_by_arity`.
+
+    A rule is a row with the column `rule`, for `with_derived_rows`.
+    """
     for rows in _read_with_includes(file, text, options.encoding, {file.path.resolve()}):
         label = False if file.ending == ".n" else "label"  # Aleph's negative examples
         yield rows.with_columns(atom=True, label=label)
@@ -86,8 +83,14 @@ def _read_with_includes(
     first = next(filterfalse(_SKIPPED_LINE.match, top), "").strip()
     atom, included = _ATOM_LINE.fullmatch(first), list[File]()
     alchemy = atom and file.ending not in PROLOG and (not atom[1] or first[0].isupper())
-    rows = _alchemy_rows(file, text) if alchemy else _prolog_rows(file, text + "\n", included)
+    rules = list[tuple[int, str]]()
+    rows = (
+        _alchemy_rows(file, text) if alchemy else _prolog_rows(file, text + "\n", included, rules)
+    )
     yield rows_from_tuples(str(file), list(rows))
+    if rules:
+        stand_ins = rows_from_tuples(str(file), [(line, "", [""], None) for line, _ in rules])
+        yield stand_ins.with_columns(rule=pl.Series([text for _, text in rules]))
     for other in included:
         if other.path.resolve() not in seen:
             seen.add(other.path.resolve())
@@ -105,8 +108,10 @@ def _alchemy_rows(file: File, text: str) -> Iterator[Row]:
         yield number, relation, [name or "?" for name in names], False if line[0] in "-!" else None
 
 
-def _prolog_rows(file: File, text: str, included: list[File]) -> Iterator[Row]:
-    """The facts in the text. The files that it includes are added to `included`."""
+def _prolog_rows(
+    file: File, text: str, included: list[File], rules: list[tuple[int, str]]
+) -> Iterator[Row]:
+    """The facts in the text. It adds the files that it includes, and its rules' lines and JSON."""
     simple_fact, token = re.compile(_SIMPLE_FACT, re.DOTALL), re.compile(_TOKEN, re.DOTALL)
     at, line, counted, clingo = 0, 1, 0, file.ending in _CLINGO
     if clingo and "%*" in text:
@@ -131,9 +136,11 @@ def _prolog_rows(file: File, text: str, included: list[File]) -> Iterator[Row]:
             if clause and clause[0][1] in (":-", "?-", "#"):
                 if not _follow_conditional(clause[1:], branches) and all(branches):
                     included += _included_files(clause[1:], file, line)
+            elif ("mark", ":-") in clause and all(branches):
+                rules.append((line, json.dumps(parse_rule(clause))))
             elif clause and all(branches):
                 yield line, *_fact(clause, clingo)
-        except _BadClause as error:
+        except BadClause as error:
             raise InputError(f"{place(str(file), line)}: {error}") from None
 
 
@@ -142,9 +149,9 @@ def _next_clause(token: re.Match[str], tokens: Iterator[re.Match[str]]) -> tuple
     clause = []
     while (kind := token.lastgroup) != "end":
         if kind is None:
-            raise _BadClause("the clause does not end with a full stop.")
+            raise BadClause("the clause does not end with a full stop.")
         if token[kind] == "/*":
-            raise _BadClause("a comment is not closed.")
+            raise BadClause("a comment is not closed.")
         clause.append((kind, token[kind]))
         token = next(tokens)
     return clause, token.end()
@@ -156,14 +163,14 @@ def _follow_conditional(goal: list[Token], branches: list[bool | None]) -> bool:
     if word not in ("if", "elif", "else", "endif"):
         return False
     if word != "if" and not branches:
-        raise _BadClause(f"`{word}` has no `if` before it.")
+        raise BadClause(f"`{word}` has no `if` before it.")
     before = False if word == "if" else branches.pop()
     if word == "endif":
         return True
     condition = "".join(text for _, text in goal[2:-1]) or "true"
     skipped = before is not False or not all(branches)
     if not skipped and condition not in _CONDITIONS:
-        raise _BadClause("only Prolog can tell whether this holds. Write `true` or `fail` for it.")
+        raise BadClause("only Prolog can tell whether this holds. Write `true` or `fail` for it.")
     branches.append(None if skipped else _CONDITIONS[condition])
     return True
 
@@ -173,14 +180,14 @@ def _included_files(goal: list[Token], file: File, line: int) -> list[File]:
     if len(goal) == 2 and goal[0][1] == "include":  # clingo's has no brackets
         goal = [goal[0], ("mark", "("), goal[1], ("mark", ")")]
     if any(text in ("assert", "asserta", "assertz", "retract", "retractall") for _, text in goal):
-        raise _BadClause("this directive changes the facts. List them as they are after it.")
+        raise BadClause("this directive changes the facts. List them as they are after it.")
     if not (loads := _LOADS.fullmatch("".join(text for _, text in goal))):
         return []
     files = []
-    for argument in _arguments(goal[2 if loads[1] else 1 : -1]):
-        path = file.path.parent / _name(argument)
+    for argument in split_at_commas(goal[2 if loads[1] else 1 : -1]):
+        path = file.path.parent / term_name(argument)
         if not (found := list(filter(Path.is_file, [Path(f"{path}.pl"), path]))):
-            raise _BadClause(f"there is no file {path} to include.")
+            raise BadClause(f"there is no file {path} to include.")
         log.info(f"{place(str(file), line)}: included {found[0]}.")
         files.append(File(found[0]))
     return files
@@ -188,67 +195,17 @@ def _included_files(goal: list[Token], file: File, line: int) -> list[File]:
 
 def _fact(clause: list[Token], clingo: bool, label: bool | None = None) -> Atom:
     if any(kind == "mark" and text in _RULE_OPERATORS for kind, text in clause):
-        raise _BadClause("this is a rule. Only facts can be read; list the facts that it derives.")
+        raise BadClause("this is not a Datalog rule. List the facts that it derives.")
     if clause[0][1] in ("-", "\\+") and label is None and len(clause) > 1:
         return _fact(clause[1:], clingo, False)
     if clause[0][0] == "mark" or clause[1:2] != [("mark", "(")] or clause[-1] != ("mark", ")"):
-        raise _BadClause(_NOT_A_FACT)
+        raise BadClause(_NOT_A_FACT)
     if clingo and any(text == ";" or text.startswith("..") for _, text in clause):
-        raise _BadClause("this stands for several facts. `clingo --text` lists them one by one.")
-    relation, arguments = _name(clause[:1]), _arguments(clause[2:-1])
+        raise BadClause("this stands for several facts. `clingo --text` lists them one by one.")
+    relation, arguments = term_name(clause[:1]), split_at_commas(clause[2:-1])
     if label is None and relation in _LABELS and len(arguments) == 1 and len(arguments[0]) > 1:
         return _fact(arguments[0], clingo, _LABELS[relation])
-    names = list(map(_name, arguments))
+    names = list(map(term_name, arguments))
     if clingo and relation == "fact" and len(names) > 1 and arguments[0][0][0] == "quoted":
         return names[0], names[1:], label  # how `rules` writes a relation that is no identifier
     return relation, names, label
-
-
-def _arguments(tokens: list[Token]) -> list[list[Token]]:
-    arguments, expected = [list[Token]()], list[str]()
-    for kind, text in tokens:
-        if kind == "mark" and text == "," and not expected:
-            arguments.append([])
-            continue
-        if kind == "mark" and text in _CLOSERS:
-            expected.append(_CLOSERS[text])
-        elif kind == "mark" and text in ")]}" and (not expected or expected.pop() != text):
-            raise _BadClause("the brackets do not match. Is a full stop missing?")
-        elif kind == "mark" and text in "'\"`":
-            raise _BadClause("a quote is not closed.")
-        elif kind != "mark" and arguments[-1] and arguments[-1][-1][0] != "mark":
-            raise _BadClause("a name with a space needs quotes around it, or a comma is missing.")
-        arguments[-1].append((kind, text))
-    if expected:
-        raise _BadClause("the brackets do not match.")
-    return arguments
-
-
-def _name(tokens: list[Token]) -> str:
-    """The term as one name: `'ann'` is `ann`, and `[1, 'a']` is `[1,a]`."""
-    for kind, text in tokens:
-        if kind == "word" and (text[0] == "_" or text[0].isupper()):
-            problem = f"{text:.50} is a variable in Prolog."
-            raise _BadClause(f"{problem} If it is a name, put it in quotes.")
-    if len(tokens) == 1 and tokens[0][0] == "quoted":
-        mark, inside = tokens[0][1][0], tokens[0][1][1:-1]
-        name = re.sub(f"{_ESCAPE}|{mark}({mark})", _unescape, inside, flags=re.DOTALL)
-    else:
-        name = "".join(text[1:-1] if _PLAIN_ATOM.fullmatch(text) else text for _, text in tokens)
-    if not name:
-        raise _BadClause("a name is empty.")
-    return name
-
-
-def _unescape(found: re.Match[str]) -> str:
-    escape, doubled = found.groups()
-    if doubled or escape in _ESCAPED:
-        return doubled or _ESCAPED[escape]
-    if escape[0] in "c\r\n":  # the name goes on after the white space
-        return ""
-    digits = escape.rstrip("\\")
-    if digits[0] in "01234567" or len(digits) > 1:
-        code = int(digits, 8) if digits[0].isdigit() else int(digits[1:], 16)
-        if code <= 0x10FFFF and not 0xD800 <= code < 0xE000:
-            return chr(code)
-    raise _BadClause(f"{found[0]:.20} is not a character. A backslash is written as two.")

@@ -101,6 +101,10 @@ def read_rows(source: Source, options: ReadOptions | None = None) -> pl.DataFram
     _check_not_forked()
     options = options or ReadOptions()
     parts = list(_read_source(source, options))
+    if any("rule" in part.columns for part in parts):
+        from ._background import with_derived_rows  # loads Numba, which reading otherwise spares
+
+        parts = [with_derived_rows(pl.concat(parts, how="diagonal"))]
     if not any(map(len, parts)):
         first = source[0] if isinstance(source, list) and source else source
         if isinstance(first, str | os.PathLike):

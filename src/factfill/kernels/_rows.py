@@ -63,6 +63,40 @@ def number_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return distinct[: insert(hash_table(len(rows)), distinct, 0, rows, rows.shape[1], at)], at
 
 
+class RowSet:
+    """Distinct rows, in the order in which they were added."""
+
+    def __init__(self, columns: int) -> None:
+        self._rows, self._table, self._count = np.empty((0, columns), np.int32), hash_table(0), 0
+
+    def __len__(self) -> int:
+        return self._count
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self._rows[: self._count]
+
+    def add(self, rows: np.ndarray) -> int:
+        """Returns how many of them were new."""
+        before = self._count
+        if before + len(rows) > len(self._rows):
+            old, room = self.rows, max(2 * len(self._rows), before + len(rows))
+            self._rows, self._table = np.empty((room, old.shape[1]), np.int32), hash_table(room)
+            self._insert(old, 0)
+        self._insert(np.ascontiguousarray(rows, np.int32), before)
+        return self._count - before
+
+    def _insert(self, rows: np.ndarray, count: int) -> None:
+        at = np.empty(len(rows), np.int32)
+        self._count = insert(self._table, self._rows, count, rows, rows.shape[1], at)
+
+    def find(self, rows: np.ndarray) -> np.ndarray:
+        """The place of each row, or NONE."""
+        rows, at = np.ascontiguousarray(rows, np.int32), np.empty(len(rows), np.int32)
+        look_up(self._table, self._rows, rows, rows.shape[1], at)
+        return at
+
+
 def find_rows(distinct: np.ndarray, rows: np.ndarray, skips: range | None = None) -> np.ndarray:
     """The number of each row among `distinct`, or NONE.
 

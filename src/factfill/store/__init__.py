@@ -11,6 +11,7 @@ from ._neighbours import Neighbours
 from ._numbering import (
     ABSENT,
     distinct,
+    encode_name,
     encode_names,
     indexes_by_key,
     name_hashes,

@@ -99,10 +99,12 @@ class Facts:
 
     def name(self, claims: Claims) -> pl.DataFrame:
         """Claims by name, in the columns `relation` and `arguments`."""
-        ids = pl.DataFrame(claims.arguments, orient="row").select(pl.all().replace(ABSENT, None))
-        arguments = pl.concat_list(pl.lit(self.entities.gather(column)) for column in ids)
-        relation = pl.Series(self.schema.names, dtype=pl.String).gather(claims.relation)
-        return pl.select(relation=relation, arguments=arguments.list.drop_nulls())
+        rows, relation = claims.arguments, self.schema.vocabulary.gather(claims.relation)
+        if not len(rows):
+            return pl.DataFrame(schema={"relation": pl.String, "arguments": pl.List(pl.String)})
+        arguments = self.all_names[rows.ravel()].reshape(rows.shape).arr.to_list()
+        arguments = arguments.list.drop_nulls() if rows.min() == ABSENT else arguments
+        return pl.DataFrame({"relation": relation, "arguments": arguments})
 
     def claims(self, which: np.ndarray | None = None) -> Claims:
         """The facts with these ids (by default all), as padded rows."""
@@ -238,6 +240,18 @@ class Facts:
         return build_graph(
             self.schema, len(self.entities), self.pointers, self.arguments, self.slots
         )
+
+    @cached_property
+    def typical_group(self) -> np.ndarray:
+        """For each slot, the mean size of the group that one of its facts is in."""
+        squares = np.square(self.graph.group_size, dtype=float)
+        totals = np.bincount(self.graph.group_slot, squares, self.schema.slots)
+        return totals / np.maximum(self.sizes[self.schema.slot_relation], 1)
+
+    def entities_in(self, slot: int) -> np.ndarray:
+        """The distinct entities that stand in the slot, ascending."""
+        groups = np.flatnonzero(self.graph.group_slot == slot)
+        return (self.graph.entity_groups.searchsorted(groups, side="right") - 1).astype(np.int32)
 
     @cached_property
     def neighbours(self) -> Neighbours:

@@ -84,13 +84,14 @@ def encode_names(names: pl.Series, vocabulary: pl.Series) -> np.ndarray:
         len(names) <= _FEW + len(vocabulary) // _HASHES_PER_BISECTION
         and vocabulary.flags["SORTED_ASC"]
     ):
-        return np.array([_bisect(name, vocabulary) for name in names.to_list()], np.int32)
+        return np.array([encode_name(name, vocabulary) for name in names.to_list()], np.int32)
     ids = pl.int_range(len(vocabulary), dtype=pl.Int32, eager=True)
     numbered = names.replace_strict(vocabulary, ids, default=ABSENT, return_dtype=pl.Int32)
     return numbered.to_numpy(writable=True)
 
 
-def _bisect(name: str | None, vocabulary: pl.Series) -> int:
+def encode_name(name: str | None, vocabulary: pl.Series) -> int:
+    """As `encode_names`, in a sorted vocabulary."""
     at = len(vocabulary) if name is None else bisect_left(vocabulary, name)
     return at if at < len(vocabulary) and vocabulary[at] == name else ABSENT
 

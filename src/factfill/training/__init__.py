@@ -16,6 +16,6 @@ from ._finishing import (
 from ._loop import Schedule, train
 from ._processes import ALONE, ProcessGroup
 from ._request import FitRequest, Fitted, TrainingResult
-from ._trials import Trained, Trainer, fit_best_of
+from ._trials import Final, Trained, Trainer, fit_best_of
 from ._validation_split import ValidationSplit
 from ._warm_up import one_fact, warm_up_for

@@ -73,6 +73,11 @@ class Examples:
         choosing = HeldOutLabels(selects, labels, tallies)
         return Examples(facts, labels, targets, training, choosing, testing, order)
 
+    @property
+    def usable(self) -> np.ndarray:
+        """A mask of the first arguments to learn from in the end: all but those of `valid`."""
+        return ~self.testing.first | (self.testing.labels is self.labels)
+
     def judge(
         self, deriver: Deriver, parts: Sequence[HeldOutLabels], most: int
     ) -> list[list[LabelledPredictions]]:

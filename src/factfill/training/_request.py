@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import numpy as np
 
 from ..engines import Predictor
-from ..evaluation import Assessment
+from ..evaluation import Assessment, Verdict
 from ..inference import Part
 from ..store import Facts
 from ._budget import FitBudget
@@ -77,3 +77,4 @@ class Fitted(NamedTuple):
     result: TrainingResult
     assessment: Assessment | None = None  # on the validation data; None if none could be held out
     alone: dict[str, float] | None = None  # the metric of each part that was tried
+    verdict: Verdict | None = None  # if it rests on more than the assessment

@@ -13,6 +13,7 @@ from ..anchored import learn as anchored
 from ..anchored._shape import choose_scale
 from ..factors.learn import FactorFit
 from ..pretrained import PRETRAINED, learn as pretrained
+from ..program import learn as program
 from ..spaloc import learn as spaloc
 from ..spaloc.settings import MAX_BREADTH
 
@@ -55,17 +56,24 @@ def _fit_parts(request: FitRequest, split: ValidationSplit) -> list[PartFit]:
 
 
 def fit_rules(request: FitRequest, examples: Examples) -> Fitted:
-    """Try an anchored network, then SpaLoc, then a deeper anchored network.
+    """Try a program, an anchored network, SpaLoc, and a deeper anchored network.
 
-    SpaLoc comes first for a unary target. An anchored network needs twice the depth there, as a
-    path has to lead from the entity to the evidence and back.
+    SpaLoc is the first network for a unary target. An anchored one needs twice the depth there, as
+    a path has to lead from the entity to the evidence and back.
     """
     facts, plans = request.facts, anchored.rule_plans(request, examples)
     squared_degree = np.mean(facts.neighbours.degree.astype(np.float64) ** 2)
     if facts.schema.max_arity < MAX_BREADTH and squared_degree <= _MOST_SQUARED_DEGREE:
         unary = (facts.schema.arity[request.relations] == 1).any()
         plans.insert(0 if unary else 1, (spaloc.train_machine, replace(request, kind="spaloc")))
+    if _tries_program(request):
+        plans.insert(0, (program.train_program, replace(request, kind="program")))
     return fit_best_of(examples, plans)
+
+
+def _tries_program(request: FitRequest) -> bool:
+    """Steps and settings ask for a network."""
+    return not (request.settings or request.budget.steps)
 
 
 def warm_up_ranking(request: FitRequest) -> None:
@@ -75,5 +83,7 @@ def warm_up_ranking(request: FitRequest) -> None:
 
 
 def warm_up_rules(request: FitRequest) -> None:
+    if _tries_program(request):
+        program.warm_up(request)
     anchored.warm_up(request)
     spaloc.warm_up(replace(request, kind="spaloc"))
