@@ -49,6 +49,11 @@ class Data:
     labelled: bool = False  # whether `true` are the labels to fit
 
     @property
+    def attributes(self):
+        """Its table, for where `given` is made anew."""
+        return SIZES if self.given.attributes else None
+
+    @property
     def target(self):
         return next(iter(self.true))[0]
 
@@ -76,6 +81,14 @@ def renamed(facts):
 
 CLUBS = Data(*clubs(0), unrelated=clubs(1)[0])
 TERMS, CUPS = with_gaps(terms(), "t0"), with_gaps(tournaments(), "placed")
+SIZES = pl.DataFrame({"id": [f"n{i}" for i in range(300)], "size": np.arange(300) % 100 + 2})
+BANDS = with_gaps(
+    facts_of(
+        [(r, x, f"{r}{y // n}") for x, y in SIZES.rows() for r, n in (("band", 13), ("sort", 60))]
+    ),
+    "band",
+)
+BANDS = Data(factfill.read(BANDS.given, attributes=SIZES), BANDS.true)
 TREE = family(40, seed=1)
 FAMILY = Data(TREE.facts(), TREE.labels("grandparent"), labelled=True)
 
@@ -108,6 +121,7 @@ CASES = [
     Case("auto", TERMS, {"depth": 1, "rows": 2, "links": 2}, keeps="additive"),
     Case("auto", CUPS, {"steps": 30, "depth": 1}, keeps="analogies"),
     Case("auto", CLUBS, {"steps": 10}, keeps="pretrained"),
+    Case("auto", BANDS, {"steps": 5, "depth": 1}, keeps="numbers"),
     Case("pretrained", CLUBS, {"steps": 10}),
     Case("anchored", CLUBS, {"steps": 5, "depth": 2}),
     Case("spaloc", CLUBS, SMALL),
@@ -178,7 +192,7 @@ def test_the_seed_decides_the_model_and_inputs_stay_as_they_were(case):
     frame = given.to_frame().reverse()
     copy, arguments = frame.clone(), given.arguments.copy()
     states = torch.get_rng_state(), np.random.get_state()[1].copy()
-    assert same_model(fitted(case), case.fit(frame), case.data)
+    assert same_model(fitted(case), case.fit(frame, attributes=case.data.attributes), case.data)
     if (case.keeps or case.kind) not in DRAWS_NOTHING:
         assert not same_model(fitted(case), case.fit(seed=1), case.data)
     assert frame.equals(copy) and (given.arguments == arguments).all()
@@ -298,12 +312,14 @@ def test_every_command_works(case, tmp_path, monkeypatch):
     assert case.options.keys() & settings or not settings or case.keeps in ("pretrained", "program")
     flags = [word for name, value in case.options.items() for word in (f"--{name}", value)]
     flags += ["--labels", "true.pl"] * data.labelled
-    run = command("fit", "facts.pl", "-o", "m", "--model", case.kind, "--threads", 1, *flags)
+    SIZES.write_csv("sizes.csv")
+    given = ["facts.pl", *["--attributes", "sizes.csv"] * (data.attributes is not None)]
+    run = command("fit", *given, "-o", "m", "--model", case.kind, "--threads", 1, *flags)
     assert run.status == 0, run.err
     assert same_model(factfill.load("m"), model, data)
 
     def records(verb, *arguments):
-        return command(verb, "m", "facts.pl", *arguments, "--format", "jsonl").records
+        return command(verb, "m", *given, *arguments, "--format", "jsonl").records
 
     reasoner, query, claim = model.bind(data.given), data.queries[0], data.claims[0]
     (line,) = records("predict", "-q", query, "--top", 1, "--no-keep-known", "--explain")
@@ -350,7 +366,7 @@ def test_a_reasoner_gives_what_the_models_verbs_give(case):
 def test_with_facts_gives_what_binding_them_all_gives(case):
     model, data = fitted(case), case.data
     *rows, last = data.given
-    first = model.bind(facts_of(rows))
+    first = model.bind(facts_of(rows), attributes=data.attributes)
     before = results(first, data)
     second = first.with_facts(facts_of([last]))
     assert list(second.facts) == list(data.given)

@@ -66,3 +66,11 @@ def test_tutorial(capsys):
     assert "lives_in(X, Y) :- works_in(X, A), based_in(A, Y)." in shown
     exec(*blocks("docs/tutorial.md", "python"), {})
     assert "Payments -based_in-> Lisbon" in capsys.readouterr().out
+
+
+def test_database_tutorial(capsys):
+    shown = run_commands("docs/databases.md")
+    assert re.search(r"1192 +ship_city +Graz .* orders.customer_id → customers.city", shown)
+    assert re.search(r"1193 +total +342.28\d* .* 16.73", shown) and Path("orders.xlsx").exists()
+    exec(*blocks("docs/databases.md", "python"), {})
+    assert "Kitchen" in capsys.readouterr().out

@@ -108,9 +108,10 @@ def test_a_given_fact_does_not_vouch_for_itself():
     claim, echo = "rare(p3, p55)", ("echo", "p3", "p55")
     lacking, having = (facts_of([*rows, echo, *more]) for more in ([], [("rare", "p3", "p55")]))
     absent = MODEL.score(lacking, claim)["probability"].item()
-    suspicious = MODEL.score(having, suspicious=True).filter(relation="rare", head="p3")
     explained = MODEL.explain(having, claim)[0]
-    assert explained.probability == pytest.approx(suspicious["probability"].item(), rel=1e-3)
+    assert explained.probability == pytest.approx(
+        MODEL.score(having, claim)["probability"].item(), rel=1e-3
+    )
     assert explained.probability < max(3 * absent, 0.02)
     assert ("rare", "p3", "p55") not in explained.evidence
 
@@ -155,6 +156,16 @@ def test_renaming_relations_and_entities_changes_nothing():
     assert list(map(other.get, first)) == list(second)
     np.testing.assert_allclose(figures, same_figures, rtol=1e-3, atol=1e-5)
     assert checked == pytest.approx(same_check, abs=1e-3)
+
+
+def test_the_check_samples_every_relation_of_a_table_whose_rows_look_alike():
+    rows = [
+        (f"p{i}", name, f"{name}{i % size}")
+        for i in range(600)
+        for name, size in (("a", 4), ("b", 5), ("c", 6))
+    ]
+    facts = factfill.read(rows)
+    assert len(set(facts.relation[facts.shuffled[:30]])) == 3
 
 
 def test_numpy_and_pytorch_give_the_same_codes():

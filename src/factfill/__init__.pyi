@@ -1,7 +1,9 @@
 from .api import (
     Model as Model,
     Reasoner as Reasoner,
+    check as check,
     cross_validate as cross_validate,
+    fill as fill,
     fit as fit,
     load as load,
     pretrained as pretrained,

@@ -18,6 +18,11 @@ Value = TypeVar("Value")
 _MAX_LINKS = 40  # in a chain of symbolic links, as on Linux
 
 
+def is_url(source: object) -> bool:
+    """Whether it is text such as `postgresql://host/shop`."""
+    return isinstance(source, str) and bool(re.match(r"[A-Za-z][\w+]+://", source))
+
+
 def check_output(path: Path, inputs: Iterable[Path | str | None] = ()) -> None:
     """Refuse, before any work is done, an output that cannot be written or that is an input."""
     if path.is_dir():
@@ -26,7 +31,9 @@ def check_output(path: Path, inputs: Iterable[Path | str | None] = ()) -> None:
         raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
     if not os.access(path if is_stream(path) else path.parent, os.W_OK):
         raise InputError(f"Cannot write {path}: permission denied.")
-    for source in filter(None, inputs):
+    for source in map(str, filter(None, inputs)):
+        if is_url(source):  # only one of a file can be overwritten
+            source = source.partition(":///")[2].partition("?")[0] or os.devnull
         files = Path(source).iterdir() if Path(source).is_dir() else [Path(source)]
         if path.is_file() and any(file.exists() and path.samefile(file) for file in files):
             raise InputError(f"{path} is an input of this command. Choose another output.")

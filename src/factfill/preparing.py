@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from .errors import InputError, suggest
-from .io import ReadOptions, Source, read_facts, read_true_rows
+from .errors import InputError, suggest, without_passwords
+from .io import ReadOptions, Source, read_facts, read_true_rows, rows_or_database, with_attributes
+from .io.databases import Database, as_graph
 from .options import option
 from .progress import counted, log
 from .store import Facts, all_mirrors, by_relation, distinct, divide, hold_out_with_mirrors, survey
@@ -20,22 +21,34 @@ _NEW_SHARE = 1 / 3  # of the facts for the inference graph; a round guess that l
 _WARN_BELOW = 0.9  # of the facts asked for; a smaller shortfall is not worth a warning
 
 
-def inspect(*sources: Source, reading: ReadOptions | None = None) -> dict[str, Any]:
+def inspect(
+    *sources: Source, attributes: Source = None, reading: ReadOptions | None = None
+) -> dict[str, Any]:
     """Describe the facts of these sources, and what in them may mislead; see docs/commands.md."""
     if not sources:
         raise InputError("There are no facts: the input is empty.")
-    rows = [read_true_rows(source, reading) for source in sources]
+    reading = reading or ReadOptions()
+    rows, described_tables = [], list[dict[str, Any]]()
+    for source in sources:
+        if isinstance(found := rows_or_database(source, reading), Database):
+            described_tables += found.description()
+            found = read_true_rows(as_graph(found), reading)
+        rows.append(found)
     tables = [table.select("relation", "arguments") for table in rows]
     facts = read_facts(tables) if len(rows) > 1 else Facts.from_rows(rows[0])
     files, count = {}, sum(map(len, rows))
     for i, source in enumerate(sources if 1 < len(rows) <= _MAX_COMPARED else ()):
-        name = str(source) if isinstance(source, str | os.PathLike) else f"source {i + 1}"
+        name = (
+            without_passwords(str(source))
+            if isinstance(source, str | os.PathLike)
+            else f"source {i + 1}"
+        )
         files[name] = Facts.from_rows(rows[i]).within(facts)
     del rows, tables
     relations, arities = survey.relation_counts(facts), Counter[str]()
     for relation in sorted(relations, key=itemgetter("arity")):
         arities[str(relation["arity"])] += relation["facts"]
-    mirrored = survey.mirrored(facts)
+    mirrored, described = survey.mirrored(facts), with_attributes(facts, attributes, reading)
     return {
         "facts": len(facts),
         "entities": len(facts.entities),
@@ -51,6 +64,11 @@ def inspect(*sources: Source, reading: ReadOptions | None = None) -> dict[str, A
         "symmetric": [pair for pair in mirrored if pair["relation"] == pair["mirror"]],
         "inverse": [pair for pair in mirrored if pair["relation"] != pair["mirror"]],
         "overlap": survey.overlaps(files),
+        "tables": described_tables,
+        "attributes": [
+            {"name": name, "type": x.type, "entities": x.entity.n_unique()}
+            for name, x in described.attributes.items()
+        ],
     }
 
 

@@ -12,6 +12,8 @@ from typing import Any
 log = logging.getLogger("factfill")
 
 _quiet = ContextVar("quiet", default=False)
+_muted = ContextVar("muted", default=False)
+log.addFilter(lambda record: not _muted.get())
 
 
 @contextmanager
@@ -22,6 +24,16 @@ def silence(quiet: bool = True) -> Iterator[None]:
         yield
     finally:
         _quiet.reset(token)
+
+
+@contextmanager
+def muted() -> Iterator[None]:
+    """Log nothing inside this block, which is for a trial of what will be done again."""
+    token = _muted.set(True)
+    try:
+        yield
+    finally:
+        _muted.reset(token)
 
 
 class Progress(AbstractContextManager["Progress"]):
@@ -74,5 +86,5 @@ def _bar(label: str, total: float, began: float) -> Any:
 
 def counted(count: int, noun: str) -> str:
     """`1 fact`, `1,200 facts`"""
-    plural = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
+    plural = noun[:-1] + "ies" if noun.endswith("y") and not noun.endswith("key") else noun + "s"
     return f"{count:,} {noun if count == 1 else plural}"

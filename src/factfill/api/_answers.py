@@ -1,20 +1,24 @@
 """The tables that `predict`, `score` and `infer` return."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from ..attributes import display_names, name_attribute
 from ..engines import Answers, Engine, RunShards
 from ..errors import InputError
+from ..explain import Explanations
 from ..inference import safe_log
 from ..io import ReadOptions, read_names
 from ..options import option
 from ..progress import counted, log
 from ..store import ABSENT, Claims, EncodedQueries, Facts, distinct, encode_names
-from ._queries import Queries, unknown_entity
+from ._queries import Queries, resolve_names, unknown_entity
+
+_MOST_SUGGESTED, _DOUBTFUL = 200, 0.99  # so many facts get a suggestion, if they are less likely
 
 
 def candidate_mask(candidates: Any, graph: Facts, reading: ReadOptions | None) -> np.ndarray | None:
@@ -22,7 +26,8 @@ def candidate_mask(candidates: Any, graph: Facts, reading: ReadOptions | None) -
     if candidates is None:
         return None
     names = read_names(candidates, reading.encoding if reading else None)
-    ids = encode_names(pl.Series(names, dtype=pl.String), graph.entities)
+    listed = resolve_names(pl.Series(names, dtype=pl.String), graph, lambda _: option("candidates"))
+    ids = encode_names(listed, graph.entities)
     if (unknown := ids == ABSENT).any():
         first = unknown_entity(names[unknown.argmax()], graph)
         if unknown.all():
@@ -34,7 +39,37 @@ def candidate_mask(candidates: Any, graph: Facts, reading: ReadOptions | None) -
 def claim_table(facts: Facts, claims: Claims, **figures: np.ndarray) -> pl.DataFrame:
     """`relation`, `arguments`, the figures, and then `head` and `tail`."""
     ends = (facts.all_names[ids] for ids in _pair_ends(facts, claims))
-    return facts.name(claims).with_columns(**figures, head=next(ends), tail=next(ends))
+    table = facts.name(claims).with_columns(**figures, head=next(ends), tail=next(ends))
+    return with_display_names(table, facts, head_name="head", tail_name="tail")
+
+
+def with_display_names(table: pl.DataFrame, facts: Facts, **columns: str) -> pl.DataFrame:
+    """If the entities have any, with a new column for those of each column of ids."""
+    if (attribute := name_attribute(facts)) is None:
+        return table
+    return table.with_columns(
+        **{new: display_names(attribute, table[x]) for new, x in columns.items()}
+    )
+
+
+def suspicious_facts(engine: Engine, explain: Callable[[Claims], Explanations]) -> pl.DataFrame:
+    """The likeliest errors first. They get a likelier entity, what it replaces, and a reason."""
+    claims = engine.given.only(engine.targets).claims()
+    if not len(claims.relation):
+        raise InputError("The facts have none of the relations that the model predicts.")
+    score, probability = engine.suspect(claims)
+    order = score.argsort(kind="stable")
+    figures = {"score": score[order], "probability": probability[order], "known": order >= 0}
+    table = claim_table(engine.given, claims.take(order), **figures)
+    if not engine.takes_facts_as_incomplete:
+        return table
+    first = claims.take(order[probability[order] < _DOUBTFUL][:_MOST_SUGGESTED])
+    names, ids = engine.facts.all_names, np.full((2, len(table)), ABSENT)
+    if rivals := engine.rivals(first):
+        at = np.flatnonzero(rivals.clear), rivals.position[rivals.clear]
+        ids[:, at[0]] = rivals.claims.arguments[at], first.arguments[at]
+    why = explain(first).to_frame()["why"].extend_constant(None, len(table) - len(first.relation))
+    return table.with_columns(suggestion=names[ids[0]], replaces=names[ids[1]], why=why)
 
 
 def _pair_ends(facts: Facts, claims: Claims) -> np.ndarray:
@@ -77,7 +112,8 @@ class Listed(NamedTuple):
             pl.Series("probability_if_missing", self.probability_if_missing.tolist(), pl.Float64),
             named("relation", len(facts.entities) + self.relation),
         ]
-        return pl.DataFrame([*columns, named("head", head), named("tail", tail)])
+        table = pl.DataFrame([*columns, named("head", head), named("tail", tail)])
+        return with_display_names(table, facts, name="entity")
 
 
 def list_answers(

@@ -19,8 +19,9 @@ from ..models import choose_learner, continued_network
 from ..options import option
 from ..progress import counted, log
 from ..training import Checkpoint, FitBudget, FitRequest, ProcessGroup, digest, warm_up_for
-from ._model import Model, check_missing_share, load, pretrained
+from ._model import Model, check_missing_share, load
 from ._runtime import Device, choose_device, runtime
+from ._shipped import shipped
 from ._training_data import read_training_data
 
 _MISSING_SHARE = 0.1  # it cannot be measured; this is about what the benchmarks hold out
@@ -37,6 +38,7 @@ def fit(
     *,
     model: str = "auto",
     target: str | Sequence[str] | None = None,
+    attributes: Source = None,
     labels: Source = None,
     valid: Source = None,
     start: Model | str | os.PathLike[str] | None = None,
@@ -58,6 +60,7 @@ def fit(
     Args:
         model: The kind of model. `auto` blends those that help.
         target: The relation or relations to predict. By default all, or all in `labels`.
+        attributes: A table of the entities' text, numbers, dates and classes.
         labels: The true facts of relations to be derived from the others.
         valid: True facts to validate on. By default, some are held out.
         start: A model, or its file, to continue from. It is left as it was.
@@ -89,10 +92,11 @@ def fit(
     where = choose_device(kind, device)
     with runtime(threads, quiet), torch.random.fork_rng(devices=[]), processes.connected(where):
         torch.default_generator.manual_seed(seed)  # the CPU's alone, which is the one in use
-        data = read_training_data(facts, labels, valid, target, previous, reading)
+        data = read_training_data(facts, attributes, labels, valid, target, previous, reading)
         schema, share = data.facts.schema, missing_share or _MISSING_SHARE
         network = continued_network(previous, learner, schema, data.targets) if previous else None
-        size = counted(len(data.facts), "fact"), counted(len(data.facts.entities), "entity")
+        real = data.facts.sizes[~schema.is_evidence].sum(), data.facts.real_entities
+        size = map(counted, real, ("fact", "entity"))
         log.info("Learning from {} over {}.".format(*size))
         saved = Checkpoint()
         if checkpoint is not None:
@@ -116,7 +120,7 @@ def fit(
             budget,
             processes,
             saved,
-            pretrained().predictor.network,
+            shipped()[0].network,
         )
         warm_up_for(request, learner.warm_up)
         began = saved.start_clock()
@@ -140,6 +144,9 @@ def fit(
             predictor = replace(
                 predictor, targets=tuple(sorted({*data.targets, *previous.targets}))
             )
+    if given := data.facts.attributes:
+        used = predictor.attributes
+        summary["attributes"] = {x: {"type": given[x].type, "used": x in used} for x in given}
     _report(predictor, summary)
     if labels is not None and summary["verdict"] != "learned" and summary["stop"] == "time":
         log.warning(f"More {option('time')} may help.")
@@ -176,6 +183,11 @@ def _report(predictor: Predictor, summary: dict[str, Any]) -> None:
         alone = ", ".join(f"{kind} {figure:.3f}" for kind, figure in tried.items())
         log.info(f"Validation {summary['metric']} of each part alone: {alone}.")
     log.info(f"Chose {' + '.join(predictor.parts)}.")
+    for used, verb in ((True, "uses"), (False, "has no use for")):
+        if names := [
+            repr(x) for x, about in summary.get("attributes", {}).items() if about["used"] == used
+        ]:
+            log.info(f"The model {verb} the attributes {', '.join(names)}.")
     if validation:
         figure = Figure(*(validation[name] for name in Figure._fields))
         log.info(f"Validation {summary['metric']} {figure}.")

@@ -3,7 +3,8 @@
 import inspect
 import os
 from collections.abc import Callable
-from functools import cache, update_wrapper
+from dataclasses import replace
+from functools import update_wrapper
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar, Unpack
 
@@ -11,13 +12,14 @@ from ..engines import Predictor
 from ..errors import InputError
 from ..evaluation import VERDICTS, Figure, flat
 from ..explain import figures_html
-from ..io import ReadOptions, Source, expecting, read_facts
+from ..io import ReadOptions, Source, expecting, read_facts, with_attributes
 from ..models import read_model, write_model
-from ..models.pretrained import PRETRAINED_FILE
 from ..options import option
 from ..progress import counted, log
+from ..store import Facts
 from ._reasoner import Reasoner
 from ._runtime import Options, runtime
+from ._shipped import shipped
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -32,6 +34,7 @@ def _taking_facts(
         options: dict[str, Any] = {
             name: keywords[name] for name in Options.__annotations__ if name in keywords
         }
+        keywords.pop("attributes", None)
         return verb(self._bound_to(facts, options), *arguments, **keywords)
 
     parameters = [*inspect.signature(method).parameters.values()][:2]
@@ -75,7 +78,7 @@ class Model:
 
     def bind(self, facts: Source, **options: Unpack[Options]) -> Reasoner:
         """A reasoner over these facts, for many calls. It builds its indexes as they are needed."""
-        facts = read_facts(facts, self.reading(options.get("reading")))
+        facts = self._read(facts, options.pop("attributes", None), options.get("reading"))
         if (verdict := self.summary.get("verdict", "learned")) != "learned":
             log.warning(f"When this model was fitted: {VERDICTS[verdict]}")
         with runtime(options.get("threads"), options.get("quiet", False)):
@@ -92,11 +95,16 @@ class Model:
 
     def reading(self, options: ReadOptions | None) -> ReadOptions:
         """These options, knowing that a row with one of the model's relations is no header."""
-        return expecting(options, self.schema.ids)
+        types = {name: about["type"] for name, about in self.summary.get("attributes", {}).items()}
+        return replace(expecting(options, self.schema.ids), usual_types=types)
+
+    def _read(self, facts: Source, attributes: Source, options: ReadOptions | None) -> Facts:
+        reading = self.reading(options)
+        return with_attributes(read_facts(facts, reading), attributes, reading)
 
     def _bound_to(self, source: Source, options: dict[str, Any]) -> Reasoner:
         """The last reasoner is kept, so that calls with the same `Facts` share its caches."""
-        facts = read_facts(source, self.reading(options.get("reading")))
+        facts = self._read(source, options.pop("attributes", None), options.get("reading"))
         device, last = options.get("device", "auto"), self._last  # another thread may replace it
         if last is None or last[0].facts is not facts or last[1] != device:
             self._last = last = self.bind(facts, **options).with_defaults(), device
@@ -108,18 +116,13 @@ def load(path: str | os.PathLike[str]) -> Model:
     return Model(*read_model(Path(path)))
 
 
-@cache
-def _shipped() -> tuple[Any, dict[str, Any]]:
-    return read_model(PRETRAINED_FILE)
-
-
 def pretrained(*, missing_share: float | None = None) -> Model:
     """The model that needs no training. It answers on any facts, and checks itself on them.
 
     `missing_share` is the share of all true facts that they are taken to lack; by default 0.1.
     """
     check_missing_share(missing_share)
-    predictor, summary = _shipped()
+    predictor, summary = shipped()
     share = missing_share or predictor.missing_share
     return Model(predictor.assuming(share), summary | {"missing_share": share})
 

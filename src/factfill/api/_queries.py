@@ -9,8 +9,10 @@ from itertools import chain, compress
 import numpy as np
 import polars as pl
 
+from ..attributes import entities_called, name_attribute
+from ..engines import Engine
 from ..errors import InputError, suggest
-from ..io import ReadOptions, Source, format_query, parse_query, place, read_rows
+from ..io import ReadOptions, Source, format_query, join_words, parse_query, place, read_rows
 from ..progress import counted
 from ..store import (
     ABSENT,
@@ -19,6 +21,7 @@ from ..store import (
     Facts,
     NamedClaims,
     Schema,
+    attributes_of,
     encode_names,
     offsets,
 )
@@ -66,7 +69,20 @@ class Queries:
         return [format_query(*row) for row in self.named.rows()]
 
     def take(self, which: np.ndarray) -> "Queries":
-        return Queries(self.named.take(which), lambda i: self.origin(int(which[i])))
+        result = Queries(self.named.take(which), lambda i: self.origin(int(which[i])))
+        if "texts" in vars(self):
+            vars(result)["texts"] = [self.texts[i] for i in which.tolist()]
+        return result
+
+    def with_ids(self, facts: Facts) -> "Queries":
+        """With the entity's id in place of each display name. Its `texts` stay as they were."""
+        if name_attribute(facts) is None:
+            return self
+        owner = np.arange(len(self.named.arity)).repeat(self.named.arity)
+        ids = resolve_names(self.named.arguments, facts, lambda at: self.origin(int(owner[at])))
+        result = replace(self, named=self.named._replace(arguments=ids))
+        vars(result)["texts"] = self.texts
+        return result
 
     def with_each_relation(self, graph: Facts, targets: np.ndarray) -> tuple[np.ndarray, Claims]:
         """For queries like `?(ann, bob)`: the index of the query, and a claim for each target."""
@@ -116,8 +132,21 @@ def _is_notation(item: object) -> bool:
     return isinstance(item, str) and ("?" in item or bool(_NOTATION.fullmatch(item)))
 
 
+def resolve_names(names: pl.Series, facts: Facts, origin: Callable[[int], str]) -> pl.Series:
+    """A name that is no entity's id, and is the display name of one, becomes that id."""
+    unknown = pl.Series(encode_names(names, facts.entities) == ABSENT)
+    called = entities_called(facts, names.filter(unknown))
+    for name, ids in called.items():
+        if len(ids) > 1:
+            listed = join_words(list(map(repr, ids)), joint="or")
+            where = origin(int((names == name).arg_true()[0]))
+            raise InputError(f"{where}: {len(ids):,} entities are called {name!r}. Use {listed}.")
+    return names.replace({name: ids[0] for name, ids in called.items()}) if called else names
+
+
 def unknown_entity(name: str, graph: Facts) -> str:
-    names = graph.entities
+    names, attribute = graph.entities[: graph.real_entities], name_attribute(graph)
+    names = pl.concat([names, attribute.value]) if attribute else names
     if len(names) > _MOST_COMPARED:  # compare only the names that share the most pieces with it
         pieces = list({name[i : i + 3] for i in range(max(1, len(name) - 2))})[:64]
         found = names.str.extract_many(pieces, ascii_case_insensitive=True, overlapping=True)
@@ -126,10 +155,31 @@ def unknown_entity(name: str, graph: Facts) -> str:
     return f"there is no entity {name!r} in the facts.{suggest(name, names)}"
 
 
+def only_as_answer(attribute: str) -> str:
+    return f"{attribute!r} is a number or a date. Ask for it as in {attribute}(NAME, ?)."
+
+
+def needs_all_attributes(asked: Queries, facts: Facts, engine: Engine) -> np.ndarray:
+    """A mask of those that ask for a class, or about an entity that the engine knows nothing of."""
+    (relation, arguments, arity), graph = asked.named, engine.facts
+    linking = {name: x for name, x in facts.attributes.items() if not x.is_ordered}
+    if not linking:
+        return np.zeros(len(arity), bool)
+    classes = [x for x in linking if linking[x].type == "class" and x not in graph.schema.ids]
+    mask = relation.is_in(classes).fill_null(False).to_numpy()
+    if not engine.takes_facts_as_incomplete or linking.keys() <= attributes_of(graph.schema.names):
+        return mask
+    entity = encode_names(arguments, graph.entities)
+    alone = np.add.reduceat(
+        1 * ((entity != ABSENT) & (graph.degree[entity] == 0)), offsets(arity)[:-1]
+    )
+    return mask | (alone > 0) & relation.is_in(list(engine.targets)).fill_null(True).to_numpy()
+
+
 def check_target(relation: str, schema: Schema, targets: Sequence[str]) -> str | None:
     """Why a model with this schema and these targets cannot predict the relation, if it cannot."""
     if relation not in schema.ids:
-        return f"the model knows no relation {relation!r}.{suggest(relation, schema.names)}"
+        return f"the model knows no relation {relation!r}.{suggest(relation, schema.real_names)}"
     if relation not in targets:
         listed = ", ".join(map(repr, targets[:10]))
         return f"the model was trained to predict {listed}, and not {relation!r}."

@@ -11,18 +11,20 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
+from ..attributes import with_classes_as_facts
 from ..engines import Engine, Predictor, sharding
 from ..errors import InputError
 from ..evaluation import EvaluationInput
 from ..explain import Explanation, Explanations, evaluation_page, figures_html
 from ..files import check_output, write_text
-from ..io import ReadOptions, Source, expecting, read_facts, read_labels
+from ..io import ReadOptions, Source, expecting, read_facts, read_labels, with_attributes
 from ..options import option
 from ..progress import Progress, counted, log, silence
 from ..store import ABSENT, Claims, Facts, Schema
-from ._answers import candidate_mask, claim_table, list_answers
-from ._queries import Queries, check_target
+from ._answers import candidate_mask, claim_table, list_answers, suspicious_facts
+from ._queries import Queries, check_target, needs_all_attributes, only_as_answer
 from ._runtime import Options, choose_device, runtime
+from ._shipped import shipped
 
 _EXPLAINED_AT_ONCE = 64  # claims; the messages of all their queries are held together
 _MOST_EXPLAINED = 3  # mistakes, in a report
@@ -46,6 +48,7 @@ class Reasoner:
     """
 
     facts: Facts
+    graph: Facts  # the facts, and those that stand for the attributes that the model uses
     _predictor: Predictor
     summary: dict[str, Any]
     _engine: Engine
@@ -57,8 +60,11 @@ class Reasoner:
         predictor: Predictor, summary: dict[str, Any], facts: Facts, options: Options
     ) -> "Reasoner":
         device = choose_device(predictor.kind, options.get("device", "auto"))
-        engine = predictor.bind(_aligned(facts, predictor.schema_for(facts)), device)
-        return Reasoner(facts, predictor, {**summary, **engine.summary}, engine, device, options)
+        graph = predictor.graph_for(facts)
+        engine = predictor.bind(_aligned(graph, predictor.schema_for(graph)), device)
+        return Reasoner(
+            facts, graph, predictor, {**summary, **engine.summary}, engine, device, options
+        )
 
     def __repr__(self) -> str:
         return (
@@ -75,8 +81,10 @@ class Reasoner:
 
     def with_facts(self, more: Source, **options: Unpack[Options]) -> "Reasoner":
         """A new reasoner that has these facts too. This one stays as it is."""
+        attributes = options.pop("attributes", None)
         with self._running(options) as reading:
             facts = self.facts.joined(read_facts(more, reading))
+            facts = with_attributes(facts, attributes, reading)
             return Reasoner.of(self._predictor, self.summary, facts, self._options)
 
     def predict(
@@ -101,21 +109,46 @@ class Reasoner:
         `probability` takes a query with no answer to have one, but not a query with answers to
         lack another. `probability_if_missing` takes every query to lack one. `explain` adds
         `basis`, `evidence` and `why`, as from `Explanations.to_frame`.
+
+        A query for a number or a date, such as `"born(ann, ?)"`, gets a `value`, and the ends `low`
+        and `high` of an 80% interval. If the entities have display names, there is a column `name`.
         """
         if top < 1:
             raise InputError(f"{option('top')} is {top}; it must be at least 1.")
-        engine = self._engine
         with self._running(options) as reading:
-            asked = Queries.read(queries, reading)
-            allowed = candidate_mask(candidates, engine.facts, reading)
-            with sharding(engine, cluster, self._device) as run_shards:
-                listed = list_answers(
-                    engine, asked, self._targets, top, allowed, keep_known, run_shards
-                )
-            answers = listed.table(engine.facts, asked.texts)
-            if not explain:
-                return answers
-            reasons = self._explain(Claims(listed.relation, listed.arguments)).to_frame()
+            asked = Queries.read(queries, reading).with_ids(self.facts)
+            wanted = top, candidates, reading, keep_known, explain, cluster
+            if not self.facts.attributes:
+                return self._ranked(asked, *wanted)
+            ordered = self._asks_for_value(asked)
+            parts = [
+                (at, x._ranked(asked.take(at), *wanted)) for x, at in self._divide(asked, ~ordered)
+            ]
+            if len(at := np.flatnonzero(ordered)):
+                parts.append((at, self._values.table(asked.take(at), keep_known, explain)))
+        tables = (x.with_columns(index=pl.Series(at[x["index"].to_numpy()])) for at, x in parts)
+        return pl.concat(tables, how="diagonal").sort("index", maintain_order=True)
+
+    def _ranked(
+        self,
+        asked: Queries,
+        top: int,
+        candidates: Names | None,
+        reading: ReadOptions,
+        keep_known: bool,
+        explain: bool,
+        cluster: str | None,
+    ) -> pl.DataFrame:
+        engine = self._engine
+        allowed = candidate_mask(candidates, engine.facts, reading)
+        with sharding(engine, cluster, self._device) as run_shards:
+            listed = list_answers(
+                engine, asked, self._targets, top, allowed, keep_known, run_shards
+            )
+        answers = listed.table(engine.facts, asked.texts)
+        if not explain:
+            return answers
+        reasons = self._explain(Claims(listed.relation, listed.arguments)).to_frame()
         return answers.hstack(reasons.select("basis", "evidence", "why"))
 
     def score(
@@ -124,20 +157,22 @@ class Reasoner:
         """Score `claims` in their order or, if `suspicious`, the facts, least plausible first.
 
         Returns `relation`, `arguments`, `score`, `probability`, `known`, `head` and `tail`. A claim
-        that is among the facts is scored as if it were not.
+        that is among the facts is scored as if it were not. With `suspicious`, the probability is
+        that the given fact is right, and the worst get `suggestion`, `replaces` and `why`.
         """
         if suspicious == (claims is not None):
             raise InputError(f"Give either {option('claims')} or {option('suspicious', True)}.")
-        given = self._engine.given
         with self._running(options) as reading:
-            if not suspicious:
-                encoded = self._claims(claims, reading)
-            elif not len((encoded := given.only(self._engine.targets).claims()).relation):
-                raise InputError("The facts have none of the relations that the model predicts.")
-            score, probability = self._engine.score(encoded)
-        known = given.find(encoded) != ABSENT
-        scored = claim_table(given, encoded, score=score, probability=probability, known=known)
-        return scored.sort("score", maintain_order=True) if suspicious else scored
+            if suspicious:
+                return suspicious_facts(self._engine, self._explain)
+            parts = [(at, x._scored(own)) for x, at, own in self._claims(claims, reading)]
+        index, tables = zip(*parts, strict=True)
+        return pl.concat(tables)[np.concatenate(index).argsort()]
+
+    def _scored(self, claims: Claims) -> pl.DataFrame:
+        given, (score, probability) = self._engine.given, self._engine.score(claims)
+        known = given.find(claims) != ABSENT
+        return claim_table(given, claims, score=score, probability=probability, known=known)
 
     def infer(
         self,
@@ -177,7 +212,10 @@ class Reasoner:
     def explain(self, claims: Source, **options: Unpack[Options]) -> Explanations:
         """The evidence for `"uncle(ann, bob)"`, for a list of such claims, or for a table."""
         with self._running(options) as reading:
-            return self._explain(self._claims(claims, reading))
+            found = dict[int, Explanation]()
+            for reasoner, index, encoded in self._claims(claims, reading):
+                found.update(zip(index.tolist(), reasoner._explain(encoded), strict=True))
+        return Explanations(found[i] for i in sorted(found))
 
     def rules(
         self, *, target: str | Sequence[str] | None = None, **options: Unpack[Options]
@@ -257,6 +295,8 @@ class Reasoner:
         """Yields how to read files: a row that has one of the model's relations is no header."""
         for name in options.keys() - Options.__annotations__.keys():
             raise TypeError(f"unexpected keyword argument {name!r}")
+        if options.get("attributes") is not None:
+            raise InputError("Attributes go with the facts. Pass them to `Model.bind`.")
         if (
             "device" in options
             and choose_device(self._predictor.kind, options["device"]) != self._device
@@ -271,12 +311,48 @@ class Reasoner:
     def _reading(self) -> ReadOptions:
         return expecting(None, self.schema.ids)
 
-    def _claims(self, source: Source, reading: ReadOptions) -> Claims:
-        claims = Queries.read(source, reading, blanks=False).claims(
-            self._engine.facts, self._targets
+    def _claims(
+        self, source: Source, reading: ReadOptions
+    ) -> Iterator[tuple["Reasoner", np.ndarray, Claims]]:
+        """The reasoners that judge these claims, each with the indexes of its own, and those."""
+        asked = Queries.read(source, reading, blanks=False).with_ids(self.facts)
+        for i in np.flatnonzero(ordered := self._asks_for_value(asked))[:1].tolist():
+            raise InputError(f"{asked.origin(i)}: {only_as_answer(asked.named.relation[i])}")
+        for reasoner, index in self._divide(asked, ~ordered):
+            own = asked if len(index) == len(ordered) else asked.take(index)
+            claims = own.claims(reasoner._engine.facts, reasoner._targets)
+            reasoner._engine.warn_about(claims)
+            yield reasoner, index, claims
+
+    def _asks_for_value(self, asked: Queries) -> np.ndarray:
+        ordered = [
+            x for x, a in self.facts.attributes.items() if a.is_ordered and x not in self.schema.ids
+        ]
+        return asked.named.relation.is_in(ordered).fill_null(False).to_numpy()
+
+    def _divide(self, asked: Queries, mask: np.ndarray) -> Iterator[tuple["Reasoner", np.ndarray]]:
+        """Who answers each of the queries in the mask: this reasoner, or `_describing`."""
+        beyond = mask & needs_all_attributes(asked, self.facts, self._engine)
+        if (mask & ~beyond).any():
+            yield self, np.flatnonzero(mask & ~beyond)
+        if beyond.any():
+            yield self._describing, np.flatnonzero(beyond)
+
+    @cached_property
+    def _describing(self) -> "Reasoner":
+        """The pre-trained model with all attributes, for what only those can answer."""
+        log.info("The pre-trained model answers about classes, and about entities with no facts.")
+        predictor, summary = shipped()
+        facts = with_classes_as_facts(self.facts, self.facts.attributes)
+        return Reasoner.of(
+            replace(predictor, chooses_evidence=False), summary, facts, self._options
         )
-        self._engine.warn_about(claims)
-        return claims
+
+    @cached_property
+    def _values(self) -> Any:
+        from ._values import ValueAnswers  # loads SciPy
+
+        return ValueAnswers(self.facts)
 
     def _explain(self, claims: Claims) -> Explanations:
         engine, result, count = self._engine, Explanations(), len(claims.relation)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Literal, TypedDict, get_args
 
 from ..errors import InputError
-from ..io import ReadOptions
+from ..io import ReadOptions, Source
 from ..kernels import kernel_threads
 from ..models import check_device
 from ..options import option
@@ -21,6 +21,7 @@ class Options(TypedDict, total=False):
     device: Device  # auto is the CPU
     quiet: bool  # no progress bars
     reading: ReadOptions | None  # how to read the files that a verb is given
+    attributes: Source  # of the entities; they go with the facts, so a reasoner's verbs take none
 
 
 def choose_device(kind: str, device: str) -> str:

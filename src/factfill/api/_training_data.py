@@ -1,17 +1,20 @@
 """Reading what `fit` learns from, in one numbering."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engines import Predictor, without_labelled
+from ..attributes import evidence_of, with_classes_as_facts, with_evidence
+from ..engines import Predictor, UniversalPredictor, with_helpful_evidence, without_labelled
 from ..errors import InputError, suggest
-from ..io import ReadOptions, Source, expecting, read_facts, read_labels
+from ..io import ReadOptions, Source, expecting, read_facts, read_labels, with_attributes
 from ..options import option
 from ..progress import counted, log
 from ..store import Facts, Labels, Schema
 from ..training import Examples, FitRequest, ValidationSplit
+from ._shipped import shipped
 
 
 class TrainingData(NamedTuple):
@@ -30,6 +33,7 @@ class TrainingData(NamedTuple):
 
 def read_training_data(
     facts: Source,
+    attributes: Source,
     labels: Source,
     valid: Source,
     target: str | Sequence[str] | None,
@@ -37,8 +41,19 @@ def read_training_data(
     reading: ReadOptions | None,
 ) -> TrainingData:
     """The facts get a schema that also has the labelled relations, and those of `previous`."""
-    facts = read_facts(facts, reading)
+    facts = with_attributes(read_facts(facts, reading), attributes, reading)
+    named = [target] if isinstance(target, str) else target or ()
+    facts = with_classes_as_facts(facts, named if labels is None else ())
     reading = expecting(reading, facts.schema.ids)
+    if previous and not isinstance(previous, UniversalPredictor):
+        facts = previous.graph_for(facts)
+    elif labels is None:
+        targets = _choose_targets(target, facts, previous)
+        facts = with_helpful_evidence(facts, shipped()[0].network, targets)
+    else:
+        facts = with_evidence(
+            facts, (x for name in facts.attributes for x in evidence_of(facts, name))
+        )
     schemas = [facts.schema, *([previous.schema] if previous else [])]
     if labels is None:
         targets, schema = _choose_targets(target, facts, previous), Schema.union(schemas)
@@ -57,8 +72,10 @@ def _choose_targets(
     target: str | Sequence[str] | None, source: Facts, previous: Predictor | None
 ) -> list[str]:
     """The relations to train on. A model that was fitted with `target` keeps to its targets."""
-    present = dict.fromkeys(source.schema.names[each] for each in np.unique(source.relation))
-    if target is None and previous and len(previous.targets) < len(previous.schema.names):
+    present = dict.fromkeys(
+        compress(source.schema.names, source.sizes * ~source.schema.is_evidence)
+    )
+    if target is None and previous and len(previous.targets) < len(previous.schema.real_names):
         target = [name for name in previous.targets if name in present] or previous.targets
     names = [target] if isinstance(target, str) else target or list(present)
     for name in names:

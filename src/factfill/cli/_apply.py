@@ -1,5 +1,6 @@
 """The commands that apply a model to facts."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -33,7 +34,7 @@ def predict(
     """Rank the answers to a query, such as -q 'uncle(ann, ?)' or -q '?(ann, bob)'."""
     if bool(query) == (queries is not None):
         raise InputError("Give either -q 'relation(name, ?)' or --queries FILE.")
-    sink, options = out.sink([*inputs.files, queries, candidates]), common.start()
+    sink, options = out.sink([*inputs.files, *common.files, queries, candidates]), common.start()
     import polars as pl
 
     from ..io import expecting
@@ -52,15 +53,22 @@ def predict(
     )
     if explain and sink.format == "table":
         return sink.write_text(_text.explained_answers(answers))
-    fields = ["entity", "score", "probability", "known", "probability_if_missing"]
-    fields += ["basis", "why"] * explain
+    fields = ["entity", "name", "value", "low", "high", "score", "probability", "known"]
+    fields += ["probability_if_missing", "basis", "why"] + ["evidence"] * (sink.format == "jsonl")
+    fields = [name for name in fields if name in answers.columns]
     if sink.format != "jsonl":
         return sink.write(answers.select("query", "rank", *fields))
-    fields += ["evidence"] * explain
     nested = answers.group_by("index").agg(answers=pl.struct(fields))
     every = pl.DataFrame({"query": asked.texts}).with_row_index().cast({"index": pl.Int64})
     lines = every.join(nested, on="index", how="left", maintain_order="left")
-    return sink.write(lines.select("query", pl.col("answers").fill_null([])))
+    lines = lines.select("query", pl.col("answers").fill_null([]))
+    if answers.schema.get("value") != pl.String:
+        return sink.write(lines)
+    records = lines.to_dicts()  # numbers and dates share a column, which JSON can tell apart again
+    for answer in (answer for record in records for answer in record["answers"]):
+        if answer["value"] is not None and not re.match(r"\d{4}-", answer["value"]):
+            answer |= {name: float(answer[name]) for name in ("value", "low", "high")}
+    return sink.write_records(records)
 
 
 def score(
@@ -71,7 +79,7 @@ def score(
     suspicious: Annotated[bool, flag("--suspicious", "Score the facts, worst first.")] = False,
 ) -> None:
     """Say how likely each claim is."""
-    sink, options = out.sink([*inputs.files, claims]), common.start()
+    sink, options = out.sink([*inputs.files, *common.files, claims]), common.start()
     sink.write(inputs.model().score(inputs.facts, claims, suspicious=suspicious, **options))
 
 
@@ -87,7 +95,7 @@ def infer(
     cluster: Cluster = None,
 ) -> None:
     """List all the facts that the model derives, or finds missing."""
-    sink, options = out.sink([*inputs.files]), common.start()
+    sink, options = out.sink([*inputs.files, *common.files]), common.start()
     reasoner = inputs.model().bind(inputs.facts, **options)
     arities = reasoner.schema.arity[reasoner.target_ids(target)].tolist()
     for row in reasoner.density().iter_rows() if density else ():

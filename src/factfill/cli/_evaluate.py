@@ -32,7 +32,7 @@ def evaluate(
     seed: Seed = 0,
 ) -> None:
     """Measure a model on test facts."""
-    files = [*inputs.files, *test, *(known or []), candidates]
+    files = [*inputs.files, *common.files, *test, *(known or []), candidates]
     if report:
         check_output(report, files)
         if out.output and report.resolve() == out.output.resolve():
@@ -45,7 +45,7 @@ def evaluate(
     options |= {"known": known or None, "candidates": candidates, "report": report}
     result = inputs.model().evaluate(inputs.facts, test, protocol=protocol, seed=seed, **options)
     if sink.format == "jsonl":
-        return sink.write_record(result)
+        return sink.write_records([result])
     if sink.format == "table":
         return sink.write_text(_text.evaluation(result))
     whole = {name: result[name] for name in result if not isinstance(result[name], list)}

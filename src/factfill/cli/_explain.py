@@ -22,7 +22,7 @@ def explain(
     """Show the facts behind a claim, such as -q 'uncle(ann, bob)'. -o FILE.html draws them."""
     if bool(query) == (claims is not None):
         raise InputError("Give either -q 'relation(name, name)' or --claims FILE.")
-    sink, options = out.sink([*inputs.files, claims], _PAGES), common.start()
+    sink, options = out.sink([*inputs.files, *common.files, claims], _PAGES), common.start()
     from . import _text
 
     found = inputs.model().explain(
@@ -44,14 +44,14 @@ def rules(
     with_facts: Annotated[bool, flag("--with-facts", "Add the facts to the program.")] = False,
 ) -> None:
     """Print what the model has learned, as Datalog clauses that clingo reads."""
-    sink, options = out.sink([*inputs.files], _PROGRAMS), common.start()
+    sink, options = out.sink([*inputs.files, *common.files], _PROGRAMS), common.start()
     if with_facts and sink.format != "table":
         raise InputError(f"--with-facts applies to Datalog output, and not to {sink.format}.")
     from ..datalog import fact_text
     from . import _text
 
     reasoner = inputs.model().bind(inputs.facts, **options)
-    found, given = reasoner.rules(target=target), reasoner.facts
+    found, given = reasoner.rules(target=target), reasoner.graph
     if (verdict := reasoner.summary.get("verdict", "learned")) != "learned":
         log.warning(f"These rules may mean nothing, as the verdict on the model is: {verdict}.")
     if found["confidence"].has_nulls():

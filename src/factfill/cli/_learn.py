@@ -70,7 +70,7 @@ def fit(
     checkpoint_every: Annotated[float, running("How often to save a checkpoint.", "SECONDS")] = 5,
 ) -> None:
     """Learn a model from facts. A fit that was interrupted or killed resumes when rerun."""
-    check_output(output, [*facts, *(labels or []), valid, start])
+    check_output(output, [*facts, *common.files, *(labels or []), valid, start])
     options = common.start()
     from ..training import ProcessGroup, discard_checkpoint
 

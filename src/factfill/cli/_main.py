@@ -2,15 +2,16 @@
 
 import gc
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 from typer import Exit, Option, Typer
 
-from ..errors import InputError
+from ..errors import InputError, without_passwords
 from ..options import command_line
 from ..printing import printable
 from ._apply import infer, predict, score
+from ._cells import check, fill
 from ._demo import demo
 from ._evaluate import evaluate
 from ._explain import explain, rules
@@ -19,7 +20,8 @@ from ._learn import fit, fit_options
 from ._options import with_groups
 from ._prepare import inspect, split
 
-_COMMANDS = demo, inspect, split, fit, predict, score, infer, explain, rules, evaluate
+_COMMANDS: list[Callable[..., None]] = [demo, inspect, split, fit, predict, score, infer]
+_COMMANDS += [explain, rules, evaluate, fill, check]
 
 
 def _show_version(wanted: bool) -> None:
@@ -59,7 +61,7 @@ def main() -> None:
         with command_line():
             make_app(sys.argv[1:])(prog_name="factfill")
     except (InputError, OSError) as error:
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        print(f"Error: {printable(without_passwords(str(error)))}", file=sys.stderr)
         sys.exit(2)
     finally:
         # This spares a last collection, which is slow with PyTorch and Numba loaded. Triton, which

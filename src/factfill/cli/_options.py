@@ -4,7 +4,7 @@ import gc
 import inspect
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property, wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,17 +13,26 @@ from typer import Argument, Option
 
 from .. import api, models
 from ..errors import InputError
+from ..files import is_url
 from ..progress import log
 
-FactFiles = Annotated[
-    list[Path], Argument(metavar="FACTS", help="Files, or folders of tables; - is standard input.")
-]
+
+def path_or_url(text: str) -> Path | str:
+    return text if is_url(text) else Path(text)
+
+
+_FACTS_HELP = "Files of facts, folders of tables, or databases; - is standard input."
+FactFiles = Annotated[list[Any], Argument(metavar="FACTS", parser=path_or_url, help=_FACTS_HELP)]
 Seed = Annotated[int, Option(metavar="N", help="The seed of all random choices.")]
 Targets = Annotated[
     list[str] | None, Option(metavar="RELATION", help="Only this relation. May be repeated.")
 ]
 ClaimsFile = Annotated[Path | None, Option(metavar="FILE", help="A table of claims.")]
 Asked = Annotated[list[str] | None, Option("--query", "-q", metavar="Q", help="May be repeated.")]
+Attributes = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE", help="A table of the entities' text, numbers or dates."),
+]
 Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to fill.")]
 
 
@@ -45,7 +54,7 @@ writing, model_setting = _panel("Output"), _panel("Model settings")
 Threads = Annotated[int | None, running("By default, one per core.", "N")]
 Cluster = Annotated[str | None, running("Shard over the Ray cluster at this address.", "ADDRESS")]
 Quiet = Annotated[bool, running("Show no progress, and only warnings.", "", "--quiet")]
-_Layout = Literal["triples", "relation-first"]
+_Layout = Literal["triples", "relation-first", "tables", "relations"]
 
 
 @dataclass
@@ -53,11 +62,12 @@ class Inputs:
     """The arguments of a command that applies a model."""
 
     files: Annotated[
-        list[Path],
+        list[Any],
         Argument(
+            parser=path_or_url,
             metavar="[MODEL] FACTS",
-            help="A file from `factfill fit`, without which the pre-trained model answers. Then "
-            "files of facts, or folders of tables; - is standard input.",
+            help="A file from `factfill fit`, without which the pre-trained model answers. "
+            + _FACTS_HELP,
         ),
     ]
     missing_share: Annotated[
@@ -66,8 +76,8 @@ class Inputs:
     ] = None
 
     @cached_property
-    def facts(self) -> list[Path]:
-        first, *others = map(models.is_model_file, self.files)
+    def facts(self) -> list[Any]:
+        first, *others = (isinstance(x, Path) and models.is_model_file(x) for x in self.files)
         if any(others):
             raise InputError(
                 f"{self.files[others.index(True) + 1]} is a model file. Give one at most, "
@@ -86,15 +96,36 @@ class Inputs:
 
 
 @dataclass
-class Reading:
-    """How to read tables."""
+class TableReading:
+    """How to read a database, or a table of attributes."""
+
+    encoding: Annotated[str | None, _reading("By default UTF-8.", "NAME")] = None
+    key: Annotated[list[str] | None, _reading("Such as Album.Id, or Album.By=Artist.", "KEY")] = (
+        None
+    )
+    type: Annotated[list[str] | None, _reading("Such as zip=class.", "COLUMN=TYPE")] = None
+    blank: Annotated[list[str] | None, _reading("What stands for a blank cell.", "TEXT")] = None
+
+    def options(self) -> Any:
+        from ..io import ReadOptions
+
+        for text in (text for text in self.type or () if "=" not in text):
+            raise InputError(f"--type is {text!r}; it must be COLUMN=TYPE, such as zip=class.")
+        types = dict(text.rpartition("=")[::2] for text in self.type or ())
+        return ReadOptions(
+            encoding=self.encoding, keys=self.key or (), types=types, blanks=self.blank or ()
+        )
+
+
+@dataclass
+class Reading(TableReading):
+    """How to read tables of facts too."""
 
     layout: Annotated[
-        _Layout | None, _reading("Without a header: triples or relation-first.", "NAME")
+        _Layout | None, _reading("triples, relation-first, tables or relations.", "NAME")
     ] = None
     columns: Annotated[str | None, _reading("By name, or by number from 1.", "A,B,C")] = None
     header: Annotated[bool | None, _reading("Whether the first row is a header.")] = None
-    encoding: Annotated[str | None, _reading("By default UTF-8.", "NAME")] = None
     sheet: Annotated[str | None, _reading("Of a workbook; by default all.", "NAME")] = None
     truth: Annotated[str | None, _reading("The column that marks true rows.", "COLUMN")] = None
     ignore: Annotated[list[str] | None, _reading("Leave it out. May be repeated.", "COLUMN")] = None
@@ -104,27 +135,30 @@ class Reading:
     shared = True  # not an option: whether the command reads several tables
 
     def options(self) -> Any:
-        from ..io import ReadOptions
-
         picked = None if self.columns is None else tuple(map(str.strip, self.columns.split(",")))
-        given: dict[str, Any] = {field.name: vars(self)[field.name] for field in fields(Reading)}
+        given = {x.name: vars(self)[x.name] for x in fields(Reading)[len(fields(TableReading)) :]}
         given.update(columns=picked, ignore=tuple(self.ignore or ()))
-        return ReadOptions(**given, shared=self.shared)
+        return replace(super().options(), **given, shared=self.shared)
 
 
 @dataclass
 class Common(Reading):
     """How to read tables, and how to run."""
 
+    attributes: Attributes = None
     threads: Threads = None
     device: Annotated[Literal["auto", "cpu", "cuda"], running("auto is the CPU.", None)] = "auto"
     quiet: Quiet = False
+
+    @property
+    def files(self) -> list[Path]:
+        return self.attributes or []
 
     def start(self) -> dict[str, Any]:
         """Set the process up, and return these as the API's options."""
         start(self.quiet)
         given = {"threads": self.threads, "device": self.device, "quiet": self.quiet}
-        return {"reading": self.options(), **given}
+        return {"reading": self.options(), "attributes": self.attributes or None, **given}
 
 
 def start(quiet: bool) -> None:

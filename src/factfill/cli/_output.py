@@ -58,16 +58,30 @@ class Sink:
     def write(self, frame: "pl.DataFrame") -> None:
         self.stream([frame], None)
 
+    def write_table(self, frame: "pl.DataFrame") -> None:
+        """A user's own table, in which a column called `arguments` is nothing special."""
+        import polars as pl
+
+        if self.format != "parquet":
+            frame = frame.with_columns(pl.col(pl.Binary).bin.encode("hex"))
+            nested = [x for x in frame if x.dtype.is_nested() and self.format != "jsonl"]
+            frame = frame.with_columns(
+                pl.Series(x.name, [v and str(v) for v in x.to_list()], pl.String) for x in nested
+            )
+        self._write_frames([frame])
+
     def write_text(self, pieces: Iterable[str]) -> None:
         with self._open() as put:
             put("".join(pieces))
 
-    def write_record(self, record: dict[str, Any]) -> None:
-        self.write_text([json.dumps(record, ensure_ascii=False), "\n"])
+    def write_records(self, records: Iterable[dict[str, Any]]) -> None:
+        self.write_text(json.dumps(x, ensure_ascii=False, default=str) + "\n" for x in records)
 
     def stream(self, frames: Iterable["pl.DataFrame"], arities: Collection[int] | None) -> int:
         """Write frames of facts of these arities as they come. Returns the number of rows."""
-        frames = (self._shaped(frame, arities) for frame in frames)
+        return self._write_frames(self._shaped(frame, arities) for frame in frames)
+
+    def _write_frames(self, frames: Iterable["pl.DataFrame"]) -> int:
         if self.path and self.format in _BINARY:
             from ._binary import write_parquet, write_workbook
 

@@ -7,24 +7,30 @@ from typer import Option
 
 from ..files import check_output, replacing
 from ..progress import counted, log
-from ._options import FactFiles, Folder, Quiet, Reading, Seed, Targets, flag, start
+from ._options import Attributes, FactFiles, Folder, Quiet, Reading, Seed, Targets, flag, start
 from ._output import Output, Sink
 
 _PARTS, _INDUCTIVE_PARTS = ["train", "valid", "test"], ["inference", "unused"]
 
 
-def inspect(facts: FactFiles, out: Output, reading: Reading, quiet: Quiet = False) -> None:
+def inspect(
+    facts: FactFiles,
+    out: Output,
+    reading: Reading,
+    attributes: Attributes = None,
+    quiet: Quiet = False,
+) -> None:
     """Describe facts, and what in them may mislead a model or inflate its scores."""
-    sink = out.sink(facts)
+    sink = out.sink([*facts, *(attributes or [])])
     start(quiet)
     import polars as pl
 
     from .. import preparing
     from . import _text
 
-    report = preparing.inspect(*facts, reading=reading.options())
+    report = preparing.inspect(*facts, attributes=attributes or None, reading=reading.options())
     if sink.format == "jsonl":
-        return sink.write_record(report)
+        return sink.write_records([report])
     by_position = pl.col("entities").list.eval(pl.element().cast(pl.String)).list.join(" x ")
     relations = pl.DataFrame(report["by_relation"]).with_columns(by_position)
     if sink.format != "table":

@@ -12,6 +12,7 @@ from ..progress import counted
 _WIDEST_PADDED = 60  # columns; one very long name should not push every row off the screen
 _MOST_LISTED = 30  # relations in the table of `inspect`: about a screen
 _MOST_NAMED = 10  # items in one sentence, beyond which it is hard to read
+_EXPLAINED_FIELDS = "rank", "entity", "name", "value", "low", "high", "probability", "known"
 _FURTHER_FIELDS = "score", "probability_if_missing", "basis"  # no room in an explained row
 
 
@@ -39,7 +40,8 @@ def explained_answers(answers: pl.DataFrame) -> Iterator[str]:
     """Each answer's row, and its reasons under it. Queries that do not fit become headings."""
     from ..explain import split_reasons  # loads Numba, which `inspect` and `split` do without
 
-    width, shown = shutil.get_terminal_size().columns, ["rank", "entity", "probability", "known"]
+    width = shutil.get_terminal_size().columns
+    shown = [x for x in _EXPLAINED_FIELDS if x in answers]
     headings = max(map(display_width, table(answers.select("query", *shown)).split("\n"))) > width
     header, *rows = table(answers.select(shown if headings else ["query", *shown])).split("\n")[:-1]
     if not headings:
@@ -48,10 +50,15 @@ def explained_answers(answers: pl.DataFrame) -> Iterator[str]:
         yield "\n" if i else ""
         if headings and (i == 0 or answer["index"] != answers["index"][i - 1]):
             yield wrap(answer["query"], width) + wrap(header, width)
-        figures = ", ".join(f"{name} {_cell(answer[name])}" for name in _FURTHER_FIELDS)
+        figures = ", ".join(
+            f"{name} {_cell(answer[name])}"
+            for name in _FURTHER_FIELDS
+            if answer.get(name) is not None
+        )
         yield wrap(row, width)
         yield from (
-            wrap(line, width, 4) for line in [*split_reasons(answer["why"]), f"({figures})"]
+            wrap(line, width, 4)
+            for line in [*split_reasons(answer["why"]), *[f"({figures})"] * bool(figures)]
         )
 
 
@@ -108,6 +115,8 @@ def evaluation(result: dict[str, Any]) -> Iterator[str]:
 
 
 def inspection(report: dict[str, Any], relations: pl.DataFrame) -> Iterator[str]:
+    for about in report["tables"]:
+        yield printable("".join(_table_description(about)))
     arities = ", ".join(f"{count:,} of arity {arity}" for arity, count in report["arities"].items())
     yield f"{counted(report['facts'], 'fact')} ({arities}), "
     yield f"{counted(report['entities'], 'entity')}, {counted(report['relations'], 'relation')}.\n"
@@ -115,6 +124,20 @@ def inspection(report: dict[str, Any], relations: pl.DataFrame) -> Iterator[str]
     if len(relations) > _MOST_LISTED:
         yield f"... and {len(relations) - _MOST_LISTED:,} more; --format tsv lists them all.\n"
     yield "\n" + printable("\n".join(_findings(report))) + "\n"
+
+
+def _table_description(about: dict[str, Any]) -> Iterator[str]:
+    key = f"key {', '.join(about['key'])} ({about['key_origin']})" if about["key"] else "no key"
+    yield f"Table {about['table']}: {counted(about['rows'], 'row')}, {key}.\n"
+    refers = {
+        name: f"refers to {key['parent']}.{theirs} ({key['origin']})"
+        for key in about["foreign_keys"]
+        for name, theirs in zip(key["columns"], key["parent_columns"], strict=True)
+    }
+    for column in about["columns"]:
+        blanks = f", {counted(column['blanks'], 'blank')}" * bool(column["blanks"])
+        yield f"  {column['name']}: {refers.get(column['name'], column['type'])}{blanks}\n"
+    yield "\n"
 
 
 def _findings(report: dict[str, Any]) -> Iterator[str]:
@@ -139,6 +162,8 @@ def _findings(report: dict[str, Any]) -> Iterator[str]:
         if report[key]:
             found = listed([(form + " ({share:.0%})").format(**row) for row in report[key]])
             yield f"{key.title()} relations, whose held-out facts are easy to find: {found}."
+    for about in report.get("attributes", ()):
+        yield "Attribute {name!r}: {type}, for {entities:,} entities.".format(**about)
     for overlap in report["overlap"]:
         yield (
             "Overlap of {file} with {other}: of its {facts:,} facts, {shared:,} are in both, and "

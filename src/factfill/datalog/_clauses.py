@@ -9,6 +9,7 @@ from ..store import ABSENT, Facts
 
 ANY = -1  # a variable that occurs once: `_`
 DIFFERENT = -1  # the relation that holds of two entities that are not the same
+AT_LEAST = -2  # holds of two numbers or dates if the first is not below the second
 
 
 class Atom(NamedTuple):
@@ -19,7 +20,7 @@ class Atom(NamedTuple):
     @property
     def binds(self) -> bool:
         """Whether it can give its variables their values, or only test them."""
-        return not self.negated and self.relation != DIFFERENT
+        return not self.negated and self.relation >= 0
 
 
 def variables_of(atoms: Iterable[Atom]) -> set[int]:

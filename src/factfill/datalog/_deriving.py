@@ -1,5 +1,6 @@
 """What clauses derive from a graph in one step."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -8,7 +9,7 @@ import numpy as np
 from ..kernels import number_rows
 from ..stopping import StepBudget
 from ..store import ABSENT, Claims, Facts, encode_name
-from ._clauses import ANY, Atom, Clause
+from ._clauses import ANY, AT_LEAST, Atom, Clause, variables_of
 from ._joins import TooManyRows, solve
 
 _MOST_COUNTING_STEPS = 6e7  # about a second of one core
@@ -29,8 +30,12 @@ def bind(facts: Facts, clause: Clause, variables: Sequence[int], tuples: np.ndar
     """
     rows = np.full((len(tuples), clause.variables), ABSENT, np.int32)
     bound, agrees = set[int](), np.ones(len(tuples), bool)
+    thresholds = variables_of(atom for atom in clause.tests if atom.relation == AT_LEAST)
     for variable, name in clause.constants:
-        rows[:, variable] = encode_name(name, facts.entities)
+        if variable in thresholds:  # the graph need not have this value, so the next one stands in
+            rows[:, variable] = bisect_left(facts.entities, name)
+        else:
+            rows[:, variable] = encode_name(name, facts.entities)
         bound.add(variable)
     for variable, column in zip(variables, tuples.T, strict=False):
         if variable in bound:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..kernels import datalog as kernel
 from ..store import Facts
-from ._clauses import ANY, DIFFERENT, Atom, variables_of
+from ._clauses import ANY, AT_LEAST, DIFFERENT, Atom, variables_of
 
 
 def fan_out(facts: Facts, atom: Atom, bound: Set[int]) -> float:
@@ -38,7 +38,8 @@ def make_plan(
     variables, modes = np.zeros((2, len(steps), max(2, facts.schema.max_arity)), np.int64)
     count = 0
     for atom in atoms:
-        undecided, slot = not known.issuperset(wanted), facts.schema.first_slot[atom.relation]
+        undecided = not known.issuperset(wanted)
+        slot = facts.schema.first_slot[max(atom.relation, 0)]
         if not variables_of([atom]):  # as in `not father(_, _)`, it holds for all rows or for none
             steps[count] = kernel.EACH, 0, 0
             count += bool(facts.sizes[atom.relation]) == atom.negated
@@ -50,12 +51,7 @@ def make_plan(
             variables[count, 0], listed = atom.variables[position], np.append(listed, entities)
             known.add(atom.variables[position])
             count += 1
-        kind = kernel.LACK if atom.negated else kernel.MATCH
-        steps[count] = (
-            kernel.DIFFER if atom.relation == DIFFERENT else kind,
-            slot,
-            len(atom.variables),
-        )
+        steps[count] = _kind_of_step(atom), slot, len(atom.variables)
         for position, variable in enumerate(atom.variables):
             new = kernel.REPEATS if variable in atom.variables[:position] else kernel.BINDS
             mode = kernel.IGNORED if variable == ANY else kernel.GIVEN if variable in known else new
@@ -65,3 +61,15 @@ def make_plan(
         deciding = count if undecided else deciding
     arrays = steps[:count], variables[:count], modes[:count], listed, np.array(wanted, np.int64)
     return kernel.Plan(*arrays, deciding)
+
+
+def _kind_of_step(atom: Atom) -> int:
+    if atom.relation == AT_LEAST:
+        return kernel.BELOW if atom.negated else kernel.REACH
+    return (
+        kernel.DIFFER
+        if atom.relation == DIFFERENT
+        else kernel.LACK
+        if atom.negated
+        else kernel.MATCH
+    )

@@ -9,10 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from ..attributes import evidence_of, with_classes_as_facts, with_evidence
 from ..evaluation import EvaluationInput, EvaluationResult
 from ..explain import Evidence
-from ..inference import Part
-from ..store import Claims, EncodedQueries, Facts, Schema
+from ..inference import Part, Rivals
+from ..options import option
+from ..progress import log
+from ..store import Claims, EncodedQueries, Facts, Schema, attributes_of
 from ._sharding import RunShards
 
 
@@ -32,6 +35,7 @@ class Engine(ABC):
     facts: Facts  # those that it reasons over
     given: Facts  # the known facts of its targets, and perhaps others, in the same numbering
     targets: tuple[str, ...]  # the relations that it predicts
+    takes_facts_as_incomplete = True  # false if it derives its targets by a rule
     summary: Mapping[str, Any] = MappingProxyType(
         {}
     )  # replaces that of the fit, if it has checked itself
@@ -71,6 +75,14 @@ class Engine(ABC):
     def evaluate(self, test: EvaluationInput) -> EvaluationResult:
         """The result of `Reasoner.evaluate`."""
 
+    def suspect(self, claims: Claims) -> tuple[np.ndarray, np.ndarray]:
+        """As `score`, for given facts: how likely each is to be right."""
+        return self.score(claims)
+
+    def rivals(self, claims: Claims) -> Rivals | None:
+        """For each claim, the likeliest one that differs in one argument, if it can rank those."""
+        return None
+
     def warn_about(self, claims: Claims) -> None:  # noqa: B027
         """Log a warning if the user seems to have mistyped one of these claims."""
 
@@ -106,6 +118,26 @@ class Predictor(ABC):
     @abstractmethod
     def bind(self, facts: Facts, device: str) -> Engine:
         """`facts` have the schema that `schema_for` gives."""
+
+    @property
+    def attributes(self) -> set[str]:
+        """Those that it draws on."""
+        return set().union(*(part.attributes for part in self.parts.values()))
+
+    def graph_for(self, facts: Facts) -> Facts:
+        """The facts, and those that stand for the attributes that it was fitted with."""
+        facts = with_classes_as_facts(facts, self.schema.real_names)
+        if lacking := sorted(self.attributes - facts.attributes.keys()):
+            self._lacks(
+                f"The model was fitted with the attributes {', '.join(map(repr, lacking))}, and "
+                f"they are not given. Pass them in {option('attributes')}."
+            )
+        names = sorted(attributes_of(self.schema.names) & facts.attributes.keys())
+        evidence = (pairs for name in names for pairs in evidence_of(facts, name))
+        return with_evidence(facts, (x for x in evidence if x.relation in self.schema.ids))
+
+    def _lacks(self, problem: str) -> None:
+        log.warning(problem)
 
     def schema_for(self, facts: Facts) -> Schema:
         """The relations that it can use. Facts of any others are left out."""

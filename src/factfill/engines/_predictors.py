@@ -62,7 +62,7 @@ class RankingPredictor(Predictor):
         constraints = Constraints(facts, self.statistics and self.statistics.padded(facts.schema))
         scorer = self.scorer(ranker, *calibrations, constraints, missing, bool(self.statistics))
         new = facts.schema.names[len(self.schema.names) :]
-        targeted = len(self.targets) < len(self.schema.names)  # then it keeps to its targets
+        targeted = len(self.targets) < len(self.schema.real_names)  # then it keeps to its targets
         return RankingEngine(scorer, self.targets if targeted else self.targets + new)
 
     def privacy_note(self) -> str | None:
@@ -92,6 +92,10 @@ class RulePredictor(Predictor):
         by_id = {facts.schema.ids[name]: line for name, line in self.calibrations.items()}
         deriver = CalibratedDeriver(self.network.bind(inputs, device), by_id)
         return RuleEngine(deriver, facts.only(self.targets))
+
+    def _lacks(self, problem: str) -> None:
+        """Without them, a rule would derive the wrong facts with full confidence."""
+        raise InputError(problem)
 
     def privacy_note(self) -> str | None:
         if not self.network.names:

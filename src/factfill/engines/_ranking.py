@@ -9,7 +9,16 @@ import polars as pl
 
 from ..evaluation import EvaluationInput, EvaluationResult, evaluate_ranker
 from ..explain import Evidence, lifted_rules, ranking_evidence
-from ..inference import Scorer, log_odds, rank_in_batches, sigmoid, top_answers
+from ..inference import (
+    FEWEST_JUDGED,
+    Rivals,
+    Scorer,
+    given_log_odds,
+    log_odds,
+    rank_in_batches,
+    sigmoid,
+    top_answers,
+)
 from ..io import format_query
 from ..kernels import number_rows
 from ..printing import printable
@@ -57,6 +66,7 @@ class RankingEngine(Engine):
             query = batch[query]
             *probabilities, listed = self.scorer.probabilities(queries.take(query), entity, chances)
             listed |= allowed is not None  # whoever names a candidate wants to see it
+            listed &= entity < self.facts.real_entities
             columns = query, entity, chances.score, *probabilities
             batches.append(Answers(*(column[listed] for column in columns)))
         return batches
@@ -65,6 +75,17 @@ class RankingEngine(Engine):
         self.scorer.ranker.check_known(claims.arguments)
         score = self.scorer.log_odds(claims)
         return score, sigmoid(score)
+
+    def suspect(self, claims: Claims) -> tuple[np.ndarray, np.ndarray]:
+        """Only a network that can hide a fact from itself can judge planted errors alike."""
+        network = self.scorer.ranker.without_memory()
+        if not (network and network.can_hide) or len(claims.relation) < FEWEST_JUDGED:
+            return self.score(claims)
+        score = given_log_odds(network, claims)
+        return score, sigmoid(score)
+
+    def rivals(self, claims: Claims) -> Rivals | None:
+        return self.scorer.rivals(claims)
 
     def evidence(
         self, claims: Claims, score: np.ndarray, probability: np.ndarray
@@ -104,7 +125,7 @@ class RankingEngine(Engine):
         """The missing facts of each relation in turn, most probable first."""
         sizes = self.facts.sizes[targets]
         arity = self.facts.schema.arity[targets]
-        most = np.where(arity == 2, len(self.facts.entities), np.where(arity > 2, sizes * arity, 1))
+        most = np.where(arity == 2, self.facts.real_entities, np.where(arity > 2, sizes * arity, 1))
         self.scorer.ranker.check_affordable(int(most.sum()))
 
         def shards() -> Iterator[tuple[EncodedQueries, float]]:
@@ -142,7 +163,7 @@ class RankingEngine(Engine):
         """One query per entity for pairs. Wider facts are sought one argument from given ones."""
         facts, schema = self.facts, self.facts.schema
         if schema.arities[target] == 2:
-            arguments = np.full((len(facts.entities), schema.max_arity), ABSENT, np.int32)
+            arguments = np.full((facts.real_entities, schema.max_arity), ABSENT, np.int32)
             arguments[:, 0] = np.arange(len(arguments))
             return EncodedQueries(np.full(len(arguments), schema.first_slot[target] + 1), arguments)
         given = facts.claims(np.flatnonzero(facts.relation == target))

@@ -18,6 +18,8 @@ _SHARD = 1 << 14  # first arguments: enough work to be worth sending to a cluste
 
 
 class RuleEngine(Engine):
+    takes_facts_as_incomplete = False
+
     def __init__(self, deriver: CalibratedDeriver, given: Facts) -> None:
         self.deriver, self.facts, self.given = deriver, deriver.facts, given
         self.targets = tuple(self.facts.schema.names[target] for target in deriver.calibrations)
@@ -73,7 +75,7 @@ class RuleEngine(Engine):
         self, targets: Sequence[int], first: np.ndarray | None, least: float, run_shards: RunShards
     ) -> Iterator[tuple[Claims, np.ndarray, np.ndarray]]:
         """`CalibratedDeriver.derive` in shards, for these first arguments or for all."""
-        first = np.arange(len(self.facts.entities)) if first is None else first
+        first = np.arange(self.facts.real_entities) if first is None else first
         shards = [(targets, first, least)]
         if not self.deriver.deriver.one_pass:
             pieces = np.split(first, range(_SHARD, len(first), _SHARD))

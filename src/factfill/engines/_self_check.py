@@ -1,6 +1,6 @@
 """Measuring a ranker on a few held-out facts, and adapting its calibration to their graph."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import NamedTuple
 
@@ -46,19 +46,26 @@ class _Candidates(NamedTuple):
     held_out: np.ndarray
 
 
-def hold_out_by_structure(facts: Facts) -> np.ndarray:
-    """A mask of some facts of a few relations, and of their mirrors. Names play no part.
+def hold_out_by_structure(
+    facts: Facts, targets: Collection[str], count: int = _FACTS, degree: np.ndarray | None = None
+) -> np.ndarray:
+    """A mask of about `count` facts of a few targets, and of their mirrors. Names play no part.
 
-    Relations are drawn by their number of facts. Each entity and relation keeps a fact.
+    Relations are drawn by their number of facts. Each relation keeps a fact, and each entity keeps
+    one of those that `degree` counts.
     """
-    order = facts.shuffled
+    wanted = np.array([name in targets for name in facts.schema.names])
+    order = (
+        facts.shuffled if wanted.all() else facts.shuffled[wanted[facts.relation[facts.shuffled]]]
+    )
     draws = facts.relation[order[: np.clip(_MOST_PRIORS // len(facts.entities), 1, _RELATIONS)]]
-    quota = np.bincount(draws, minlength=len(facts.sizes)) * _FACTS / len(draws)
+    quota = np.bincount(draws, minlength=len(facts.sizes)) * count / len(draws)
     quota = np.minimum(np.ceil(quota), np.ceil(_MOST_SHARE * facts.sizes))
-    chosen = order[quota[facts.relation[order]] > 0][: 100 * _FACTS]
+    chosen = order[quota[facts.relation[order]] > 0][: 100 * count]
     leader = mirror_leaders(facts, constant_mirrors(facts), np.sort(chosen))
     members = Lists.grouped(len(facts), leader, np.arange(len(facts)))
-    held, left, sizes = np.zeros(len(facts), bool), facts.degree.copy(), facts.sizes.copy()
+    held, sizes = np.zeros(len(facts), bool), facts.sizes.copy()
+    left = (facts.degree if degree is None else degree).copy()
     for fact in chosen.tolist():
         if held[fact] or quota[facts.relation[fact]] < 1:
             continue

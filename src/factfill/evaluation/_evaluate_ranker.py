@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ..attributes import shown
 from ..errors import InputError
 from ..inference import BASELINE, Scorer, baseline
 from ..io import format_query
@@ -221,11 +222,12 @@ def _worst(
     errors, named = [], facts.name(expected.take(wrong)).iter_rows()
     for i, (relation, names) in zip(wrong.tolist(), named, strict=True):
         position = schema.slot_position[queries.slot[i]]
+        names = [name and shown(facts, name) for name in names]
         right, names[position] = names[position], None
         errors.append(
             {
                 "query": format_query(relation, names),
-                "top_answer": facts.entities[int(ranked.top[i])],
+                "top_answer": shown(facts, facts.entities[int(ranked.top[i])]),
                 "probability": float(probability[i]),
                 "test_answer": right,
                 "its_rank": int(ranked.rank[i]) if np.isfinite(ranked.rank[i]) else None,

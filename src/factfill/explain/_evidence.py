@@ -20,6 +20,8 @@ _ENOUGH = 0.8  # of the largest fall in the score; at 1, chains that add next to
 _DECISIVE = 1.0  # a change in log-odds that a reader would notice, as from 50% to 27%
 _HARMFUL = -0.1  # a message that lowers the logit by less is not worth scoring the claim again
 _LONGEST_GUESS = 3  # facts in a chain, if the model has no trace; longer ones join almost any pair
+_UNLIKELY = 0.1  # a claim of a lower probability is searched for what speaks against it
+_ABOVE_CHANCE = 1.0  # nats above its base rate, from which an argument is favoured
 _BATCH = 32  # claims or queries at a time, which bounds the memory of their messages and logits
 
 
@@ -34,6 +36,7 @@ class Evidence:
     absent: list[tuple[int, list[int]]] = field(default_factory=list)  # what must not hold
     clauses: list[Clause] = field(default_factory=list)  # several only in a recursive proof
     probability_without: float | None = None  # once its facts are taken out of the graph
+    rival: tuple[int, list[int]] | None = None  # a likelier claim, for which `against` speaks
 
     @property
     def facts(self) -> list[int]:
@@ -42,11 +45,29 @@ class Evidence:
 
 
 def ranking_evidence(scorer: Scorer, claims: Claims, score: np.ndarray) -> Iterator[Evidence]:
-    """For each claim: the constraint that it breaks or, if there is none, its chains."""
+    """For each claim: what speaks against it if it is unlikely, and otherwise its chains."""
     objections = list(_broken_constraints(scorer.constraints, claims))
+    unlikely = np.flatnonzero((sigmoid(score) < _UNLIKELY) & [x is None for x in objections])
+    for i, objection in zip(unlikely, _objections(scorer, claims.take(unlikely)), strict=False):
+        objections[i] = objection
     allowed = np.flatnonzero([objection is None for objection in objections])
     chains = _chain_evidence(scorer, claims.take(allowed), score[allowed])
     return iter([objection or next(chains) for objection in objections])
+
+
+def _objections(scorer: Scorer, claims: Claims) -> Iterator[Evidence | None]:
+    """For each claim: a far likelier one, or that nothing favours it; or else None."""
+    if (rivals := scorer.rivals(claims)) is None:
+        return
+    proposed = _propose(scorer.ranker, rivals.claims.take(rivals.clear))
+    for i, (relation, arguments) in enumerate(zip(*rivals.claims, strict=True)):
+        if rivals.clear[i]:
+            own = scorer.facts.find(claims.take([i]))[0]
+            chains = [chain for chain in next(proposed)[0] if own not in chain]
+            against = list(chains[0]) if chains else []
+            yield Evidence("rival", against=against, rival=(int(relation), arguments.tolist()))
+        else:
+            yield Evidence("chance") if rivals.lift[i] < _ABOVE_CHANCE else None
 
 
 def _broken_constraints(constraints: Constraints, claims: Claims) -> Iterator[Evidence | None]:

@@ -60,11 +60,9 @@ class Imitator:
         """Without true facts, a clause can only be compared with the model that it imitates."""
         facts, (theory, output, starts) = self._facts, self._imitation(target)
         self._report_limits(theory, facts.schema.names[target], len(starts))
-        true, covered, rows = (
-            given.subset(given.relation == target),
-            np.zeros(len(output), bool),
-            [],
-        )
+        true = given.subset(given.relation == target)
+        covered = np.zeros(len(output), bool)
+        rows = []
         counts, costly = count_clauses(facts, theory.clauses, [true, output], starts, np.inf)
         for clause, derived, support, cover in counts:
             covered[cover] = True

@@ -80,11 +80,9 @@ def clause_evidence(
             if derived and not failed:
                 return _proof_evidence(facts, [Step(clause, row)])
             if failed and not derived:
-                against = _matching(facts, [test for test in failed if test.negated], row)
-                chains, basis = (
-                    [tuple(_matching(facts, clause.body, row))],
-                    "absence" if against else "none",
-                )
+                against = _matching(facts, [test for test in failed if _denies_a_fact(test)], row)
+                chains = [tuple(_matching(facts, clause.body, row))]
+                basis = "absence" if against else "none"
                 return Evidence(basis, chains, against=against, clauses=[clause])
     return Evidence("unknown" if derived else "none")
 
@@ -108,9 +106,15 @@ def _matching(facts: Facts, atoms: Sequence[Atom], row: np.ndarray) -> list[int]
     return [fact for atom in atoms for fact in matching_fact(facts, atom, row)]
 
 
+def _denies_a_fact(test: Atom) -> bool:
+    return test.negated and test.relation >= 0
+
+
 def _could_hold(test: Atom, row: np.ndarray) -> bool:
     """Whether it is a negation, and not of a constant that the graph lacks."""
-    return test.negated and all(row[term] != ABSENT for term in test.variables if term != ANY)
+    return _denies_a_fact(test) and all(
+        row[term] != ABSENT for term in test.variables if term != ANY
+    )
 
 
 def _instance(atom: Atom, row: np.ndarray) -> tuple[int, list[int]]:

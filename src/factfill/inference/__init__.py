@@ -24,3 +24,4 @@ from ._ranker import FittedRanker, Ranker, rank_in_batches
 from ._scorers import ClaimScorer, QueryScorer, Scorer
 from ._sparse_logits import SparseLogits
 from ._statistics import GraphStatistics
+from ._suspicion import FEWEST_JUDGED, Rivals, find_rivals, given_log_odds

@@ -105,7 +105,9 @@ class BlendRanker(FittedRanker):
         names.scatter(self._trained_ids[known], facts.entities.gather(known))
         relation, arguments = facts.claims()
         claims = Claims(relation, self._trained_ids[arguments].astype(np.int32))
-        return Facts.from_claims(facts.schema, names, claims.take(claims.complete(facts.schema)))
+        kept = Facts.from_claims(facts.schema, names, claims.take(claims.complete(facts.schema)))
+        kept.attributes = facts.attributes
+        return kept
 
     def _renumbered(self, queries: EncodedQueries) -> EncodedQueries:
         arguments = queries.arguments[:, : self._schema.max_arity]

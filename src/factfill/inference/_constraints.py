@@ -31,6 +31,7 @@ _EXCEPTION_WEIGHT = 25
 
 So a constraint that 2% of the cases break is none.
 """
+_NEVER = 1e-20  # the ceiling of a word as an answer; above zero, so that logits stay finite
 
 
 def _ceiling(exceptions: Any, cases: Any) -> Any:
@@ -169,7 +170,7 @@ class Constraints:
     def _make_table(self, slot: int) -> _SlotTable:
         """The two lowest bits of a code are the tests of kinds that the entity fails.
 
-        The others count its facts in the slot.
+        The others count its facts in the slot. A word, or other evidence, has the last code.
         """
         schema, (members, sizes) = self.facts.schema, self._kinds.members(slot)
         relation, (first, second) = schema.slot_relation[slot], self._kinds.misfits(slot)
@@ -188,10 +189,12 @@ class Constraints:
         code[members] += (len(kind) * np.minimum(sizes, len(full) - 1)).astype(np.uint8)
         ceiling = np.append(kind, np.repeat(full[1:], len(kind)))
         # However many entities break a constraint, at equal logits they share its ceiling.
-        breaking = int(np.bincount(code, minlength=len(ceiling))[ceiling < 1].sum())
-        crowd = max(1, breaking / max(1, len(code) - breaking))
+        real = self.facts.real_entities
+        breaking = int(np.bincount(code[:real], minlength=len(ceiling))[ceiling < 1].sum())
+        crowd = max(1, breaking / max(1, real - breaking))
+        code[real:], ceiling = len(ceiling), np.append(ceiling, _NEVER)
         penalty = np.where(ceiling < 1, np.log(ceiling / crowd), 0).astype(np.float32)
-        return _SlotTable(code, np.append(kind, np.tile(own_kind, len(full) - 1)), penalty)
+        return _SlotTable(code, np.r_[kind, np.tile(own_kind, len(full) - 1), _NEVER], penalty)
 
 
 def capped(score: np.ndarray, ceiling: np.ndarray) -> np.ndarray:

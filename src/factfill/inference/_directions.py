@@ -66,11 +66,9 @@ def directions(ranker: Ranker, claims: Claims, removed: Lists | None = None) -> 
     facts = ranker.facts
     claim, queries = claims.queries(facts.schema)
     hidden, entities = Lists.at_most_one(facts.find(claims)[claim]), queries.answers(facts.schema)
-    inputs, answers, freed = (
-        np.empty((len(claim), _INPUTS)),
-        np.empty(len(claim), int),
-        None,
-    )
+    inputs = np.empty((len(claim), _INPUTS))
+    answers = np.empty(len(claim), int)
+    freed = None
     if removed is not None:  # a removed fact may be another answer to the same query
         query, fact = (hidden := hidden.joined(removed.take(claim))).pairs()
         asked, other = queries.take(query), facts.claims(fact)

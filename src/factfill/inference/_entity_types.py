@@ -49,16 +49,28 @@ class EntityTypes:
         )
         slots = graph.group_slot[groups]
         shared = np.bincount(slots, minlength=self._facts.schema.slots)
-        expected = self._groups.sizes * len(members) / count
+        expected = self._groups.sizes * len(members) / self._facts.real_entities
 
-        everyone = _two_tests(shared, expected, self._owner, graph.group_slot, count)
-        other = slots != slot
+        everyone = _two_tests(shared, expected, *self._telling, count)
+        other = (slots != slot) & self._tells[slots]
         without_own = _two_tests(shared - 1, expected, owner[other], slots[other], len(members))
         result = []
         for mask, alone in zip(everyone, without_own, strict=True):
             mask[members] = alone & (sizes == 1)
             result.append(Misfits(mask, int(mask[members].sum())))
         return result
+
+    @cached_property
+    def _tells(self) -> np.ndarray:
+        """A mask of the slots that say something of a kind. Things of all kinds have words."""
+        return ~self._facts.schema.is_evidence[self._facts.schema.slot_relation]
+
+    @cached_property
+    def _telling(self) -> tuple[np.ndarray, np.ndarray]:
+        """The entity and the slot of each group in those."""
+        slot = self._facts.graph.group_slot
+        which = slice(None) if self._tells.all() else self._tells[slot]
+        return self._owner[which], slot[which]
 
     @cached_property
     def _owner(self) -> np.ndarray:

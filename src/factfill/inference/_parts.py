@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..store import EncodedQueries, Facts, Lists, Schema
+from ..store import EncodedQueries, Facts, Lists, Schema, attributes_of
 from ._dense_logits import DenseLogits
 from ._ranker import Ranker
 
@@ -27,6 +27,11 @@ class Part(ABC):
     def names(self) -> list[str]:
         """Those of entities that it holds as text."""
         return []
+
+    @property
+    def attributes(self) -> set[str]:
+        """Those that it draws on."""
+        return attributes_of(self.schema.names)
 
     @abstractmethod
     def bind(self, facts: Facts, device: str = "cpu") -> Any:

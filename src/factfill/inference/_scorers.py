@@ -21,6 +21,7 @@ from ._dense_logits import DenseLogits
 from ._directions import SOFTNESS, QueryFeatures, directions, join_directions
 from ._logits import Logits
 from ._ranker import Ranker
+from ._suspicion import Rivals, find_rivals
 
 _SLACK = 1.5
 """The number of missing facts varies by chance, and a softmax is not exact."""
@@ -68,6 +69,10 @@ class Scorer(ABC):
     def log_odds(self, claims: Claims) -> np.ndarray:
         return capped(self.uncapped_log_odds(claims), self.constraints.ceilings(claims).lowest)
 
+    def rivals(self, claims: Claims) -> Rivals | None:
+        """None if there are no claims, or if ranking all answers for each would take too long."""
+        return None
+
     def log_odds_without(self, claims: Claims, removed: Lists) -> np.ndarray:
         """`uncapped_log_odds` of each claim, in the graph without the facts that have these ids."""
         scores = np.empty(len(claims.relation))
@@ -114,6 +119,9 @@ class QueryScorer(Scorer):
         most = self._room(queries, answers) * np.exp(inputs[:, 0])
         np.minimum.at(score, claim[most < 1], share_odds(np.log(most[most < 1]))[:, 0])
         return score
+
+    def rivals(self, claims: Claims) -> Rivals | None:
+        return find_rivals(self.constrained, claims) if len(claims.relation) else None
 
     def log_odds_without(self, claims: Claims, removed: Lists) -> np.ndarray:
         if self.ranker.can_hide:  # which spares a new graph for each claim

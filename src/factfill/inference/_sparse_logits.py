@@ -94,10 +94,8 @@ class SparseLogits(Logits):
         """The new backgrounds are kept for the next call."""
         logit, backgrounds, shared = np.empty_like(self.logit), [], {}
         for background, run in self._runs:
-            asked, span = (
-                int(slot[run.start]),
-                slice(self.pointers[run.start], self.pointers[run.stop]),
-            )
+            asked = int(slot[run.start])
+            span = slice(self.pointers[run.start], self.pointers[run.stop])
             logit[span] = self.logit[span] * by.scale(asked) + by.shift(asked, self.entity[span])
             make = partial(_adjusted, background, asked, by)
             backgrounds.append(background.derived(id(by), make, by))

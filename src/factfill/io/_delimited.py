@@ -18,7 +18,7 @@ from ..errors import InputError
 from ..progress import counted, log
 from ._files import BOM, MAX_LINE, SPACES
 from ._header_words import header_roles
-from ._rows import ROW_TYPES, check_name_lengths, pass_either, place, refuse
+from ._rows import ROW_TYPES, ReadOptions, check_name_lengths, pass_either, place, refuse
 from ._tables import MAX_COLUMNS, TOO_MANY_CELLS, Chunks
 from ._write import FORMULA
 
@@ -44,6 +44,7 @@ class Dialect(NamedTuple):
     width: int = 1  # the usual number of cells
     closing: str = ""  # the mark that ends every row
     escaped: bool = False  # whether factfill may have written it, with formulas escaped
+    mended: bool = False  # whether a row that is too long may have commas in unquoted text
 
 
 @dataclass
@@ -117,9 +118,9 @@ class Comments:
         return doubtful.filter(comment)
 
 
-def split_cells(chunks: Chunks, ending: str, comments: bool | None) -> Chunks:
+def split_cells(chunks: Chunks, ending: str, options: ReadOptions) -> Chunks:
     """Chunks of lines as chunks of a table. `ending` is that of the file's name."""
-    return _prefetch(_split_table(_prefetch(chunks), ending, comments))
+    return _prefetch(_split_table(_prefetch(chunks), ending, options))
 
 
 def whole_lines(chunks: Chunks) -> Chunks:
@@ -137,7 +138,7 @@ def _prefetch(frames: Chunks) -> Chunks:
             frame = following.result()
 
 
-def _split_table(chunks: Chunks, ending: str, comments: bool | None) -> Chunks:
+def _split_table(chunks: Chunks, ending: str, options: ReadOptions) -> Chunks:
     for lines in chunks:
         filled = lines.filter(pl.col("text").str.strip_chars(SPACES) != "")
         if not len(filled):
@@ -149,7 +150,10 @@ def _split_table(chunks: Chunks, ending: str, comments: bool | None) -> Chunks:
         if all(map(_BRACKETED.fullmatch, sample)):
             refuse(filled[:1], True, "every row is in brackets. Remove them.")
         dialect = _find_dialect(sample, ending, declared[1] if declared else None)
-        yield from _split_chunks(chain([lines], chunks), dialect, comments)
+        mended = options.wide and dialect.separator == "," and ", " not in sample[0]
+        yield from _split_chunks(
+            chain([lines], chunks), dialect._replace(mended=mended), options.comments
+        )
 
 
 def _find_dialect(sample: list[str], ending: str, separator: str | None) -> Dialect:
@@ -264,6 +268,7 @@ def _split_rows(lines: pl.DataFrame, dialect: Dialect, quoted: bool) -> pl.DataF
     else:
         raw = text.str.split(separator)
     table = lines.select("source", "line", cells=raw)
+    table = _mended(table, dialect.width, "" if quoted else ",") if dialect.mended else table
     sizes = table["cells"].list.len()
     refuse(table, sizes > MAX_COLUMNS, TOO_MANY_CELLS)
 
@@ -275,6 +280,24 @@ def _split_rows(lines: pl.DataFrame, dialect: Dialect, quoted: bool) -> pl.DataF
     width: int = sizes.max() or 1  # type: ignore[assignment]
     table = table.select("source", "line", *map(cell, range(width)))
     return _unquote(table, dialect) if quoted else table
+
+
+def _mended(table: pl.DataFrame, width: int, joint: str) -> pl.DataFrame:
+    """`7,Rua do Paço, 67,Rio` has three cells if the others do: only its text has `, ` in it."""
+    cells = pl.col("cells").list
+    if not table.select((cells.len() > width).any()).item():
+        return table
+    spaced = cells.slice(1).list.eval(pl.element().str.starts_with(" ")).list.sum()
+    fits = table.select((spaced > 0) & (cells.len() - spaced == width)).to_series()
+    if fits.any():
+        log.warning(
+            f"{place(*table.filter(fits).row(0)[:2])}: took a comma that a space follows for part "
+            f"of a cell, in {counted(int(fits.sum()), 'row')} that would have too many otherwise."
+        )
+    joined = cells.join("\n").str.replace_all("\n ", f"{joint} ", literal=True).str.split("\n")
+    return table.with_columns(
+        cells=pl.when(fits & ~cells.join("").str.contains("\n")).then(joined).otherwise("cells")
+    )
 
 
 def _unquote(table: pl.DataFrame, dialect: Dialect) -> pl.DataFrame:

@@ -30,10 +30,10 @@ _PART = re.compile(r"(?:part|data|chunk|shard)[-_.]?\d.*|\d{8}|[0-9a-f-]{32}.*|.
 
 def read_path(path: Path, options: ReadOptions) -> Iterator[pl.DataFrame]:
     if path.is_dir():
-        yield from _read_folder(path, _data_files(path, _files_in(path)), options)
+        yield from _read_folder(path, data_files(path, files_in(path)), options)
     elif File(path).ending in ARCHIVES:
         with archive_members(File(path)) as files:
-            files = files if len(files) == 1 else _data_files(path, files)
+            files = files if len(files) == 1 else data_files(path, files)
             if len(files) == 1:
                 yield from _read_file(files[0], options)
             else:
@@ -51,13 +51,13 @@ def _read_file(file: File, options: ReadOptions) -> Iterator[pl.DataFrame]:
         yield table_to_rows(table, options) if isinstance(table, Table) else table
 
 
-def _files_in(folder: Path) -> Iterator[File]:
+def files_in(folder: Path) -> Iterator[File]:
     """Its entries. A partition of a data set, such as `year=2020/`, stands for the files in it."""
     for path in sorted(folder.iterdir()):
-        yield from _files_in(path) if path.is_dir() and "=" in path.name else [File(path)]
+        yield from files_in(path) if path.is_dir() and "=" in path.name else [File(path)]
 
 
-def _data_files(folder: Path, entries: Iterable[File]) -> list[File]:
+def data_files(folder: Path, entries: Iterable[File]) -> list[File]:
     files = [file for file in entries if not file.path.name.startswith(_HIDDEN)]
     tables = [file for file in files if file.ending in DATA_ENDINGS and not file.path.is_dir()]
     tables = [file for file in tables if file.stem.lower() not in _NOT_DATA]

@@ -52,8 +52,9 @@ _BY_ENDING = {ending: form for form in FORMATS for ending in form.endings}
 DATA_ENDINGS = {".tsv", ".csv", ".psv", ".tab", ".txt", ".sif"}  # those read from a folder
 DATA_ENDINGS |= {ending for ending, form in _BY_ENDING.items() if form.in_folders}
 
+DATABASE_ENDINGS = ".sqlite", ".sqlite3", ".duckdb"
 _PACKED = ".zst", ".7z", ".rar", ".lz4"
-_FOREIGN = ".graphml", ".gexf", ".gml", ".sqlite", ".duckdb", ".feather", ".arrow", ".mat", ".pkl"
+_FOREIGN = ".graphml", ".gexf", ".gml", ".feather", ".arrow", ".mat", ".pkl"
 _TURTLE = re.compile(r"@(?:prefix|base) |PREFIX \S*: ")
 _QUAD = re.compile(r"(?:<\S*>|_:\S+) +<\S*> +.*\.\s*")
 _JSON_START = re.compile(r'\s*(?:\{\s*"[^"]*"\s*:|\[\s*[\[{]\s*"[^"]*"\s*[:,]|\["[^"]*",.*\]\s*\n)')
@@ -64,6 +65,8 @@ def parse(file: File, options: ReadOptions) -> Parsed:
     """The file's tables or rows. It is delimited text unless its ending or first lines say not."""
     if file.ending in _PACKED:
         raise InputError(f"Cannot read {file}. Unpack it first.")
+    if file.ending in DATABASE_ENDINGS:
+        raise InputError(f"{file} is a database. It can give the facts, but no other input.")
     if file.ending in _FOREIGN:
         raise InputError(f"Cannot read {file}. Export the facts from it as CSV or Parquet.")
     if form := _BY_ENDING.get(file.ending):
@@ -73,7 +76,7 @@ def parse(file: File, options: ReadOptions) -> Parsed:
         if ending := _sniff_ending(first["text"][:_SNIFFED_LINES].to_list()):
             yield from _BY_ENDING[ending].reader(file, join_lines(chunks), options)
         else:
-            cells = split_cells(chunks, file.ending, options.comments)
+            cells = split_cells(chunks, file.ending, options)
             yield from map(sif_rows, cells) if file.ending == ".sif" else [Table(str(file), cells)]
 
 

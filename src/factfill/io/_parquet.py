@@ -18,12 +18,15 @@ _FAILURES = pl.exceptions.PolarsError, pl.exceptions.PanicException
 
 
 def read_parquet(file: File, data: bytes, options: ReadOptions) -> Iterator[Table]:
+    yield table_from_frame(f"<{file}>", parquet_frame(file, data))
+
+
+def parquet_frame(file: File, data: bytes) -> pl.DataFrame:
     # Arrow allows a time zone such as +05:30. Without this, Polars panics on the whole file.
     os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
-    source = f"<{file}>"
     try:
         names = list(pl.read_parquet_schema(io.BytesIO(data)))
-        check_width(source, len(names))
+        check_width(f"<{file}>", len(names))
         frame = pl.DataFrame([_column(data, i, name) for i, name in enumerate(names)])
     except _FAILURES as error:
         raise InputError(f"{file} is not a Parquet file, or it is damaged.") from error
@@ -32,7 +35,7 @@ def read_parquet(file: File, data: bytes, options: ReadOptions) -> Iterator[Tabl
         key, _, value = folder.partition("=")
         if key not in names:
             frame = frame.with_columns(pl.lit(unquote(value)).alias(key))
-    yield table_from_frame(source, frame)
+    return frame
 
 
 def _column(data: bytes, i: int, name: str) -> pl.Series:

@@ -41,11 +41,16 @@ def read_rdf(file: File, text: str, options: ReadOptions, *, syntax: str) -> Ite
             label = f"#{unlabelled.setdefault(label, len(unlabelled) + 1)}"
         return f"_:{label}@{path.removeprefix(here)}"
 
-    rows, base = [], None if file.ending == ".nt" else path  # N-Triples has no relative IRIs
+    rows, literals = [], []
+    base = None if file.ending == ".nt" else path  # N-Triples has no relative IRIs
     try:
         for quad in rdf.parse(text, getattr(rdf.RdfFormat, syntax), base_iri=base, lenient=True):
             graphs.add(quad.graph_name)
             rows.append((None, name(quad.predicate), [name(quad.subject), name(quad.object)], None))
+            if options.wide:
+                term = quad.object
+                is_literal = isinstance(term, rdf.Literal)
+                literals.append((term.value, term.datatype.value) if is_literal else (None, None))
     except SyntaxError as error:
         problem = error.msg.split(": ", 1)[-1].rstrip(".")
         where = place(str(file), error.lineno)
@@ -54,4 +59,5 @@ def read_rdf(file: File, text: str, options: ReadOptions, *, syntax: str) -> Ite
         raise InputError(f"{file}: a literal is too long, or its quotes are not closed.") from error
     if len(graphs) > 1:
         log.warning(f"{file}: took {counted(len(graphs), 'graph')} as one, without their names.")
-    yield rows_from_tuples(str(file), rows)
+    table, about = rows_from_tuples(str(file), rows), {"text": pl.String, "datatype": pl.String}
+    yield table.hstack(pl.DataFrame(literals, about, orient="row")) if options.wide else table

@@ -1,7 +1,7 @@
 """Reading facts from files, folders, data frames and tuples."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import groupby
@@ -12,9 +12,11 @@ from typing import Any, get_args
 import polars as pl
 
 from ..errors import InputError
+from ..files import is_url
 from ..options import option
 from ..progress import counted, log
 from ..store import Fact, Facts, Labels
+from ._attributes import with_attributes
 from ._delimited import whole_lines
 from ._files import File, read_lines
 from ._folder import read_path
@@ -24,6 +26,8 @@ from ._prolog import name_by_arity
 from ._rows import Layout, ReadOptions, place, refuse, rows_from_tuples, with_line_numbers
 from ._table_rows import table_to_rows
 from ._tables import Table, as_text, chunk_from_cells, concat_chunks, table_from_frame
+from ._wide_tables import is_frame
+from .databases import Database, as_graph, database_of, looks_like_database, read_database
 
 Source = Any
 """A path, `Facts`, a pandas or Polars frame, PyKEEN's triples, tuples, or a list of those."""
@@ -43,6 +47,10 @@ def read(
     ignore: Sequence[str | int] | str | int = (),
     drop_false: bool = False,
     comments: bool | None = None,
+    attributes: Source = None,
+    types: Mapping[str, str] | None = None,
+    blanks: Sequence[str] = (),
+    keys: Sequence[str] = (),
 ) -> Facts:
     """Read one set of facts from files, folders, frames, PyKEEN's triples, or tuples.
 
@@ -50,21 +58,53 @@ def read(
     `relation e1 e2 ...`. `columns` picks and orders columns, by name or by number from 1. `truth`
     is the column that says which rows are true, and `ignore` are columns that do not. A false row
     is an error, unless `drop_false`. `comments` is whether a line that starts with `#` is one.
+
+    `attributes` is a table with a row for each entity. `types` gives the type of any of its
+    columns, and `blanks` what stands for a blank in them. A database is read as a graph of its
+    rows, with the `keys` that it does not declare.
     """
     if layout not in (None, *get_args(Layout)):
-        raise InputError(f"layout is {layout!r}; it must be 'triples' or 'relation-first'.")
+        raise InputError(f"layout is {layout!r}; it must be one of {get_args(Layout)}.")
     inputs = [part for given in sources for part in (given if _are_sources(given) else [given])]
     picks = None if columns is None else tuple(columns)
     options = ReadOptions(layout, picks, header, encoding, sheet, truth=truth, ignore=ignore)
     options = replace(options, drop_false=drop_false, comments=comments, shared=len(inputs) > 1)
-    return read_facts(inputs, options)
+    options = replace(options, types=types or {}, blanks=blanks, keys=keys)
+    return with_attributes(read_facts(inputs, options), attributes, options)
 
 
 def read_facts(source: Source, options: ReadOptions | None = None) -> Facts:
     _check_not_forked()
-    if isinstance(source, Facts):
-        return source
-    return Facts.from_rows(read_true_rows(source, options))
+    options = options or ReadOptions()
+    listed = _are_sources(source) or (
+        isinstance(source, list) and len(source) == 1 and not _is_row(source[0])
+    )
+    sources = source if listed else [source]
+    if len(sources) == 1 and isinstance(sources[0], Facts):
+        return sources[0]
+    if len(sources) == 1:
+        found = rows_or_database(sources[0], options)
+        return as_graph(found) if isinstance(found, Database) else Facts.from_rows(found)
+    if options.layout == "tables":
+        return as_graph(read_database(sources, options))
+    sources = [as_graph(tables) if (tables := database_of(x, options)) else x for x in sources]
+    facts = Facts.from_rows(read_true_rows(sources, options))
+    attributes = {
+        k: x for item in sources if isinstance(item, Facts) for k, x in item.attributes.items()
+    }
+    return facts.described(attributes) if attributes else facts
+
+
+def rows_or_database(source: Source, options: ReadOptions) -> pl.DataFrame | Database:
+    """A workbook or a lone table counts as a database only if it cannot be read as facts."""
+    if database := database_of(source, options):
+        return database
+    try:
+        return read_true_rows(source, options)
+    except InputError:
+        if not looks_like_database(source, options):
+            raise
+    return read_database(source, options)
 
 
 def read_labels(source: Source, options: ReadOptions | None = None) -> Labels:
@@ -100,6 +140,8 @@ def read_rows(source: Source, options: ReadOptions | None = None) -> pl.DataFram
     """Rows in input order: `source`, `line`, `relation`, `arguments`, `label`."""
     _check_not_forked()
     options = options or ReadOptions()
+    if options.layout in ("tables", "relations"):  # those say only whether it is a database
+        options = replace(options, layout=None)
     parts = list(_read_source(source, options))
     if any("rule" in part.columns for part in parts):
         from ._background import with_derived_rows  # loads Numba, which reading otherwise spares
@@ -137,7 +179,7 @@ def _read_source(source: Source, options: ReadOptions) -> Iterator[pl.DataFrame]
             raise InputError("These PyKEEN triples have no labels. Pass a TriplesFactory.")
         frame = pl.DataFrame(source.triples, ["head", "relation", "tail"], orient="row")
         yield table_to_rows(table_from_frame("<triples>", frame), ReadOptions())
-    elif _is_frame(source):
+    elif is_frame(source):
         frame = source.collect() if isinstance(source, pl.LazyFrame) else source
         yield table_to_rows(table_from_frame("<frame>", frame), options)
     elif not isinstance(source, Iterable):
@@ -179,24 +221,20 @@ def _check_arities(rows: pl.DataFrame) -> None:
         )
 
 
-def _is_frame(item: Any) -> bool:
-    return hasattr(type(item), "columns")
-
-
 def _are_sources(source: Any) -> bool:
     """Whether this argument of `read` lists paths or frames, and not the cells of one fact."""
 
     def is_source(item: Any) -> bool:
         if not isinstance(item, str):
-            return isinstance(item, os.PathLike | Facts) or _is_frame(item)
-        return os.path.exists(item) or File(Path(item)).ending in DATA_ENDINGS  # noqa: PTH110
+            return isinstance(item, os.PathLike | Facts) or is_frame(item)
+        return is_url(item) or os.path.exists(item) or File(Path(item)).ending in DATA_ENDINGS  # noqa: PTH110
 
     return isinstance(source, list | tuple) and bool(source) and all(map(is_source, source))
 
 
 def _is_row(item: Any) -> bool:
     """Whether `item` is one row of cells, as opposed to a source of rows."""
-    if isinstance(item, str | Facts | dict) or _is_frame(item) or not hasattr(item, "__len__"):
+    if isinstance(item, str | Facts | dict) or is_frame(item) or not hasattr(item, "__len__"):
         return False
     if all(isinstance(cell, os.PathLike) or hasattr(cell, "mapped_triples") for cell in item):
         return False

@@ -1,7 +1,7 @@
 """The options for reading, and its result: facts, claims or queries as rows of text."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..options import option
 from ..store import MAX_ARITY
 
-Layout = Literal["triples", "relation-first"]
+Layout = Literal["triples", "relation-first", "tables", "relations"]
 Row = tuple[int | None, str, list[str], bool | None]  # line, relation, arguments, label
 
 MAX_NAME = 100_000  # characters; a round bound, past which a cell is more likely a misread file
@@ -41,6 +41,13 @@ class ReadOptions:
     comments: bool | None = None  # whether a line that starts with `#` is a comment
     shared: bool = True  # whether several tables are read, so an option may be for another one
     as_facts: bool = False  # whether the rows are wanted as facts, and not as claims or labels
+    types: Mapping[str, str] = field(default_factory=dict)  # of the columns of wide tables
+    usual_types: Mapping[str, str] = field(
+        default_factory=dict
+    )  # those that a model was fitted with
+    blanks: Sequence[str] = ()  # what stands for a blank there; `COLUMN=TEXT` is for one column
+    keys: Sequence[str] = ()  # of a database, such as `Album.AlbumId` or `Album.ArtistId=Artist`
+    wide: bool = False  # for attributes or a database; RDF then keeps each literal's `datatype`
 
     @property
     def column_names(self) -> list[str]:

@@ -130,7 +130,7 @@ def table_from_frame(source: str, frame: Any) -> Table:
         elif name not in copies:
             header.append(name)
             cells.append(column)
-    texts = {str(i): _as_text_column(column).fill_null("") for i, column in enumerate(cells)}
+    texts = {str(i): as_text_column(column).fill_null("") for i, column in enumerate(cells)}
     chunks = with_line_numbers(source, pl.DataFrame(texts)).iter_slices(_CHUNK_ROWS)
     unnamed = all(name.removeprefix("column_").isdecimal() for name in header)
     return Table(source, chunks, None if unnamed else header)
@@ -146,7 +146,7 @@ def _from_pandas(column: Any) -> pl.Series:
     return pl.Series(texts, dtype=pl.String)
 
 
-def _as_text_column(column: pl.Series) -> pl.Series:
+def as_text_column(column: pl.Series) -> pl.Series:
     kind = column.dtype
     if kind.is_integer() or kind in (pl.String, pl.Categorical, pl.Enum, pl.Date, pl.Null):
         return column.cast(pl.String)
@@ -155,7 +155,7 @@ def _as_text_column(column: pl.Series) -> pl.Series:
     if kind == pl.Object:
         return pl.Series(list(map(as_text, column)), dtype=pl.String)
     if hasattr(kind, "ext_storage"):  # an extension type, such as Parquet's JSON
-        return _as_text_column(column.ext.storage())
+        return as_text_column(column.ext.storage())
     distinct = column.drop_nulls().unique()
     values = distinct.to_numpy() if kind.is_float() else distinct.to_list()
     names = pl.Series(list(map(as_text, values)), dtype=pl.String)

@@ -37,13 +37,17 @@ def delimited(frame: pl.DataFrame, separator: str, *, header: bool = True) -> st
     A row with a name such as `=1+1` or `# x` has all its names in quotes, which tells the reader
     to take them verbatim. In other rows a name is quoted if it holds a quote or the separator.
     """
+    if header:  # a user's own column names are as much text as the cells
+        first = pl.DataFrame([frame.columns], orient="row")
+        return delimited(first, separator, header=False) + delimited(frame, separator, header=False)
+    frame = frame.rename({name: str(i) for i, name in enumerate(frame.columns)})
     names = [name for name, kind in frame.schema.items() if kind == pl.String]
     special = f'^{FORMULA}|{_NEEDS_QUOTES}|["{separator}]'
     if frame.select(pl.any_horizontal(False, pl.col(names).str.contains(special).any())).item():
         texts = pl.col(names)
         verbatim = pl.any_horizontal(_is_formula(texts) | texts.str.contains(_NEEDS_QUOTES))
         frame = frame.with_columns(**{name: _cell(name, separator, verbatim) for name in names})
-    return frame.write_csv(separator=separator, include_header=header, quote_style="never")
+    return frame.write_csv(separator=separator, include_header=False, quote_style="never")
 
 
 def _is_formula(text: pl.Expr) -> pl.Expr:

@@ -117,8 +117,6 @@ def in_parallel(
     shares = max(1, min(shares or threads, count))
     if shares == 1:
         return [work(0, count)]
-    if shares == 1:
-        return [work(0, count)]
     todo = deque(enumerate(pairwise(count * share // shares for share in range(shares + 1))))
     results: dict[int, Result] = {}
 

@@ -10,13 +10,14 @@ from .analogies import ANALOGIES
 from .anchored import ANCHORED
 from .auto import AUTO
 from .factors import FACTORS
+from .numbers import NUMBERS
 from .pretrained import PRETRAINED
 from .program import PROGRAM
 from .rescal import RESCAL
 from .spaloc import DENSE, SPALOC
 
 _BUILT_IN = [AUTO, PRETRAINED, ANCHORED, PROGRAM, SPALOC, DENSE, ADDITIVE, RESCAL]
-_BUILT_IN += [FACTORS, ANALOGIES]  # only parts of a blend
+_BUILT_IN += [FACTORS, ANALOGIES, NUMBERS]  # only parts of a blend
 _kinds: dict[str, ModelKind] = {kind.name: kind for kind in _BUILT_IN}
 
 

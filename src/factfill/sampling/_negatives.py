@@ -44,7 +44,7 @@ def corrupt(
     for _ in range(_REDRAWS):
         position = rng.integers(arity[todo])[:, None]
         changed = columns < arity[todo, None] if every else columns == position
-        drawn = rng.integers(len(facts.entities), size=changed.shape)
+        drawn = rng.integers(facts.real_entities, size=changed.shape)
         result[todo] = rows = np.where(changed, drawn, claims.arguments[todo])
         repeats = ((rows[:, :, None] == rows[:, None, :]).sum(axis=2) > 1) & changed
         wrong = repeats.any(axis=1) | (rows == claims.arguments[todo]).all(axis=1)

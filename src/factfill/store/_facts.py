@@ -1,13 +1,16 @@
 """The immutable fact store."""
 
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from ..errors import InputError
+from ._attributes import Attribute
 from ._claims import Claims, EncodedQueries, NamedClaims
+from ._evidence_names import MARK
 from ._good_turing import GoodTuring
 from ._index import Graph, Lookup, build_graph, find_groups, hash64, query_keys
 from ._neighbours import Neighbours
@@ -33,13 +36,19 @@ class Facts:
     """
 
     def __init__(
-        self, schema: Schema, entities: pl.Series, relation: np.ndarray, arguments: np.ndarray
+        self,
+        schema: Schema,
+        entities: pl.Series,
+        relation: np.ndarray,
+        arguments: np.ndarray,
+        attributes: Mapping[str, Attribute] | None = None,
     ) -> None:
         """Wrap distinct facts. `arguments` lists the incidences, fact after fact."""
         self.schema = schema
         self.entities = entities
         self.relation = relation
         self.arguments = arguments
+        self.attributes = attributes or {}  # of its entities, by the name of their column
         self._aligned: dict[Schema, Facts] = {}
 
     @staticmethod
@@ -51,10 +60,10 @@ class Facts:
         arities[relation] = rows["arguments"].list.len().to_numpy()
         schema = Schema(tuple(relations), tuple(arities.tolist()))
         entities, entity = vocabulary_of(rows["arguments"].explode().alias("entity"))
-        return Facts._sorted(schema, entities, relation, entity)
+        return Facts.from_numbers(schema, entities, relation, entity)
 
     @staticmethod
-    def _sorted(
+    def from_numbers(
         schema: Schema, entities: pl.Series, relation: np.ndarray, entity: np.ndarray
     ) -> "Facts":
         """From facts that may repeat, in any order."""
@@ -123,10 +132,8 @@ class Facts:
 
     def encode_named(self, named: NamedClaims) -> Claims:
         """As `encode`. Arguments beyond the schema's widest relation are left out."""
-        entity, position = (
-            encode_names(named.arguments, self.entities),
-            np.arange(self.schema.max_arity),
-        )
+        entity = encode_names(named.arguments, self.entities)
+        position = np.arange(self.schema.max_arity)
         picked = entity.take(offsets(named.arity)[:-1, None] + position, mode="clip")
         arguments = np.where(position < named.arity[:, None], picked, np.int32(ABSENT))
         return Claims(encode_names(named.relation, self.schema.vocabulary), arguments)
@@ -141,15 +148,24 @@ class Facts:
         first, second = self.aligned(schema), other.aligned(schema)
         relation = np.concatenate([first.relation, second.relation])
         entity = order.argsort().astype(np.int32)[np.append(first.arguments, ids[second.arguments])]
-        result = Facts._sorted(schema, names.gather(order).set_sorted(), relation, entity)
+        result = Facts.from_numbers(schema, names.gather(order).set_sorted(), relation, entity)
+        result.attributes = {**self.attributes, **other.attributes}
         if "name_hashes" in vars(self):  # hashing all the names again would take longest
             result.name_hashes = np.append(self.name_hashes, name_hashes(new))[order]
         return result
 
+    def described(self, attributes: Mapping[str, Attribute]) -> "Facts":
+        """These facts with other attributes. An entity that only those have is added."""
+        new = [x.entity.filter(x.owners(self.entities) == ABSENT) for x in attributes.values()]
+        if not any(map(len, new)):
+            return Facts(self.schema, self.entities, self.relation, self.arguments, attributes)
+        names, number = vocabulary_of(pl.concat([self.entities, *new]))
+        return Facts(self.schema, names, self.relation, number[self.arguments], attributes)
+
     def subset(self, keep: np.ndarray) -> "Facts":
         """The facts where the mask `keep` is true, over the same entities and relations."""
         arguments = self.arguments[np.repeat(keep, np.diff(self.pointers))]
-        return Facts(self.schema, self.entities, self.relation[keep], arguments)
+        return Facts(self.schema, self.entities, self.relation[keep], arguments, self.attributes)
 
     def without(self, ids: Iterable[int]) -> "Facts":
         keep = np.ones(len(self), bool)
@@ -181,7 +197,9 @@ class Facts:
                     f"here, but {arity[i]} in the facts that the model learns from."
                 )
             kept = self.subset(ids[self.relation] != ABSENT)
-            self._aligned[schema] = Facts(schema, self.entities, ids[kept.relation], kept.arguments)
+            self._aligned[schema] = Facts(
+                schema, self.entities, ids[kept.relation], kept.arguments, self.attributes
+            )
         return self._aligned[schema]
 
     def renumbering(self, graph: "Facts") -> np.ndarray:
@@ -202,6 +220,15 @@ class Facts:
     def pointers(self) -> np.ndarray:
         """CSR pointers from facts to `arguments`."""
         return offsets(self.schema.arity[self.relation])
+
+    @cached_property
+    def real_entities(self) -> int:
+        """How many there are. Any others, such as words, are only evidence, and come last."""
+        return (
+            bisect_left(self.entities, MARK)
+            if self.schema.is_evidence.any()
+            else len(self.entities)
+        )
 
     @cached_property
     def sizes(self) -> np.ndarray:

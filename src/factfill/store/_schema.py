@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from ..errors import InputError
+from ._evidence_names import MARK
 
 MAX_ARITY = 16  # a fact has arity squared links, and the kernels keep room for the widest
 
@@ -52,6 +53,15 @@ class Schema:
     @cached_property
     def ids(self) -> dict[str, int]:
         return {name: relation for relation, name in enumerate(self.names)}
+
+    @cached_property
+    def is_evidence(self) -> np.ndarray:
+        """A mask of the relations that stand for attributes, and are never predicted."""
+        return np.array([name.startswith(MARK) for name in self.names], bool)
+
+    @cached_property
+    def real_names(self) -> tuple[str, ...]:
+        return tuple(name for name in self.names if not name.startswith(MARK))
 
     @cached_property
     def vocabulary(self) -> pl.Series:

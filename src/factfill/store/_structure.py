@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ._index import hash64
-from ._numbering import stable_sort
+from ._numbering import run_starts, stable_sort
 
 _ROUNDS = 2  # an entity's hash then sees three facts far, which tells nearly all facts apart
 
@@ -14,7 +14,8 @@ def shuffled_by_structure(facts: Any) -> np.ndarray:
     """The ids of some `Facts`, in an order that looks random and that renaming does not change.
 
     It is colour refinement (the Weisfeiler-Leman test) with hashes. Facts that it cannot tell
-    apart have the same surroundings, and keep the order of their names.
+    apart have the same surroundings, and are numbered in the order of their names. That number is
+    hashed too, or they would all stand together, and a sample would have nothing else.
     """
     slots, starts, arity = facts.slots, facts.pointers[:-1], facts.schema.arity[facts.relation]
     size = facts.sizes[facts.schema.slot_relation].astype(np.int64)
@@ -25,4 +26,10 @@ def shuffled_by_structure(facts: Any) -> np.ndarray:
         np.add.at(entity, facts.arguments, incidence)
         fact = np.add.reduceat(hash64(entity[facts.arguments] ^ slot_hash), starts)
         incidence = hash64(fact.repeat(arity) + slot_hash)
-    return stable_sort(fact >> np.uint64(len(fact).bit_length()))[1]
+    bits = np.uint64(len(fact).bit_length())
+    hashes, order = stable_sort(fact >> bits)
+    places = np.arange(len(order))
+    places -= np.maximum.accumulate(places * run_starts(hashes))
+    return order[
+        stable_sort(hash64(hashes + (places.view(np.uint64) << (np.uint64(64) - bits))) >> bits)[1]
+    ]

@@ -12,6 +12,7 @@ from ._validation_split import ValidationSplit
 
 _FACTS_PER_VALUE = 10  # with this many facts for each of its values, a slot is like a category
 _FEWEST_QUERIES = 5  # of a slot; fewer give no usable standard error
+_LEAST_GAIN = 0.05  # nats per query; a ranker gains as much just by ruling out other kinds
 _MOST_FORGONE = 0.3  # nats per query that may be lost by letting the baseline answer
 _LEAST_LOG_SOFTMAX = -20.0  # lower ones are clipped, so that one query does not decide
 
@@ -49,5 +50,5 @@ def _unlearned(graph: Facts, slot: np.ndarray, gains: np.ndarray) -> list[int]:
     count = np.maximum(np.bincount(slot, minlength=slots), 1)
     mean = np.bincount(slot, gains, slots) / count
     error = np.sqrt(np.bincount(slot, (gains - mean[slot]) ** 2, slots)) / count
-    no_gain = (mean < 2 * error) & (mean + error < _MOST_FORGONE)
+    no_gain = (mean < 2 * error + _LEAST_GAIN) & (mean + error < _MOST_FORGONE)
     return np.flatnonzero(few & no_gain & (count >= _FEWEST_QUERIES)).tolist()

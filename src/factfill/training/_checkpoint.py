@@ -130,7 +130,11 @@ def discard_checkpoint(path: Path) -> None:
 def digest(value: Any) -> str:
     """A hash of everything that decides a fit."""
     if isinstance(value, Facts):
-        value = [value.schema, len(value.entities), value.relation, value.arguments]
+        value = [value.schema, len(value.entities), value.relation, value.arguments] + [
+            (name, x.owners(value.entities), x.value.to_numpy())
+            for name, x in value.attributes.items()
+            if x.is_ordered  # the other attributes are among the facts by now
+        ]
     elif isinstance(value, Labels):
         value = [value.true, value.false, sorted(value.partial)]
     if isinstance(value, list | tuple):

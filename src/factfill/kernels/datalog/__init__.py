@@ -1,3 +1,16 @@
 """The kernel that joins the atoms of a clause."""
 
-from ._join import BINDS, DIFFER, EACH, GIVEN, IGNORED, LACK, MATCH, REPEATS, Plan, join
+from ._join import (
+    BELOW,
+    BINDS,
+    DIFFER,
+    EACH,
+    GIVEN,
+    IGNORED,
+    LACK,
+    MATCH,
+    REACH,
+    REPEATS,
+    Plan,
+    join,
+)

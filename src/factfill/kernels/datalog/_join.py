@@ -8,8 +8,8 @@ from ...compiling import inline, kernel
 from ...store import Graph
 from ...store._bisection import locate_one
 
-# What a step does: find a fact, find none, compare two values, or try each entity of a list.
-MATCH, LACK, DIFFER, EACH = range(4)
+# What a step does: find a fact, find none, try each entity of a list, or compare two values.
+MATCH, LACK, EACH, DIFFER, REACH, BELOW = range(6)
 # What an argument is: `_`, a variable from an earlier step, a new one, or that new one again.
 IGNORED, GIVEN, BINDS, REPEATS = range(4)
 _KIND, _SLOT, _ARITY = range(3)
@@ -122,6 +122,10 @@ def _join(
             kind, cursor, variables = plan.steps[step, _KIND], cursors[step], plan.variables[step]
             if kind == DIFFER:
                 holds = entering and values[variables[0]] != values[variables[1]]
+            elif kind > DIFFER:
+                holds = entering and (values[variables[0]] < values[variables[1]]) == (
+                    kind == BELOW
+                )
             elif kind == EACH:
                 cursor[_NEXT] = plan.steps[step, 1] if entering else cursor[_NEXT] + 1
                 holds = cursor[_NEXT] < plan.steps[step, 2]

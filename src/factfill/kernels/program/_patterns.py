@@ -50,10 +50,8 @@ class _Scratch(NamedTuple):
 def find_patterns(graph: Graph, language: Language, rows: np.ndarray, own: np.ndarray) -> Patterns:
     """Each row ignores its `own` fact. A slot that is not walked gives no constants."""
     arity, words = max(2, int(graph.slot_arity.max())), -(-len(rows) // 64)
-    keys, bits = (
-        np.empty((_MOST_PATTERNS, 1 + arity), "i4"),
-        np.zeros((_MOST_PATTERNS, words), "u8"),
-    )
+    keys = np.empty((_MOST_PATTERNS, 1 + arity), "i4")
+    bits = np.zeros((_MOST_PATTERNS, words), "u8")
     found = Patterns(keys, bits, np.zeros(_MOST_PATTERNS, bool))
     scratch = _Scratch(
         hash_table(_MOST_PATTERNS),

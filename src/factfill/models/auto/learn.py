@@ -12,6 +12,7 @@ from ..analogies.predict import AnalogyPart
 from ..anchored import learn as anchored
 from ..anchored._shape import choose_scale
 from ..factors.learn import FactorFit
+from ..numbers.learn import fit_numbers
 from ..pretrained import PRETRAINED, learn as pretrained
 from ..program import learn as program
 from ..spaloc import learn as spaloc
@@ -49,6 +50,8 @@ def _fit_parts(request: FitRequest, split: ValidationSplit) -> list[PartFit]:
     fits: list[PartFit] = [FactorFit(request, split, budget.after(_FACTOR_SHARE))]
     if (graph.schema.arity[request.relations] > 2).any():
         fits.append(PartFit(AnalogyPart("analogies", graph.schema, {}, {})))
+    if numbers := fit_numbers(graph, request.relations):
+        fits.append(PartFit(numbers))
     seconds = _ADDITIVE_SHARE * budget.seconds
     if additive.worth_blending(request, seconds) and not budget.interrupted:
         fits.append(additive.AdditiveFit(request, graph, {"trials": 1}, time.monotonic() + seconds))

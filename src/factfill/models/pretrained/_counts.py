@@ -84,19 +84,15 @@ class GraphCounts:
         bound = schema.slot_position[self.partners[asked, : max(1, schema.arities[relation] - 1)]]
         fact = self._samples.values[self._samples.start[relation] : self._samples.stop[relation]]
         first = graph.fact_incidences[fact]
-        anchor, answer = (
-            (first[:, None] + bound).ravel(),
-            (first + schema.slot_position[asked]).repeat(len(bound)),
-        )
+        anchor = (first[:, None] + bound).ravel()
+        answer = (first + schema.slot_position[asked]).repeat(len(bound))
         entities = self.facts.arguments
         anchors = np.where(anchor == answer, np.int32(ABSENT), entities[anchor])
         groups = graph.incidence_group[anchor], graph.incidence_group[answer]
         sample = Sample(fact.repeat(len(bound)), anchors, entities[answer], *groups)
         counts = count_slot(graph, self._counted, sample)
-        rows, weights = (
-            max(1, counts.rows),
-            1 / self._counted.group_size[np.array(groups)[::-1, : counts.rows]],
-        )
+        rows = max(1, counts.rows)
+        weights = 1 / self._counted.group_size[np.array(groups)[::-1, : counts.rows]]
         shares = np.zeros((PAIR_FEATURES, schema.slots), np.float32)
         for side, (by_fact, by_entity) in enumerate(counts.overlap.T.reshape(2, 2, -1)):
             shared = by_entity * self._facts_in[asked] / rows  # entities, in the whole relation

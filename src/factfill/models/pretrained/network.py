@@ -42,11 +42,9 @@ class CountedNetwork(nn.Module):
         self.schema, self.offset = schema, nn.Parameter(torch.zeros(schema.slots, code))
         self.register_buffer("sharpness", torch.ones(()))  # multiplies the logits; calibrated
         self.embed = nn.Linear(2 * FEATURES, _HIDDEN)
-        self.context, self.hidden, self.update = (
-            rounds(2 * _HIDDEN),
-            rounds(2 * _HIDDEN),
-            rounds(_HIDDEN),
-        )
+        self.context = rounds(2 * _HIDDEN)
+        self.hidden = rounds(2 * _HIDDEN)
+        self.update = rounds(_HIDDEN)
         self.to_code, self.to_roles = nn.Linear(_HIDDEN, code), nn.Linear(_HIDDEN, roles * code)
         with torch.no_grad():  # so that codes start as large as those of a new anchored network
             self.to_code.weight /= 2

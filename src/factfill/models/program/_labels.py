@@ -74,6 +74,7 @@ class TargetLabels:
             return self.some(self.true, _POSITIVES), self.some(self.false, _NEGATIVES)
         true = self.some(self.true, _CLOSED_POSITIVES)
         guesses = number_rows(self._near_misses(true, 4 * _GUESSES))[0]
+        guesses = guesses[(guesses < self.facts.real_entities).all(axis=1)]
         guesses = guesses[self._first[guesses[:, 0]] & (self._known.find(guesses) == ABSENT)]
         return true, self.some(guesses, _GUESSES)
 
@@ -87,7 +88,7 @@ class TargetLabels:
         position = rng.integers(arity, size=count)
         entity = guesses[rows, (position + rng.integers(1, max(2, arity), count)) % arity]
         anywhere = rng.random(count) < (0.25 if arity > 1 else 0.75)
-        entity[anywhere] = rng.integers(len(self.facts.entities), size=anywhere.sum())
+        entity[anywhere] = rng.integers(self.facts.real_entities, size=anywhere.sum())
         length = rng.integers(_LONGEST_WALK + 1, size=count) * ~anywhere
         for step in range(_LONGEST_WALK):
             start, stop = (graph.group_links[graph.entity_groups[entity + end]] for end in (0, 1))
@@ -104,14 +105,10 @@ class TargetLabels:
     def record(self, clauses: list[Clause]) -> Record | None:
         """None for a program that would take too long to run."""
         effort = StepBudget(_STEPS + _STEPS_PER_LABEL * len(self.listed))
-        program, arity = (
-            Program(self.facts, clauses, effort),
-            self.true.shape[1],
-        )
-        parts, done = (
-            [(np.empty((0, arity), np.int32), np.empty(0, int))],
-            np.zeros_like(self._first),
-        )
+        program = Program(self.facts, clauses, effort)
+        arity = self.true.shape[1]
+        parts = [(np.empty((0, arity), np.int32), np.empty(0, int))]
+        done = np.zeros_like(self._first)
         with suppress(TooCostly):
             for prefixes in self._runs(program):
                 parts += list(program.derive(prefixes))

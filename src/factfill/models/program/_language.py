@@ -49,7 +49,16 @@ class Language:
             self._highest[slot] = (
                 typed * (np.median(numbers[values]) >= 0) * (numbers[values].max() + 1)
             )
-        self._named = self._recur & constants
+        self._named, self._thresholds = self._recur & constants, dict[str, int]()
+
+    def threshold(self, name: str) -> int:
+        """The term for a value to compare with. Those come after the graph's entities."""
+        number = self._thresholds.setdefault(name, len(self._thresholds))
+        return kernels.FIRST_CONSTANT - len(self.graph.entities) - number
+
+    def constant(self, term: int) -> str:
+        names, number = self.graph.entities, kernels.FIRST_CONSTANT - term
+        return names[number] if number < len(names) else [*self._thresholds][number - len(names)]
 
     def joinable(self, types: list[int]) -> np.ndarray:
         """[types, slots]: whether an entity from the one can mean something in the other.
@@ -68,6 +77,8 @@ class Language:
         slots = self.graph.schema.first_slot[atom.relation] + np.flatnonzero(
             np.array(atom.variables) >= 0
         )
+        if self.graph.schema.is_evidence[atom.relation] and atom.variables[0] == ANY:
+            return True
         values = self._recur[slots] & (self.graph.typical_group[slots] > _HUB)
         return bool((values & (self._sizes[slots] <= _FEW_VALUES)).all())
 

@@ -91,10 +91,8 @@ class Search:
 
     def _clauses_for(self, live: np.ndarray, goal: Goal, count: int = 1) -> list[Found]:
         """The best clauses of all tables. Only the tables that are new to this search are read."""
-        key, savings = (
-            (live.tobytes(), goal),
-            Savings(*np.bincount(~self._true[live], minlength=2).tolist()),
-        )
+        key = (live.tobytes(), goal)
+        savings = Savings(*np.bincount(~self._true[live], minlength=2).tolist())
         done, found = self._searched.get(key, (0, []))
         for table in self._tables[done:] if savings.positives else ():
             to_beat = max(0.0, found[min(count, len(found)) - 1].gain) if found else 0.0

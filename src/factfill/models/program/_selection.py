@@ -24,11 +24,9 @@ class Pool:
     def __init__(self, facts: Facts, tuples: np.ndarray, true: np.ndarray, steps: float) -> None:
         """A program that takes more than `steps` to run is taken to cover nothing."""
         self._facts, self._tuples, self.true, self._steps = facts, tuples, true, steps
-        self._numbers, self._clauses, self._bits = (
-            dict[Clause, int](),
-            list[Clause](),
-            list[float](),
-        )
+        self._numbers = dict[Clause, int]()
+        self._clauses = list[Clause]()
+        self._bits = list[float]()
         self._alone, self._together = list[int](), dict[Choice, int]()
         self._true, self._totals = _as_integer(true), (float(true.sum()), float((~true).sum()))
         self.recursive = set[int]()

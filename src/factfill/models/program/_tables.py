@@ -13,11 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...datalog import ANY, Atom, TooManyRows, solve, variables_of
+from ...datalog import ANY, AT_LEAST, Atom, TooManyRows, solve, variables_of
 from ...kernels import number_rows
 from ...kernels.program import EQUAL, FIRST_CONSTANT, MOST_COLUMNS, Patterns, find_patterns, pack
 from ...stopping import StepBudget, TooCostly
 from ...store import ABSENT
+from ._comparisons import comparisons
 from ._language import Language
 
 _MOST_ROWS = 40_000  # a generator that gives more leads through a hub
@@ -77,7 +78,7 @@ class BindingTable:
 
     def atom(self, key: np.ndarray, negated: bool = False) -> Atom:
         relation, *terms = key.tolist()
-        arity = 2 if relation == EQUAL else self.language.graph.schema.arities[relation]
+        arity = 2 if relation < 0 else self.language.graph.schema.arities[relation]
         return Atom(relation, tuple(terms[:arity]), negated)
 
     def _patterns(self, rows: np.ndarray | slice) -> Patterns:
@@ -201,9 +202,17 @@ class BindingTable:
         last = np.diff(self.example, append=len(self.true)) != 0
         return pack(last), pack(last & self.true[self.example])
 
+    def _with_comparisons(self, patterns: Patterns) -> tuple[np.ndarray, np.ndarray]:
+        found = list(comparisons(self.language, self.values, self.true[self.example]))
+        keys = np.full((len(found), patterns.keys.shape[1]), ANY, np.int32)
+        keys[:, :3] = np.reshape([(AT_LEAST, first, second) for first, second, _ in found], (-1, 3))
+        return np.vstack([patterns.keys, keys]), np.vstack(
+            [patterns.rows, *(pack(x[2]) for x in found)]
+        )
+
     @cached_property
     def tests(self) -> Tests:
-        keys, rows, *_ = self._patterns(slice(None))
+        keys, rows = self._with_comparisons(self._patterns(slice(None)))
         terms, relation, schema = keys[:, 1:], keys[:, 0], self.language.graph.schema
         recursive, equal = relation == self.language.target, relation == EQUAL
         bound = (terms >= 0).sum(axis=1)
@@ -220,7 +229,9 @@ class BindingTable:
         size += _CONSTANT * (terms <= FIRST_CONSTANT).sum(axis=1)
         present = pack(np.c_[self.values != ABSENT, np.ones(len(self.values), bool)].T)
         defined = np.bitwise_and.reduce(present[read], axis=1)
-        size = np.append(size, size + np.where(equal, _INEQUALITY, _NEGATION))
+        size = np.append(
+            size, size + np.where(equal, _INEQUALITY, _NEGATION * (relation != AT_LEAST))
+        )
         rows, usable = np.vstack([rows, defined & ~rows]), np.append(usable, usable & ~recursive)
         holds_for_some = (rows & pack(self.true[self.example])).any(axis=1)
         order = np.flatnonzero(usable & holds_for_some & (rows != present[-1]).any(axis=1))

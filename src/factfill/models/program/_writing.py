@@ -32,8 +32,7 @@ def write_clause(table: BindingTable, chosen: Sequence[int]) -> Clause:
     terms = [term for term, count in uses.items() if count > 1 or term <= FIRST_CONSTANT]
     numbers = dict.fromkeys(uses, ANY) | {term: number for number, term in enumerate(terms)}
     head, *atoms = (_renamed(atom, numbers) for atom in (head, *atoms))
-    names = language.graph.entities
-    constants = tuple((numbers[term], names[FIRST_CONSTANT - term]) for term in terms if term < 0)
+    constants = tuple((numbers[term], language.constant(term)) for term in terms if term < 0)
     body = _readable([atom for atom in dict.fromkeys(atoms) if atom.binds], head)
     return Clause(head, body, tuple(atom for atom in atoms if not atom.binds), constants)
 

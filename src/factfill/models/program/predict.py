@@ -7,7 +7,7 @@ import numpy as np
 
 from ...datalog import Atom, Clause, Program, as_claims
 from ...inference import Derived, Deriver, Part, Wanted
-from ...store import ABSENT, Facts, Schema
+from ...store import ABSENT, Facts, Schema, attributes_of, value_type
 
 
 class ProgramPart(Part):
@@ -34,7 +34,13 @@ class ProgramPart(Part):
 
     @property
     def names(self) -> list[str]:
-        return sorted({name for clause in self.clauses for _, name in clause.constants})
+        constants = {name for clause in self.clauses for _, name in clause.constants}
+        return sorted(name for name in constants if not value_type(name))
+
+    @property
+    def attributes(self) -> set[str]:
+        used = {atom.relation for clause in self.clauses for atom in clause.atoms}
+        return attributes_of(self.schema.names[relation] for relation in used if relation >= 0)
 
     def bind(self, facts: Facts, device: str = "cpu") -> "ProgramDeriver":
         return ProgramDeriver(self, facts)
