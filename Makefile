@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# The version in .python-version if it is installed, since Ray has no build for a later one.
+PYTHON ?= $(or $(shell command -v python$$(cat .python-version)),python3)
 
 .PHONY: demo test lint
 
@@ -14,8 +15,8 @@ lint: .venv/installed
 	.venv/bin/mypy
 	.venv/bin/lint-imports --no-cache
 
-# The package takes any PyTorch from 2.4. This is the release that the figures were measured with.
-TORCH ?= torch==2.13.0
+# .ci/run asks for the release that the figures were measured with.
+TORCH ?= torch
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -96,7 +96,7 @@ def test_calibration_error_matches_scikit_learn():
     rng = np.random.default_rng(0)
     probability = rng.random(500)
     right = rng.random(500) < probability**2
-    shares, means = calibration_curve(right, probability, n_bins=10)
+    shares, means = calibration_curve(right, probability, n_bins=10, strategy="uniform")
     expected = np.abs(shares - means) @ np.histogram(probability, 10, (0, 1))[0] / 500
     assert calibration_error(probability, right) == pytest.approx(expected)
 

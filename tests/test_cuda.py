@@ -86,3 +86,7 @@ def test_a_model_from_a_gpu_works_without_one(tmp_path):
         text=True,
     )
     assert expected in out
+
+
+def test_answers_with_no_training(tmp_path):
+    assert_agree(factfill.pretrained(), tmp_path / "model", *clubs(0))

@@ -17,6 +17,7 @@ import polars as pl
 import pyoxigraph
 import pytest
 import xlsxwriter
+from compression import zstd
 
 from factfill import InputError, ReadOptions, read
 from factfill.io import expecting, read_rows
@@ -66,6 +67,7 @@ SAME = {
     "triples.txt": "".join(f"<{x}> <{r}> <{y}> .\n" for x, r, y in ROWS),
     "lines.txt": "\n".join(map(json.dumps, RECORDS)),
     "f.tsv.bz2": bz2.compress(TEXT.encode()),
+    "f.tsv.zst": zstd.compress(TEXT.encode()),
     "f.tsv.xz": lzma.compress(TEXT.encode()),
 }
 

@@ -9,11 +9,9 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from .errors import InputError
-
-Value = TypeVar("Value")
 
 _MAX_LINKS = 40  # in a chain of symbolic links, as on Linux
 
@@ -94,6 +92,6 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def under(prefix: str, named: Mapping[str, Value]) -> dict[str, Value]:
+def under[Value](prefix: str, named: Mapping[str, Value]) -> dict[str, Value]:
     """The entries whose names have this prefix, without it."""
     return {key.removeprefix(prefix): named[key] for key in named if key.startswith(prefix)}

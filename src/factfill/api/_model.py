@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import update_wrapper
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar, Unpack
+from typing import Any, Concatenate, Unpack
 
 from ..engines import Predictor
 from ..errors import InputError
@@ -21,11 +21,8 @@ from ._reasoner import Reasoner
 from ._runtime import Options, runtime
 from ._shipped import shipped
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
-
-def _taking_facts(
+def _taking_facts[**Arguments, Result](
     verb: Callable[Concatenate[Reasoner, Arguments], Result],
 ) -> Callable[Concatenate["Model", Source, Arguments], Result]:
     """A reasoner's verb as a method of the model, with the facts as its first argument."""

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from ._clauses import ANY, AT_LEAST, Atom, Clause, variables_of
 from ._joins import TooManyRows, solve
 
 _MOST_COUNTING_STEPS = 6e7  # about a second of one core
-
-Result = TypeVar("Result")
 
 
 class Bindings(NamedTuple):
@@ -46,7 +44,7 @@ def bind(facts: Facts, clause: Clause, variables: Sequence[int], tuples: np.ndar
     return Bindings(rows if agrees.all() else rows[agrees], bound, agrees.nonzero()[0])
 
 
-def in_pieces(work: Callable[[np.ndarray], Result], rows: np.ndarray) -> Iterator[Result]:
+def in_pieces[Result](work: Callable[[np.ndarray], Result], rows: np.ndarray) -> Iterator[Result]:
     """The work for these rows, in order, in runs that are short enough for their solutions."""
     first, size = 0, max(1, len(rows))
     while first < max(1, len(rows)):

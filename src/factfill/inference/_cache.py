@@ -3,15 +3,13 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, Generic, TypeVar
-
-Value = TypeVar("Value")
+from typing import Any
 
 _SLOT_CELLS = 1 << 24  # 64 MB of logits
 _FEWEST_SLOTS = 16  # so that a huge graph still serves a few relations in turn
 
 
-class Cache(Generic[Value]):
+class Cache[Value]:
     """Keeps the values that were used last, up to a total `size`. A pickled one is empty."""
 
     def __init__(self, capacity: int, size: Callable[[Value], int] | None = None) -> None:

@@ -20,7 +20,8 @@ from ..options import option
 from ._rows import refuse, with_line_numbers
 
 ARCHIVES = ".zip", ".tar", ".tgz", ".tbz2", ".txz"
-_CODECS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}  # modules, imported when needed
+# Modules, imported when needed.
+_CODECS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": "compression.zstd"}
 _FAILURES = OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile
 
 MAX_LINE = 1_000_000  # characters; bounds what a wrong file or an unclosed quote can swallow
@@ -55,6 +56,8 @@ class File:
         """The decompressed bytes. A failure to read them becomes an InputError."""
         codec = _CODECS.get(self.path.suffix.lower())
         decompress: Any = import_module(codec).open if codec else nullcontext
+        if codec == _CODECS[".zst"]:
+            more_failures += (import_module(codec).ZstdError,)
         try:
             with self._open_raw() as raw, decompress(raw) as stream:
                 yield stream

@@ -53,7 +53,7 @@ DATA_ENDINGS = {".tsv", ".csv", ".psv", ".tab", ".txt", ".sif"}  # those read fr
 DATA_ENDINGS |= {ending for ending, form in _BY_ENDING.items() if form.in_folders}
 
 DATABASE_ENDINGS = ".sqlite", ".sqlite3", ".duckdb"
-_PACKED = ".zst", ".7z", ".rar", ".lz4"
+_PACKED = ".7z", ".rar", ".lz4"
 _FOREIGN = ".graphml", ".gexf", ".gml", ".feather", ".arrow", ".mat", ".pkl"
 _TURTLE = re.compile(r"@(?:prefix|base) |PREFIX \S*: ")
 _QUAD = re.compile(r"(?:<\S*>|_:\S+) +<\S*> +.*\.\s*")

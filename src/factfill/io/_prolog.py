@@ -19,14 +19,13 @@ from ._rows import ReadOptions, Row, place, rows_from_tuples
 _CLINGO = ".lp", ".asp"
 PROLOG = [".pl", ".pro", ".prolog", *_CLINGO]
 
-# Repeats are written (?>(?:x)*), since before Python 3.11.5 (?:x)*+ can keep a half-matched x.
 _QUOTED = "|".join(
-    rf"{mark}(?>(?:[^{mark}\\\n]|\\x[0-9a-fA-F]+\\|\\[0-7]+\\|\\\r\n|\\.|{mark}{mark})*){mark}"
+    rf"{mark}(?:[^{mark}\\\n]|\\x[0-9a-fA-F]+\\|\\[0-7]+\\|\\\r\n|\\.|{mark}{mark})*+{mark}"
     for mark in "'\"`"
 )
-_GAP = r"(?>(?:\s+|%[^\n]*|/\*.*?\*/)*)"
+_GAP = r"(?:\s+|%[^\n]*|/\*.*?\*/)*+"
 # These two are slow to compile, so that waits until a Prolog file is read.
-_SIMPLE_FACT = _GAP + r"([a-z]\w*)\(([a-z0-9]\w*+(?>(?:, ?[a-z0-9]\w*+)*))\)\.(?=\s)"
+_SIMPLE_FACT = _GAP + r"([a-z]\w*)\(([a-z0-9]\w*+(?:, ?[a-z0-9]\w*+)*+)\)\.(?=\s)"
 _TOKEN = (
     rf"{_GAP}(?:(?P<quoted>{_QUOTED})"
     r"|(?P<word>0'(?:\\.|''|.)|-?\d+\.\d+(?:[eE][-+]?\d+)?|-?\d\w*|\w+)"

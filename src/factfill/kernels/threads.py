@@ -11,11 +11,9 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
-
-Result = TypeVar("Result")
 
 
 @dataclass(eq=False)
@@ -106,7 +104,7 @@ def _pool(workers: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(workers, thread_name_prefix="factfill")
 
 
-def in_parallel(
+def in_parallel[Result](
     work: Callable[[int, int], Result], count: int, threads: int, shares: int | None = None
 ) -> list[Result]:
     """Call `work(first, last)` on equal shares of `range(count)`, by default one per thread.

@@ -2,15 +2,12 @@
 
 import threading
 from collections.abc import Callable, Mapping
-from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ..stopping import check_time
-
-Module = TypeVar("Module", bound=nn.Module)
 
 _building = threading.Lock()  # PyTorch's generator is global, so threads must take turns with it
 
@@ -21,7 +18,9 @@ def arrays_of(module: nn.Module) -> dict[str, np.ndarray]:
     return {name: state[name].to("cpu", copy=True).numpy() for name in state}
 
 
-def with_arrays(make: Callable[[], Module], arrays: Mapping[str, np.ndarray]) -> Module:
+def with_arrays[Module: nn.Module](
+    make: Callable[[], Module], arrays: Mapping[str, np.ndarray]
+) -> Module:
     """A new module with copies of these weights. The caller's random state is left as it was."""
     with _building, torch.random.fork_rng(devices=[]):
         module = make()

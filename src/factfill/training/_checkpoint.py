@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import safetensors
@@ -21,8 +21,6 @@ from ..errors import InputError
 from ..files import check_output, checksum, replacing, under
 from ..progress import log
 from ..store import Facts, Labels
-
-Value = TypeVar("Value")
 
 _KEY = "factfill-checkpoint"
 _MOST_OVERHEAD = 0.03  # of the time; a checkpoint that is slow to write is written less often
@@ -63,7 +61,7 @@ class Checkpoint:
         self._stages += 1
         return f"stage {self._stages}"
 
-    def recall(self, name: str, decide: Callable[[], Value]) -> Value:
+    def recall[Value](self, name: str, decide: Callable[[], Value]) -> Value:
         """A decision that depends on the clock is made once. It must be JSON-serialisable."""
         if name not in self._values:
             self._values[name] = decide()

@@ -8,15 +8,12 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, distributed
 
 from ..errors import InputError
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -77,7 +74,7 @@ class ProcessGroup:
         for weight, total, anywhere in zip(weights, totals, used.tolist(), strict=True):
             weight.grad = total.view_as(weight) if anywhere else None
 
-    def agree(self, value: Value) -> Value:
+    def agree[Value](self, value: Value) -> Value:
         """The first process's value. Clocks differ, so every timed decision goes through here."""
         box = [value]
         if self.size > 1:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from ..store import Facts
 from ._budget import FitBudget
 from ._checkpoint import Checkpoint
 from ._processes import ALONE, ProcessGroup
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ class FitRequest:
         """The request for one stage of the fit, with another `deadline` or other `steps`."""
         return replace(self, budget=replace(self.budget, **limits))
 
-    def decide(self, name: str, decision: Callable[[], Value]) -> Value:
+    def decide[Value](self, name: str, decision: Callable[[], Value]) -> Value:
         """Make a choice that depends on the clock once, for all processes and all resumed runs."""
         return self.checkpoint.recall(name, lambda: self.processes.agree(decision()))
 

@@ -30,7 +30,7 @@ def _lower_cells(
 @triton.jit
 def _gate(raw: tl.tensor, floor: tl.tensor, FADING: tl.constexpr) -> tl.tensor:
     if FADING:
-        return tl.maximum(tl.minimum(raw, _FADE * (raw - floor)), 0.0)
+        return tl.maximum(tl.minimum(raw, (raw - floor) * _FADE), 0.0)
     else:
         return tl.where(raw > floor, raw, 0.0)
 

@@ -45,7 +45,11 @@ class Episode:
 def draw_episode(graphs: Sequence[Facts], rng: np.random.Generator) -> Episode:
     while True:
         generated = rng.random() < _GENERATED
-        whole = random_graph(rng.choice(list(SHAPES)), rng) if generated else draw_part(graphs, rng)
+        whole = (
+            random_graph(str(rng.choice(list(SHAPES))), rng)
+            if generated
+            else draw_part(graphs, rng)
+        )
         held = rng.random(len(whole)) < rng.uniform(*_HELD)
         if not held.all() and len((episode := Episode.of(whole, held, rng)).queries.slot):
             return episode
