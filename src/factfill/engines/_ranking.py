@@ -1,6 +1,8 @@
 """The engine of a model without labels, which ranks the facts that a graph may lack."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
 from itertools import groupby
 from operator import itemgetter
 
@@ -25,9 +27,13 @@ from ..printing import printable
 from ..progress import Progress, counted, log
 from ..store import ABSENT, Claims, EncodedQueries, distinct
 from ._interface import Answers, Engine
+from ._screening import by_promise, while_fruitful
 from ._sharding import RunShards
 
 _SHARD = 2048  # queries: about a second's work, so that a cluster's overhead is small beside it
+_FEWEST_SCREENED, _SCREENED_SHARD = 10_000, 1 << 15
+"""With fewer queries for a relation, `infer` asks them all. More are screened, in shards
+that are large enough to show where the missing facts are."""
 _SPARE = 12
 """Answers that are ranked beyond those wanted, to take the place of any that are not listed."""
 
@@ -123,22 +129,22 @@ class RankingEngine(Engine):
         self, targets: Sequence[int], least: float, run_shards: RunShards
     ) -> Iterator[tuple[Claims, np.ndarray]]:
         """The missing facts of each relation in turn, most probable first."""
-        sizes = self.facts.sizes[targets]
-        arity = self.facts.schema.arity[targets]
-        most = np.where(arity == 2, self.facts.real_entities, np.where(arity > 2, sizes * arity, 1))
-        self.scorer.ranker.check_affordable(int(most.sum()))
+        total = sum(len(self._open_queries(target, least).slot) for target in targets)
+        self.scorer.ranker.check_affordable(total)
 
         def shards() -> Iterator[tuple[EncodedQueries, float]]:
-            for queries in map(self._open_queries, targets):
-                for first in range(0, len(queries.slot), _SHARD):
-                    yield queries.take(slice(first, first + _SHARD)), least
+            for target in targets:
+                queries = self._open_queries(target, least)
+                size = _SCREENED_SHARD if self._screens(queries) else _SHARD
+                count = -(-len(queries.slot) // size)
+                yield from ((queries.take(slice(i, None, count)), least) for i in range(count))
 
         def counted_on(bar: Progress) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
             for asked, *found in run_shards(RankingEngine._likely, shards()):
                 bar.update(asked)
                 yield tuple(found)
 
-        with Progress("Inferring", int(most.sum())) as bar:
+        with Progress("Inferring", total) as bar:
             for target, parts in groupby(counted_on(bar), key=itemgetter(0)):
                 rows, probability = map(np.concatenate, list(zip(*parts, strict=True))[1:])
                 # A wide fact may be found from several of its queries.
@@ -152,30 +158,59 @@ class RankingEngine(Engine):
     ) -> tuple[int, int, np.ndarray, np.ndarray]:
         """For queries of one relation: their number, it, its likely tuples, and their chances."""
         relation = int(self.facts.schema.slot_relation[queries.slot[0]])
-        rows = number_rows(np.concatenate(list(self._candidates(queries, least))))[0]
-        probability = sigmoid(
-            self.scorer.log_odds(Claims(np.full(len(rows), relation, np.int32), rows))
-        )
-        likely = probability >= least
-        return len(queries.slot), relation, rows[likely], probability[likely]
 
-    def _open_queries(self, target: int) -> EncodedQueries:
-        """One query per entity for pairs. Wider facts are sought one argument from given ones."""
+        def ask(which: np.ndarray) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
+            candidates = self._candidates(queries.take(which), least)
+            query, rows = map(np.concatenate, zip(*candidates, strict=True))
+            claims = Claims(np.full(len(rows), relation, np.int32), rows)
+            probability = sigmoid(self.scorer.log_odds(claims))
+            likely = probability >= least
+            return query[likely], (rows[likely], probability[likely])
+
+        if self._rough and self._screens(queries):
+            found = list(while_fruitful(by_promise(self._rough, queries), ask))
+        else:
+            found = [ask(np.arange(len(queries.slot)))[1]]
+        rows, probability = map(np.concatenate, zip(*found, strict=True))
+        return len(queries.slot), relation, rows, probability
+
+    @cached_property
+    def _rough(self) -> Scorer | None:
+        ranker = self.scorer.ranker.rough()
+        return ranker and replace(self.scorer, ranker=ranker)
+
+    def _screens(self, queries: EncodedQueries) -> bool:
+        return len(queries.slot) >= _FEWEST_SCREENED and self._rough is not None
+
+    def _open_queries(self, target: int, least: float) -> EncodedQueries:
+        """Queries that between them reach every missing fact of at least this probability.
+
+        Pairs are sought from the end where the constraints admit fewer entities. Wider facts are
+        sought one argument from given ones.
+        """
         facts, schema = self.facts, self.facts.schema
         if schema.arities[target] == 2:
-            arguments = np.full((facts.real_entities, schema.max_arity), ABSENT, np.int32)
-            arguments[:, 0] = np.arange(len(arguments))
-            return EncodedQueries(np.full(len(arguments), schema.first_slot[target] + 1), arguments)
+            first = int(schema.first_slot[target])
+            heads, tails = (self.scorer.constraints.admitted(first + i, least) for i in (0, 1))
+            bound, anchors = (1, tails) if len(tails) < len(heads) else (0, heads)
+            arguments = np.full((len(anchors), schema.max_arity), ABSENT, np.int32)
+            arguments[:, bound] = anchors
+            return EncodedQueries(np.full(len(anchors), first + 1 - bound), arguments)
         given = facts.claims(np.flatnonzero(facts.relation == target))
         slot, arguments = given.queries(schema)[1]
         arguments[np.arange(len(slot)), schema.slot_position[slot]] = ABSENT
         rows = number_rows(np.column_stack([slot, arguments]))[0]
         return EncodedQueries(rows[:, 0], rows[:, 1:])
 
-    def _candidates(self, queries: EncodedQueries, least: float) -> Iterator[np.ndarray]:
-        """The tuples whose score in this one direction leaves room for the probability `least`."""
+    def _candidates(
+        self, queries: EncodedQueries, least: float
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The tuples whose score in this one direction leaves room for the probability `least`.
+
+        Each comes with the index of its query.
+        """
         schema, needed = self.facts.schema, log_odds(least)
         for batch, logits in rank_in_batches(self.scorer.constrained, queries):
             asked = queries.take(batch)
             query, entity = logits.reaching(self.scorer.least_logit(asked, logits, needed))
-            yield asked.take(query).answered(schema, entity).arguments
+            yield batch[query], asked.take(query).answered(schema, entity).arguments

@@ -188,6 +188,9 @@ class BlendRanker(FittedRanker):
     def without_memory(self) -> FittedRanker | None:
         return self.network
 
+    def rough(self) -> FittedRanker | None:
+        return self.network and self.network.rough()
+
     def check_known(self, entities: np.ndarray) -> None:
         """Without a network there is nothing to say about a new entity."""
         new = entities[(self._trained_ids[entities] == ABSENT) & (entities != ABSENT)]

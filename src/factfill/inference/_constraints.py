@@ -54,10 +54,11 @@ class Ceilings(NamedTuple):
 
 
 class _SlotTable(NamedTuple):
-    """What the constraints say of each entity in one slot. Its code indexes the other two."""
+    """What the constraints say of each entity in one slot. Its code indexes the others."""
 
     code: np.ndarray
     kind_ceiling: np.ndarray
+    ceiling: np.ndarray  # on any new fact that has it there
     penalty: np.ndarray  # on its logit as an answer
 
 
@@ -103,6 +104,13 @@ class Constraints:
     def takes_one_more(self, slot: np.ndarray, answers: np.ndarray) -> np.ndarray:
         """A mask of the queries with this many answers that have room for one more at the most."""
         return self._limited[slot, np.minimum(answers, MOST_ANSWERS) + 1]
+
+    def admitted(self, slot: int, probability: float) -> np.ndarray:
+        """The entities that can stand in the slot in a new fact that is at least this likely."""
+        table = self._table(slot)
+        return np.flatnonzero(
+            (table.ceiling >= probability)[table.code[: self.facts.real_entities]]
+        )
 
     def penalties(self, slot: int, entity: np.ndarray | slice) -> np.ndarray:
         """What to add to the logits of these entities, as answers to any query for the slot."""
@@ -194,7 +202,8 @@ class Constraints:
         crowd = max(1, breaking / max(1, real - breaking))
         code[real:], ceiling = len(ceiling), np.append(ceiling, _NEVER)
         penalty = np.where(ceiling < 1, np.log(ceiling / crowd), 0).astype(np.float32)
-        return _SlotTable(code, np.r_[kind, np.tile(own_kind, len(full) - 1), _NEVER], penalty)
+        kind_ceiling = np.r_[kind, np.tile(own_kind, len(full) - 1), _NEVER]
+        return _SlotTable(code, kind_ceiling, ceiling, penalty)
 
 
 def capped(score: np.ndarray, ceiling: np.ndarray) -> np.ndarray:

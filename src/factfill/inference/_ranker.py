@@ -37,7 +37,7 @@ class Ranker(ABC):
 
 
 class FittedRanker(Ranker):
-    """A model's ranker. Its further methods serve `explain` and `evaluate`, and have defaults."""
+    """A model's ranker. Its further methods serve particular commands, and have defaults."""
 
     reads_facts = True  # false if its logits come from its weights alone
     can_hide = False  # whether hiding a fact from a query is the same as removing it
@@ -60,6 +60,10 @@ class FittedRanker(Ranker):
     def without_memory(self) -> "FittedRanker | None":
         """What is left of it without the parts that remember their training facts."""
         return self
+
+    def rough(self) -> "FittedRanker | None":
+        """A much cheaper ranker with similar logits, by which `infer` chooses what to ask."""
+        return None
 
     def trace(self, queries: EncodedQueries, hidden: Lists) -> Trace | None:
         """The messages that it sends for these queries, if it works by sending messages."""

@@ -13,6 +13,7 @@ from ...store import ABSENT, EncodedQueries, Facts, Graph, Lists, Schema
 from ._tables import TableMaker
 
 _SWEEP = 2048  # entities in each query that scores a background; pieces let threads share one slot
+ROUGH_BUDGET = Budget(rows=16, links=64)  # a sixth of the usual cost; less misses many good paths
 
 
 class FrozenNetwork:
@@ -80,6 +81,9 @@ class AnchoredRanker(FittedRanker):
 
     def on(self, facts: Facts) -> "AnchoredRanker":
         return AnchoredRanker(self._network, self._budget, facts)
+
+    def rough(self) -> "AnchoredRanker":
+        return AnchoredRanker(self._network, ROUGH_BUDGET, self.facts)
 
     def logits(self, queries: EncodedQueries, hidden: Lists) -> SparseLogits:
         slots, which = queries.slot_runs()

@@ -11,7 +11,7 @@ from ...inference import Cache, FittedRanker, Part, SparseLogits
 from ...kernels.anchored import Budget, Trace
 from ...kernels.anchored.contract import RELATION_ROWS
 from ...store import ABSENT, Claims, EncodedQueries, Facts, Lists
-from ..anchored.predict import AnchoredRanker, FrozenNetwork, by_prior_and_paths
+from ..anchored.predict import ROUGH_BUDGET, AnchoredRanker, FrozenNetwork, by_prior_and_paths
 from ._counts import Folds
 from ._encoder import slot_codes
 from ._remembered import Remembered
@@ -39,7 +39,10 @@ class CountedRanker(FittedRanker):
 
     can_hide = True
 
-    def __init__(self, part: CountedPart, folds: Folds, device: str = "cpu") -> None:
+    def __init__(
+        self, part: CountedPart, folds: Folds, device: str = "cpu", budget: Budget | None = None
+    ) -> None:
+        self._budget = budget or Budget(part.settings["rows"], part.settings["links"])
         self._part, self._folds, self.facts, self._device = part, folds, folds.facts, device
         tables = (
             self.facts.schema.slots
@@ -52,6 +55,9 @@ class CountedRanker(FittedRanker):
 
     def on(self, facts: Facts) -> "CountedRanker":
         return self._part.bind(facts, self._device)
+
+    def rough(self) -> "CountedRanker":
+        return CountedRanker(self._part, self._folds, self._device, ROUGH_BUDGET)
 
     def logits(self, queries: EncodedQueries, hidden: Lists) -> SparseLogits:
         return SparseLogits.joined(
@@ -99,8 +105,8 @@ class CountedRanker(FittedRanker):
         return result
 
     def _slot_ranker(self, slot: int, uncounted: Uncounted) -> AnchoredRanker:
-        arrays, settings = self._part.arrays, self._part.settings
+        arrays = self._part.arrays
         code = slot_codes(arrays, self._folds.without(*uncounted), slot)
         weights = under("network.", arrays) | {"code": code, "sharpness": arrays["sharpness"]}
         network = FrozenNetwork(self.facts.schema, weights, self._device, slot=slot)
-        return AnchoredRanker(network, Budget(settings["rows"], settings["links"]), self.facts)
+        return AnchoredRanker(network, self._budget, self.facts)
