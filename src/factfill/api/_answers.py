@@ -38,8 +38,11 @@ def candidate_mask(candidates: Any, graph: Facts, reading: ReadOptions | None) -
 
 def claim_table(facts: Facts, claims: Claims, **figures: np.ndarray) -> pl.DataFrame:
     """`relation`, `arguments`, the figures, and then `head` and `tail`."""
-    ends = (facts.all_names[ids] for ids in _pair_ends(facts, claims))
-    table = facts.name(claims).with_columns(**figures, head=next(ends), tail=next(ends))
+    arguments = pl.col("arguments").list
+    head, tail = (
+        pl.when(arguments.len() == 2).then(arguments.get(i, null_on_oob=True)) for i in (0, 1)
+    )
+    table = facts.name(claims).with_columns(**figures, head=head, tail=tail)
     return with_display_names(table, facts, head_name="head", tail_name="tail")
 
 

@@ -1,8 +1,10 @@
 """Results as an aligned table, delimited text, JSON lines, Parquet or a workbook."""
 
 import json
+import operator
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,13 +90,17 @@ class Sink:
             with replacing(self.path) as new:
                 return (write_parquet if self.format == "parquet" else write_workbook)(frames, new)
         count, last = 0, None
-        with self._open() as put:
+        with self._open() as put, _in_background(self.path is not None) as start:
+
+            def write(frame: "pl.DataFrame", header: bool) -> None:
+                put(self._render(frame, header=header))
+
             for last in frames:
                 if len(last):
-                    put(self._render(last, header=not count))
+                    start(write, last, not count)
                     count += len(last)
             if last is not None and not count:
-                put(self._render(last, header=True))
+                write(last, header=True)
         return count
 
     def _shaped(self, frame: "pl.DataFrame", arities: Collection[int] | None) -> "pl.DataFrame":
@@ -126,3 +132,24 @@ class Sink:
         else:
             with replacing(self.path) as new, new.open("w", encoding="utf-8", newline="") as file:
                 yield file.write
+
+
+@contextmanager
+def _in_background(wanted: bool) -> Iterator[Callable[..., None]]:
+    """Calls one function at a time in another thread, while the caller makes the next frame.
+
+    It is not wanted for a pipe, where a write may block and Ctrl-C must still get through.
+    """
+    running: list[Future[None]] = []
+
+    def finish() -> None:
+        while running:
+            running.pop().result()
+
+    def start(function: Callable[..., None], *arguments: Any) -> None:
+        finish()
+        running.append(pool.submit(function, *arguments))
+
+    with ThreadPoolExecutor(1) as pool:
+        yield start if wanted else operator.call
+        finish()

@@ -1,7 +1,5 @@
 """Holding facts out, and dividing a graph into two with no entity in common."""
 
-from __future__ import annotations  # or the annotations would import numpy.random
-
 import math
 
 import numpy as np
@@ -28,17 +26,19 @@ def hold_out(
     if len(eligible) > _CANDIDATES * count:
         eligible = rng.choice(eligible, _CANDIDATES * count, replace=False)
     queue, degree = by_relation(facts, eligible, rng), facts.degree.copy()
+    queued = facts.relation[queue]
     for attempt in range(_ROUNDS):
-        tried = rng.permutation(_first_of_each_relation(facts, queue, wanted << attempt))
+        tried = rng.permutation(_first_of_each_relation(queue, queued, wanted << attempt))
         if not len(tried):
             break
         tried = by_relation(facts, tried[_dispensable(facts, tried, degree)], rng)
-        taken = _first_of_each_relation(facts, tried, wanted)
+        taken = _first_of_each_relation(tried, facts.relation[tried], wanted)
         held[taken] = True
         incidences = expand_ranges(facts.pointers[taken], facts.pointers[taken + 1])[1]
         degree -= np.bincount(facts.arguments[incidences], minlength=len(degree))
         wanted -= np.bincount(facts.relation[taken], minlength=relations)
-        queue = queue[~held[queue] & (wanted[facts.relation[queue]] > 0)]
+        left = (wanted > 0)[queued] & ~held[queue]
+        queue, queued = queue[left], queued[left]
     return held
 
 
@@ -64,12 +64,15 @@ def by_relation(facts: Facts, ids: np.ndarray, rng: np.random.Generator) -> np.n
     """These ids sorted by relation, and in random order within each."""
     ids = rng.permutation(ids)
     narrow = np.min_scalar_type(len(facts.schema.names))  # which NumPy sorts by radix
-    return ids[np.argsort(facts.relation[ids].astype(narrow), kind="stable")]
+    return ids[np.argsort(facts.relation.astype(narrow)[ids], kind="stable")]
 
 
-def _first_of_each_relation(facts: Facts, ids: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    relation = facts.relation[ids]  # ascending
-    return ids[np.arange(len(ids)) < (offsets(np.bincount(relation))[relation] + counts[relation])]
+def _first_of_each_relation(
+    ids: np.ndarray, relation: np.ndarray, counts: np.ndarray
+) -> np.ndarray:
+    """`relation` is that of each id, and ascends."""
+    start = relation.searchsorted(np.arange(len(counts) + 1, dtype=relation.dtype))
+    return ids[expand_ranges(start[:-1], np.clip(start[:-1] + counts, start[:-1], start[1:]))[1]]
 
 
 def _dispensable(facts: Facts, ids: np.ndarray, degree: np.ndarray) -> np.ndarray:
