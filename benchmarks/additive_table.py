@@ -8,6 +8,7 @@ from statistics import mean, stdev
 from typing import Any
 
 import numpy as np
+import polars as pl
 from harness import Cells, parser, print_table, run
 from scipy.io import loadmat
 
@@ -20,6 +21,7 @@ METHODS: dict[str, dict[str, Any]] = {
     "RESCAL": {"model": "rescal", "trials": 3},
     "Full model": {},
 }
+SEEDS = 10, 11, 12  # of the full model's folds; its settings were chosen with seeds below 4
 PUBLISHED = {
     "kinships": (76.71, 81.06, 91.81),
     "nations": (79.00, 88.23, 68.68),
@@ -40,12 +42,10 @@ def load(data: Path, name: str) -> dict[str, Any]:
 
 def measure(data: Path, name: str, method: str) -> list[float]:
     """The mean over relations of their mean over folds, and its standard error."""
-    folds = factfill.cross_validate(
-        **load(data, name),
-        **METHODS[method],
-        folds=3 if "nations" in name else 5,
-        threads=1,
-        quiet=True,
+    settings = {**METHODS[method], "folds": 3 if "nations" in name else 5}
+    folds = pl.concat(
+        factfill.cross_validate(**load(data, name), **settings, seed=seed, threads=1, quiet=True)
+        for seed in (SEEDS if method == "Full model" else [0])
     )
     means = folds.group_by("relation").mean()["average_precision"] * 100
     return [mean(means), stdev(means) / len(means) ** 0.5]

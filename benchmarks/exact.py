@@ -73,6 +73,8 @@ def main() -> None:
     arguments.add_argument("--targets", nargs="+", default=[*TARGETS, *FURTHER])
     options = arguments.parse_args()
     cells, rows = Cells(options.results / "exact"), []
+    for target in ("has_sister", "uncle"):  # loads the kernels
+        factfill.fit(family(50).facts(), labels=family(50).labels(target), quiet=True)
     for target in options.targets:
         runs = [
             cells.get(f"{target}-{s}", measure, options, target, s)

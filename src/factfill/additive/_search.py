@@ -21,7 +21,7 @@ from .settings import MOST_RANK, AdditiveSettings
 _SEARCH_CELLS = 300_000  # fitted in all by default, which bounds the time of one relation's search
 _MOST_TRIALS = 4  # the three usual settings, and a random one
 _INNER_FOLDS = 4  # each inner fit still sees three quarters of the cells
-_FEWEST_TRUE = 20  # with fewer true cells a search would fit noise, so all candidates are averaged
+_FEWEST_TRUE = 20  # with fewer true cells a search would fit noise, so the first setting is used
 _SWEEPS = 10  # of backfitting, which has no test of convergence
 _STOPS = (2, 4, 8, 16, 32)  # numbers of two-step updates to compare; doubling keeps them few
 # A middling, a stronger and a weaker penalty.
@@ -199,11 +199,8 @@ def _search(
     trials = settings.trials or (_MOST_TRIALS if _MOST_TRIALS * sum(sizes) <= _SEARCH_CELLS else 1)
     candidates = list(dict.fromkeys(islice(_candidates(settings, rng), trials)))
     true = sum(block.labels()[0].sum() for block in blocks)
-    late = time.monotonic() > deadline
-    if len(candidates) == 1 or true < _FEWEST_TRUE or late:
-        stop = len(_STOPS) // 2 if settings.form == "two-step" else 0
-        averaged = candidates[:1] if late or settings.form != "logistic" else candidates
-        return [(penalties, stop) for penalties in averaged]
+    if len(candidates) == 1 or true < _FEWEST_TRUE or time.monotonic() > deadline:
+        return [(candidates[0], len(_STOPS) // 2 if settings.form == "two-step" else 0)]
 
     folds = [_stratified_folds(block.labels()[0], rng) for block in blocks]
     budget = _SEARCH_CELLS // (1 if settings.form == "logistic" else 4)  # backfitting is slower

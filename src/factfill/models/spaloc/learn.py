@@ -41,6 +41,9 @@ from .settings import Optimising
 _MOST_SUBGRAPHS = 1000  # held-out facts to validate and calibrate on; each needs its own subgraphs
 _INTERRUPTED_SUBGRAPHS = 32  # the same after Ctrl-C, when the user is waiting
 _CLAIMS_PER_FACT = 6  # scored for each of them in the end: four to calibrate, and two to assess
+_DEEP, _DEEP_SUBGRAPH = 6, 40
+"""So many layers follow paths of four facts. A subgraph of the usual size seldom holds two of those
+between the same entities, so the network would not learn what to make of them."""
 
 
 def fit_ranking(request: FitRequest, split: ValidationSplit) -> Fitted:
@@ -112,9 +115,11 @@ def train_machine(request: FitRequest, examples: Examples) -> Trained:
         patience=6,  # F1 can stay flat until a whole rule is found
         shows_metric=False,
     )
-    task = None
+    task, settings = None, dict(request.settings)
+    if linked and network.machine.shape.depth >= _DEEP:
+        settings.setdefault("subgraph", _DEEP_SUBGRAPH)
     with suppress(OutOfTime), request.timed_if_alone():  # counting walks takes long near a hub
-        task = SubgraphTask(examples, request.settings, linked, request.rng, request.processes)
+        task = SubgraphTask(examples, settings, linked, request.rng, request.processes)
     if task:
         with threads_for_machine(network.machine):
             result = train(network, task, schedule, request)
