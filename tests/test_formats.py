@@ -161,6 +161,8 @@ def test_prolog(tmp_path):
         wide,
         ("pos", "tall"),
     }
+    (tmp_path / "returns.pl").write_bytes(b"f(a). % note\rf(b).\r")
+    assert set(read(tmp_path / "returns.pl")) == {("f", "a"), ("f", "b")}
     (tmp_path / "exs.pl").write_text("pos(f(a,b)).\nneg(f(b,a)).")
     labels = read_labels(tmp_path / "exs.pl")
     assert (list(labels.true), list(labels.false)) == ([("f", "a", "b")], [("f", "b", "a")])

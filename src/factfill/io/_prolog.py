@@ -78,6 +78,8 @@ def name_by_arity(rows: pl.DataFrame, expected: Collection[str]) -> pl.DataFrame
 def _read_with_includes(
     file: File, text: str, encoding: str | None, seen: set[Path]
 ) -> Iterator[pl.DataFrame]:
+    if "\n" not in text:  # its lines, and so its comments, may end in carriage returns alone
+        text = text.replace("\r", "\n")
     top = text[:10_000].splitlines()  # enough to get past a licence in comments
     first = next(filterfalse(_SKIPPED_LINE.match, top), "").strip()
     atom, included = _ATOM_LINE.fullmatch(first), list[File]()
