@@ -135,11 +135,16 @@ def test_a_query_with_no_answer_is_taken_to_have_one(model, strangers):
     assert answers.group_by("index").agg(pl.sum("probability"))["probability"].max() <= 1 + 1e-6
 
 
-def test_a_further_answer_is_likely_where_the_facts_call_for_one(model, strangers):
+def test_a_further_answer_is_likely_where_the_facts_call_for_one(strangers):
+    """Over five short fits, since their mean for wrong answers ranges from 0.01 to 0.16."""
     given, missing = strangers
     children = sorted({child for _, child, _ in given.only(["grandparent"])})
-    new = model.predict(given, [(x, "grandparent", "?") for x in children], top=1, keep_known=False)
-    lost = set(missing)
+    queries, lost = [(x, "grandparent", "?") for x in children], set(missing)
+    models = (
+        factfill.fit(relatives(150, seed=1), steps=50, inductive=True, seed=seed, quiet=True)
+        for seed in range(5)
+    )
+    new = pl.concat(model.predict(given, queries, top=1, keep_known=False) for model in models)
     right = np.array(
         [("grandparent", children[i], y) in lost for i, y in new["index", "entity"].rows()]
     )
