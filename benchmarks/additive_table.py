@@ -3,6 +3,7 @@
 import tempfile
 import time
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 from statistics import mean, stdev
 from typing import Any
@@ -27,17 +28,22 @@ PUBLISHED = {
     "nations": (79.00, 88.23, 68.68),
     "umls": (73.66, 83.79, 83.49),
     "nations, original tensor": (79.00, 88.23, 68.68),
+    "nations, tensor and attributes": (79.00, 88.23, 68.68),
 }
 
 
 def load(data: Path, name: str) -> dict[str, Any]:
     if "tensor" not in name:
         return {"facts": sorted((data / "small" / name).glob("*.txt"))}
-    tensor = loadmat(data / "small/tensors/dnations.mat")["R"]
+    arrays = loadmat(data / "small/tensors/dnations.mat")
     true, unknown = (
-        [(i, f"r{k}", j) for i, j, k in np.argwhere(x)] for x in (tensor == 1, np.isnan(tensor))
+        [(f"r{k}", i, j) for i, j, k in np.argwhere(cells).tolist()]
+        for cells in (arrays["R"] == 1, np.isnan(arrays["R"]))
     )
-    return {"facts": true, "unknown": unknown}
+    if "attributes" in name:
+        true += [(f"a{k}", i) for i, k in np.argwhere(arrays["A"] == 1).tolist()]
+    read = partial(factfill.read, layout="relation-first", header=False)
+    return {"facts": read(true), "unknown": read(unknown)}
 
 
 def measure(data: Path, name: str, method: str) -> list[float]:
