@@ -15,7 +15,7 @@ from ..inference import safe_log
 from ..io import ReadOptions, read_names
 from ..options import option
 from ..progress import counted, log
-from ..store import ABSENT, Claims, EncodedQueries, Facts, distinct, encode_names
+from ..store import ABSENT, Claims, EncodedQueries, Facts, distinct, encode_names, places_in_runs
 from ._queries import Queries, resolve_names, unknown_entity
 
 _MOST_SUGGESTED, _DOUBTFUL = 200, 0.99  # so many facts get a suggestion, if they are less likely
@@ -106,7 +106,7 @@ class Listed(NamedTuple):
 
         columns = [
             pl.Series("query", [texts[i] for i in index], pl.String),
-            pl.Series("rank", (_places(self.query) + 1).tolist(), pl.Int64),
+            pl.Series("rank", (places_in_runs(self.query) + 1).tolist(), pl.Int64),
             named("entity", self.name),
             pl.Series("score", self.score.tolist(), pl.Float64),
             pl.Series("probability", self.probability.tolist(), pl.Float64),
@@ -147,16 +147,11 @@ def list_answers(
     found = Listed._make(map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
     group = 2 * found.query + ~found.known
     order = np.lexsort((-found.probability, group))
-    wanted, known = _places(group[order]) < top, found.known[order]
+    wanted, known = places_in_runs(group[order]) < top, found.known[order]
     if keep_known and (cut := known & ~wanted).any():
         count = counted(len(distinct(found.query[order[cut]])), "query")
         log.info(f"Only {top:,} of the given answers are shown for {count}.")
     return found.take(order[wanted if keep_known else wanted & ~known])
-
-
-def _places(keys: np.ndarray) -> np.ndarray:
-    """The place of each sorted key among its equals."""
-    return np.arange(len(keys)) - keys.searchsorted(keys)
 
 
 def _entities(

@@ -16,19 +16,24 @@ from ..options import option
 from ..progress import Progress, counted, log
 from ..stopping import OutOfTime, timed
 from ._runtime import runtime
-from ._table_columns import Record, TableColumn, TableColumns
-from ._values import value_columns
+from ._table_columns import TableColumn, TableColumns
+from ._values import Record, value_columns
 
 _DOUBTFUL = 0.9  # a cell is listed if it is less likely than this to be right
-_FIGURES = "probability", "suggestion_probability", "error", "baseline_error"
+_FIGURES = "probability", "suggestion_probability"
 FILL_FIELDS = "table", "key", "column", "value", "name", "probability", "low", "high", "why"
 CHECK_FIELDS = (
-    *FILL_FIELDS[:4],
+    "table",
+    "key",
+    "column",
+    "value",
     "probability",
     "suggestion",
     "name",
-    *_FIGURES[1:2],
-    *FILL_FIELDS[-3:],
+    "suggestion_probability",
+    "low",
+    "high",
+    "why",
 )
 
 

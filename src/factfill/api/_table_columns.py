@@ -15,8 +15,8 @@ from ..io.databases import Database, ForeignKey, Table, as_rows
 from ..options import option
 from ..progress import counted, log
 from ..store import Attribute, encode_names, native_value
+from ._values import Record
 
-Record = dict[str, Any]
 # Classes are not worth a reader's time if they are this unlikely on average, and so few are likely.
 _LEAST_CHANCE, _LEAST_LIKELY = 0.2, 0.05
 

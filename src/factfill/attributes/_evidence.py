@@ -17,6 +17,7 @@ from ..store import (
     class_names,
     encode_names,
     evidence_relation,
+    places_in_runs,
     stable_sort,
     value_names,
     vocabulary_of,
@@ -106,12 +107,12 @@ def _words(name: str, attribute: Attribute, owners: np.ndarray) -> Iterator[Pair
     text, word, in_title = text[kept], word[kept], in_title[kept]
     early = ~in_title & ~frequent[word]
     role = np.where(in_title, 0, len(_ROLES) - 1)
-    role[early] = np.minimum(1 + _places(text[early]), len(_ROLES) - 1)
+    role[early] = np.minimum(1 + places_in_runs(text[early]), len(_ROLES) - 1)
 
     order = stable_sort(text.astype(np.int64) * (len(owners) + 1) + uses[word])[1]
     order = order[uses[word[order]] > 1]
-    kept, common = _places(text[order]) < _MOST_WORDS, frequent[word[order]]
-    kept[common] &= _places(text[order[common]]) < _MOST_FREQUENT
+    kept, common = places_in_runs(text[order]) < _MOST_WORDS, frequent[word[order]]
+    kept[common] &= places_in_runs(text[order[common]]) < _MOST_FREQUENT
     text, word, role = (column[order[kept]] for column in (text, word, role))
 
     copies = np.where(frequent, -(-np.bincount(word, minlength=len(uses)) // _COPY_SIZE), 1)
@@ -119,7 +120,7 @@ def _words(name: str, attribute: Attribute, owners: np.ndarray) -> Iterator[Pair
     tail = (copies.cumsum() - copies)[word]
     tail += np.random.default_rng(0).integers(copies[word])
     of_word = np.arange(len(uses)).repeat(copies)
-    names = word_names(vocabulary.gather(of_word), pl.Series(_places(of_word)))
+    names = word_names(vocabulary.gather(of_word), pl.Series(places_in_runs(of_word)))
     for i, called in enumerate(_ROLES):
         yield Pairs(
             evidence_relation(name, called), owners[text[role == i]], tail[role == i], names
@@ -133,12 +134,6 @@ def _words(name: str, attribute: Attribute, owners: np.ndarray) -> Iterator[Pair
     text, other = (alike >= 0).nonzero()[0], alike[alike >= 0]
     apart = owners[text] != owners[other]
     yield Pairs(evidence_relation(name, ALIKE), owners[text[apart]], other[apart], attribute.entity)
-
-
-def _places(keys: np.ndarray) -> np.ndarray:
-    """The place of each sorted key among its equals."""
-    sizes = np.bincount(keys)
-    return np.arange(len(keys)) - (sizes.cumsum() - sizes)[keys]
 
 
 def _neighbours(name: str, attribute: Attribute, owners: np.ndarray) -> Iterator[Pairs]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ..store import encode_names, run_starts, stable_sort, vocabulary_of
+from ..store import encode_names, places_in_runs, run_starts, stable_sort, vocabulary_of
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
 _TOKEN = rf"[\w--[_{_UNSPACED}]]+|[{_UNSPACED}]\p{{M}}*"
@@ -54,8 +54,7 @@ def _forms(texts: pl.Series, start: int) -> Words:
         title=pl.col("lower").str.extract(_TITLE).str.count_matches(_TOKEN).fill_null(0),
     )
     tokens = tokens.explode("form").drop_nulls()
-    numbers = tokens["text"].to_numpy()
-    place = np.arange(len(numbers)) - numbers.searchsorted(numbers)
+    place = places_in_runs(tokens["text"].to_numpy())
     tokens = tokens.with_columns(in_title=pl.Series(place) < pl.col("title"))
     if lower["lower"].str.contains(f"[{_UNSPACED}]").any():
         unspaced = form.str.contains(f"^[{_UNSPACED}]")

@@ -66,10 +66,6 @@ def make_plan(
 def _kind_of_step(atom: Atom) -> int:
     if atom.relation == AT_LEAST:
         return kernel.BELOW if atom.negated else kernel.REACH
-    return (
-        kernel.DIFFER
-        if atom.relation == DIFFERENT
-        else kernel.LACK
-        if atom.negated
-        else kernel.MATCH
-    )
+    if atom.relation == DIFFERENT:
+        return kernel.DIFFER
+    return kernel.LACK if atom.negated else kernel.MATCH

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..kernels import number_rows
 from ..progress import silence
-from ..store import ABSENT, Claims, EncodedQueries, Facts, Lists, find_groups
+from ..store import ABSENT, Claims, EncodedQueries, Facts, Lists, find_groups, run_starts
 from ._directions import directions
 from ._logits import top_answers
 from ._ranker import FittedRanker, Ranker, rank_in_batches
@@ -101,7 +101,7 @@ def _features(ranker: Ranker, claims: Claims) -> np.ndarray:
     claim, queries, inputs, _ = directions(ranker, claims)
     entity, others = queries.answers(facts.schema), _other_facts(facts, queries, given=True)
     lift = inputs[:, 0] - _log_base_rate(facts, queries, others)
-    starts = np.flatnonzero(np.diff(claim, prepend=-1))
+    starts = np.flatnonzero(run_starts(claim))
     by_direction = np.c_[lift, inputs[:, 0], others, facts.degree[entity], inputs[:, 1:4]]
     low, high = (pick.reduceat(by_direction, starts) for pick in (np.minimum, np.maximum))
     mean = np.add.reduceat(lift, starts) / np.bincount(claim)
@@ -152,7 +152,7 @@ def find_rivals(ranker: Ranker, claims: Claims) -> Rivals:
     )
     # A query with many answers is sure of its best one, and yet has nothing against another.
     strength = log_share - np.log1p(facts.answers(queries).sizes - (ids != ABSENT))
-    starts = np.flatnonzero(np.diff(claim, prepend=-1))
+    starts = np.flatnonzero(run_starts(claim))
     best = np.lexsort((-strength, claim))[starts]
     changed = queries.take(best).answered(facts.schema, rival[best])
     shares = np.exp(log_share[best]), np.exp(own_log_share[best])

@@ -30,6 +30,7 @@ from ._numbering import (
     encode_names,
     indexes_by_key,
     name_hashes,
+    places_in_runs,
     run_starts,
     runs,
     stable_sort,

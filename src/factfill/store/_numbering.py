@@ -39,6 +39,12 @@ def run_starts(keys: np.ndarray) -> np.ndarray:
     return starts
 
 
+def places_in_runs(keys: np.ndarray) -> np.ndarray:
+    """The place of each sorted key among its equals."""
+    index = np.arange(len(keys))
+    return index - np.maximum.accumulate(index * run_starts(keys))
+
+
 def runs(keys: np.ndarray) -> Iterator[tuple[int, slice]]:
     """Each of the sorted keys once, with the span of its copies."""
     starts = run_starts(keys).nonzero()[0].tolist()

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ._index import hash64
-from ._numbering import run_starts, stable_sort
+from ._numbering import places_in_runs, stable_sort
 
 _ROUNDS = 2  # an entity's hash then sees three facts far, which tells nearly all facts apart
 
@@ -28,8 +28,5 @@ def shuffled_by_structure(facts: Any) -> np.ndarray:
         incidence = hash64(fact.repeat(arity) + slot_hash)
     bits = np.uint64(len(fact).bit_length())
     hashes, order = stable_sort(fact >> bits)
-    places = np.arange(len(order))
-    places -= np.maximum.accumulate(places * run_starts(hashes))
-    return order[
-        stable_sort(hash64(hashes + (places.view(np.uint64) << (np.uint64(64) - bits))) >> bits)[1]
-    ]
+    numbers = places_in_runs(hashes).view(np.uint64) << (np.uint64(64) - bits)
+    return order[stable_sort(hash64(hashes + numbers) >> bits)[1]]
