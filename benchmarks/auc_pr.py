@@ -33,7 +33,7 @@ def measure(options: Namespace, split: str, kind: str) -> list[float]:
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--time", type=float, default=70, help="for each spaloc, on one core")
+    arguments.add_argument("--time", type=float, default=600, help="for each spaloc, on one core")
     arguments.set_defaults(seed=0)
     options = arguments.parse_args()
     for split in GRAIL:

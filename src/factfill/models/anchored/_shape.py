@@ -11,6 +11,8 @@ from ...training import MOST_DEPTH, MOST_LINKS, SAMPLE_SIZE, distance
 from .settings import AnchoredShape
 
 SHALLOWEST = 4  # two facts out and two back relate an entity to those that are like it
+SMALL_GRAPH = 32_000
+"""Facts. With more, the network overfits less, and a larger budget pays for its slower steps."""
 _MOST_SCALE = 4  # a query's time grows with its budget, and training gets that many fewer steps
 
 
@@ -18,7 +20,10 @@ def choose_shape(facts: Facts, held_out: HeldOut, given: Mapping[str, Any]) -> A
     """The settings that are `given` are kept, and the others are chosen."""
     usual, sample = AnchoredShape(), held_out.take(slice(SAMPLE_SIZE))
     scale = choose_scale(facts, held_out)
-    chosen = {"rows": scale * usual.rows, "links": scale * usual.links, **given}
+    # In a sparse graph each row sends few messages, so more rows fit into the same links.
+    sparseness = usual.links / usual.rows * len(facts.entities) / len(facts.arguments)
+    row_scale = max(scale, int(min(sparseness, len(facts) / SMALL_GRAPH + 1, _MOST_SCALE)))
+    chosen = {"rows": row_scale * usual.rows, "links": scale * usual.links, **given}
     return AnchoredShape(**chosen | {"depth": given.get("depth") or _choose_depth(facts, sample)})
 
 

@@ -28,7 +28,7 @@ from ...training import (
 )
 from ._ranking_task import BATCH, RankingTask, measure_isolation
 from ._rule_task import RuleTask
-from ._shape import SHALLOWEST, choose_shape
+from ._shape import SHALLOWEST, SMALL_GRAPH, choose_shape
 from .network import AnchoredNetwork, AnchoredRules
 from .settings import AnchoredShape
 
@@ -55,6 +55,7 @@ def fit_ranking(
         shape = choose_shape(graph, split.held_out, request.settings)
         network = AnchoredNetwork(graph.schema, shape)
     network.sharpness.fill_(1)
+    network.dropout *= min(1, SMALL_GRAPH / len(graph))
     rate = _CONTINUING_RATE if request.start else _RANKING_RATE
     return train_and_finish(request, split, network, RankingTask, rate, list(fits))
 

@@ -54,7 +54,7 @@ class AnchoredNetwork(nn.Module):
     ) -> None:
         super().__init__()
         self.schema, self.shape, self.backend = schema, shape, backend
-        self.budget = Budget(shape.rows, shape.links, logical)
+        self.budget, self.dropout = Budget(shape.rows, shape.links, logical), _DROPOUT
         depth, width, entries = shape.depth, shape.width, schema.slots + c.ROLES
         self.code = nn.Parameter(torch.randn(entries, _CODE) * 0.3)
         self.to_profile = nn.Linear(_CODE, width, bias=False)
@@ -87,7 +87,7 @@ class AnchoredNetwork(nn.Module):
     def tables(self, batch: Batch) -> Tables:
         kept = None
         if self.training and not self.budget.logical:
-            kept = dropout_mask(len(batch.slot), self.shape, _DROPOUT)
+            kept = dropout_mask(len(batch.slot), self.shape, self.dropout)
         to_device = partial(torch.tensor, device=self.mix.device)
         weights = self.state_dict(keep_vars=True)
         maker = TableMaker(self.schema, weights, self.budget.logical, to_device)

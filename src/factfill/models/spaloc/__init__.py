@@ -10,7 +10,7 @@ def _kind(name: str, *layers: type[Settings]) -> ModelKind:
     without_labels = Learner(
         fit=deferred(__name__, "learn:fit_ranking"),
         load=deferred(__name__, "predict:SubgraphPart"),
-        settings=(*layers, settings.Optimising, settings.PathSampling),
+        settings=(*layers, settings.Optimising, settings.PathSampling, settings.Coding),
         presets=settings.presets_without_labels,
         warm_up=warm_up,
     )

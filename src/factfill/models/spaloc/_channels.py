@@ -69,6 +69,10 @@ class Channels:
             result[arity] = SparseRelation(distinct, table)
         return result
 
+    def positions(self, arity: int) -> np.ndarray:
+        """For each channel of this arity, where in a fact each entity of its tuple first stands."""
+        return self._leading[self._arity == arity].nonzero()[1].reshape(-1, arity)
+
     def decode(self, rows: np.ndarray, channel: np.ndarray) -> Claims:
         pattern = np.flatnonzero(self._arity == rows.shape[1] - 1)[channel]
         first = self._table[pattern, 1:]

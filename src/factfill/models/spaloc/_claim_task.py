@@ -9,6 +9,7 @@ from ...evaluation import ScoredClaims
 from ...sampling import corrupt
 from ...store import Claims, Facts
 from ...training import FitRequest
+from ..pretrained._counts import Folds
 from ._machines import gate_loss
 from .network import SubgraphScorer
 from .predict import SubgraphRanker
@@ -28,18 +29,24 @@ class ClaimTask:
         # An entity whose only fact is hidden would give the label away: every other has facts.
         fair = np.minimum.reduceat(facts.degree[facts.arguments], facts.pointers[:-1])[targets] > 1
         self._targets = targets[fair] if fair.any() else targets
+        self._folds = Folds(facts)
+        fold = self._folds.fold[self._targets]
+        self._by_fold = {number: self._targets[fold == number] for number in set(fold.tolist())}
 
     def loss(self, network: SubgraphScorer) -> Tensor:
-        true = self.facts.claims(self.rng.choice(self._targets, self._half))
+        # The facts of a step are of one fold, which the counts leave out.
+        fold = int(self._folds.fold[self.rng.choice(self._targets)])
+        true = self.facts.claims(self.rng.choice(self._by_fold[fold], self._half))
         claims = Claims.joined([true, corrupt(self.facts, true, self.rng)])
         count, seed = 2 * self._half, int(self.rng.integers(1 << 31))
         share = self._processes.share(count)
-        logit, groundings = network(self.facts, claims.take(share), seed)
+        counts = self._folds.without(fold)
+        logit, groundings = network(self.facts, claims.take(share), seed, counts)
         label = (torch.arange(count)[share] < self._half).to(logit)
         loss = binary_cross_entropy_with_logits(logit, label, reduction="sum") / count
         return loss + gate_loss(self.sparsity, groundings, self._processes.total)
 
     def validate(self, network: SubgraphScorer) -> float:
         false = corrupt(self.facts, self.held_out, np.random.default_rng(0))  # always the same
-        score = SubgraphRanker(network, self.facts).score
+        score = SubgraphRanker(network, self._folds).score
         return ScoredClaims.of(self.facts, score, self.held_out, false).assess().figure.value

@@ -30,6 +30,7 @@ from ...training import (
     train,
 )
 from .._modules import arrays_of
+from ..pretrained._counts import Folds
 from ._channels import Channels
 from ._claim_task import ClaimTask
 from ._machines import NLM, threads_for_machine
@@ -53,7 +54,7 @@ def fit_ranking(request: FitRequest, split: ValidationSplit) -> Fitted:
         network = request.start.module()
     else:
         network = SubgraphScorer(graph.schema, request.kind, settings)
-    ranker = SubgraphRanker(network.to(request.device).eval(), graph)
+    ranker = SubgraphRanker(network.to(request.device).eval(), Folds(graph))
     count, reserve = _plan_calibration(request, ranker, true)
     task = ClaimTask(graph, true.take(slice(count)), request)
     optimising = Optimising.pick(settings)
@@ -142,6 +143,6 @@ def _machine(request: FitRequest, examples: Examples) -> MachineRules:
 
 def warm_up(request: FitRequest) -> None:
     facts = one_fact()
-    settings = {"depth": 3, "inputs": Channels.of(facts.claims()).patterns}
+    settings = {"depth": 3, "codes": "counted", "inputs": Channels.of(facts.claims()).patterns}
     scorer = SubgraphScorer(facts.schema, request.kind, settings).to(request.device)
     scorer(facts, facts.claims())[0].sum().backward()

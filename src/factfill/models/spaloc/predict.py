@@ -14,6 +14,7 @@ from ...progress import Progress
 from ...sampling import sample_paths
 from ...store import ABSENT, Claims, EncodedQueries, Facts, Lists
 from .._modules import with_arrays
+from ..pretrained._counts import FEATURES, Folds
 from ._machines import NLM, Grounding, threads_for_machine
 from .network import MachineRules, SubgraphScorer
 
@@ -28,7 +29,7 @@ class SubgraphPart(Part):
         return with_arrays(make, self.arrays)
 
     def bind(self, facts: Facts, device: str = "cpu") -> "SubgraphRanker":
-        return SubgraphRanker(self.module().to(device), facts)
+        return SubgraphRanker(self.module().to(device), Folds(facts))
 
 
 class SubgraphRanker(FittedRanker):
@@ -36,26 +37,32 @@ class SubgraphRanker(FittedRanker):
 
     dense = True
 
-    def __init__(self, network: SubgraphScorer, facts: Facts) -> None:
-        self.network, self.facts = network, facts
+    def __init__(self, network: SubgraphScorer, folds: Folds) -> None:
+        self.network, self.facts, self._folds = network, folds.facts, folds
 
     def on(self, facts: Facts) -> "SubgraphRanker":
-        return SubgraphRanker(self.network, facts)
+        return SubgraphRanker(self.network, Folds(facts))
 
     def score(self, claims: Claims) -> np.ndarray:
         """Logits. Subgraphs of like size go together, in batches of bounded memory."""
         paths, shape = self.network.paths, self.network.machine.shape
         sizes = sample_paths(self.facts, claims, paths.subgraph, paths.tau).sizes
-        order, logit = np.argsort(sizes, kind="stable"), np.empty(len(sizes))
+        fact = self.facts.find(claims)  # if there is one, its fold is left out of the counts
+        fold = np.where(fact == ABSENT, ABSENT, self._folds.fold[fact])
+        order, logit = np.lexsort((sizes, fold)), np.empty(len(sizes))
         slots = self.facts.schema.slots
-        numbers = sizes.astype(float) ** shape.breadth * shape.width + sizes**2 * slots
+        inputs = (FEATURES if self.network.counted else sizes**2) * slots
+        numbers = sizes.astype(float) ** shape.breadth * shape.width + inputs
         batches = np.cumsum(numbers[order]) // _BATCH_NUMBERS
         if self.network.kind == "nlm":  # which pads to the largest
             batches += sizes[order]
-        starts, machine = np.flatnonzero(np.diff(batches)) + 1, self.network.machine
+        starts = np.flatnonzero((np.diff(batches) != 0) | (np.diff(fold[order]) != 0)) + 1
+        machine = self.network.machine
         with torch.no_grad(), threads_for_machine(machine), Progress("Scoring", len(sizes)) as bar:
             for batch in filter(len, np.split(order, starts)):
-                logit[batch] = self.network(self.facts, claims.take(batch))[0].cpu().numpy()
+                counts = self._folds.without(int(fold[batch[0]]))
+                scored = self.network(self.facts, claims.take(batch), counts=counts)[0]
+                logit[batch] = scored.cpu().numpy()
                 bar.update(len(batch))
         return logit
 

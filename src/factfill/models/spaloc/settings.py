@@ -37,6 +37,11 @@ class PathSampling(Settings):
 
 
 @dataclass(frozen=True)
+class Coding(Settings):
+    codes: Literal["named", "counted"] = setting("named", "How relations are shown.")
+
+
+@dataclass(frozen=True)
 class Optimising(Settings):
     paper: bool = setting(False, "Start from the SpaLoc paper's settings.")
     batch: int = setting(8, "Subgraphs in each step.", 1, 4096)
@@ -74,7 +79,14 @@ _PAPER = {
 _PAPER_LABELLED = {**_PAPER, "depth": 5, "width": 8, "batch": 8, "tau": 2, "is_power": 1.0}
 _PAPER_UNLABELLED = {**_PAPER, "depth": 6, "width": 64, "batch": 64, "tau": 3}
 # Without labels, and without `paper`: smaller than the paper's network, to train on a CPU.
-_UNLABELLED = {"depth": 4, "width": 31, "batch": 128, "sparsity_weight": 0.01, "weight_decay": 0.1}
+_UNLABELLED = {
+    "codes": "counted",
+    "depth": 4,
+    "width": 31,
+    "batch": 128,
+    "sparsity_weight": 0.01,
+    "weight_decay": 0.1,
+}
 
 
 def presets_with_labels(given: Mapping[str, Any]) -> Mapping[str, Any]:
