@@ -18,16 +18,20 @@ _MOST_SCALE = 4  # a query's time grows with its budget, and training gets that 
 
 def choose_shape(facts: Facts, held_out: HeldOut, given: Mapping[str, Any]) -> AnchoredShape:
     """The settings that are `given` are kept, and the others are chosen."""
-    usual, sample = AnchoredShape(), held_out.take(slice(SAMPLE_SIZE))
-    scale = choose_scale(facts, held_out)
-    # In a sparse graph each row sends few messages, so more rows fit into the same links.
-    sparseness = usual.links / usual.rows * len(facts.entities) / len(facts.arguments)
-    row_scale = max(scale, int(min(sparseness, len(facts) / SMALL_GRAPH + 1, _MOST_SCALE)))
-    chosen = {"rows": row_scale * usual.rows, "links": scale * usual.links, **given}
-    return AnchoredShape(**chosen | {"depth": given.get("depth") or _choose_depth(facts, sample)})
+    chosen = {**choose_budget(facts, held_out), **given}
+    depth = given.get("depth") or _choose_depth(facts, held_out.take(slice(SAMPLE_SIZE)))
+    return AnchoredShape(**chosen | {"depth": depth})
 
 
-def choose_scale(facts: Facts, held_out: HeldOut) -> int:
+def choose_budget(facts: Facts, held_out: HeldOut) -> dict[str, int]:
+    """In a sparse graph each row sends few messages, so more rows fit into the usual links."""
+    usual, scale = AnchoredShape(), _choose_scale(facts, held_out)
+    room = usual.links / usual.rows * len(facts.entities) / len(facts.arguments)
+    row_scale = max(scale, int(min(room, len(facts) / SMALL_GRAPH + 1, _MOST_SCALE)))
+    return {"rows": row_scale * usual.rows, "links": scale * usual.links}
+
+
+def _choose_scale(facts: Facts, held_out: HeldOut) -> int:
     """How often the usual `links` fit into the entities within two facts of a typical query.
 
     Groups that even the largest budget would not follow do not count.

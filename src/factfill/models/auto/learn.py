@@ -1,5 +1,6 @@
 """What `auto` tries. The result is made of the other models' parts, so it has no `predict`."""
 
+import math
 import time
 from dataclasses import replace
 
@@ -10,7 +11,8 @@ from ...training import Examples, FitRequest, Fitted, PartFit, ValidationSplit, 
 from ..additive import learn as additive
 from ..analogies.predict import AnalogyPart
 from ..anchored import learn as anchored
-from ..anchored._shape import choose_scale
+from ..anchored._shape import choose_budget
+from ..anchored.settings import AnchoredShape
 from ..factors.learn import FactorFit
 from ..numbers.learn import fit_numbers
 from ..pretrained import PRETRAINED, learn as pretrained
@@ -21,6 +23,7 @@ from ..spaloc.settings import MAX_BREADTH
 _FACTOR_SHARE, _ADDITIVE_SHARE = 0.2, 0.1  # of a time limit; the network needs most of it
 _MOST_SQUARED_DEGREE = 150  # on average; SpaLoc forms a triple for any two neighbours of an entity
 _SECONDS_TO_CATCH_UP = 5e-4  # for each fact; a new network took that long on FB15k-237, on one core
+_STEPS_TO_CATCH_UP = 4e-3  # the same, in steps
 
 
 def fit_ranking(request: FitRequest, split: ValidationSplit) -> Fitted:
@@ -41,8 +44,10 @@ def _suits_pretrained(request: FitRequest, split: ValidationSplit) -> bool:
         return _asks_for_pretrained(request)
     if split.graph.schema.slots > pretrained.MOST_SLOTS:
         return False
-    hurried = request.budget.seconds < _SECONDS_TO_CATCH_UP * len(split.graph)
-    return hurried or choose_scale(split.graph, split.held_out) == 1
+    budget, facts = request.budget, len(split.graph)
+    hurried = budget.seconds < _SECONDS_TO_CATCH_UP * facts
+    hurried |= (budget.steps or math.inf) < _STEPS_TO_CATCH_UP * facts
+    return hurried or choose_budget(split.graph, split.held_out)["rows"] == AnchoredShape().rows
 
 
 def _fit_parts(request: FitRequest, split: ValidationSplit) -> list[PartFit]:

@@ -42,9 +42,10 @@ from .settings import Optimising
 _MOST_SUBGRAPHS = 1000  # held-out facts to validate and calibrate on; each needs its own subgraphs
 _INTERRUPTED_SUBGRAPHS = 32  # the same after Ctrl-C, when the user is waiting
 _CLAIMS_PER_FACT = 6  # scored for each of them in the end: four to calibrate, and two to assess
-_DEEP, _DEEP_SUBGRAPH = 6, 40
-"""So many layers follow paths of four facts. A subgraph of the usual size seldom holds two of those
-between the same entities, so the network would not learn what to make of them."""
+_DEEP, _DEEP_SETTINGS = 6, {"subgraph": 40, "weight_decay": 0.03}
+"""So many layers follow paths of four facts. The hard labels are the few whose entities a second
+path joins. A subgraph of the usual size seldom holds both paths, and the usual weight decay wears
+away what is learned from so few."""
 
 
 def fit_ranking(request: FitRequest, split: ValidationSplit) -> Fitted:
@@ -106,7 +107,9 @@ def fit_rules(request: FitRequest, examples: Examples) -> Fitted:
 def train_machine(request: FitRequest, examples: Examples) -> Trained:
     network = _machine(request, examples).to(request.device).eval()
     linked = not isinstance(network.machine, NLM) and network.machine.shape.expand == "linked"
-    optimising, result = Optimising.pick(request.settings), TrainingResult(best=0.0, stop="time")
+    deep = linked and network.machine.shape.depth >= _DEEP
+    settings = {**(_DEEP_SETTINGS if deep else {}), **request.settings}
+    optimising, result = Optimising.pick(settings), TrainingResult(best=0.0, stop="time")
     schedule = Schedule(
         interval=100,  # a validation may run the whole graph, and a step only a few subgraphs
         most_steps=6000,  # only a backstop; patience usually ends the fit
@@ -116,9 +119,7 @@ def train_machine(request: FitRequest, examples: Examples) -> Trained:
         patience=6,  # F1 can stay flat until a whole rule is found
         shows_metric=False,
     )
-    task, settings = None, dict(request.settings)
-    if linked and network.machine.shape.depth >= _DEEP:
-        settings.setdefault("subgraph", _DEEP_SUBGRAPH)
+    task = None
     with suppress(OutOfTime), request.timed_if_alone():  # counting walks takes long near a hub
         task = SubgraphTask(examples, settings, linked, request.rng, request.processes)
     if task:
