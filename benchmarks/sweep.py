@@ -1,72 +1,122 @@
-"""Every verb, as a command and as a call, on a small and a large graph with skewed degrees."""
+"""Every command and its Python call, on small and large generated inputs."""
 
 import tempfile
 import time
-from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import polars as pl
 from harness import Cells, parser, print_table, run
 from skewed import write_skewed
 
 import factfill
+from factfill import datasets
 from factfill.io import format_query
 
 SIZES = 5_000, 600_000
 STEPS = 100
+FACTS_PER_PERSON, CELLS_PER_ORDER = 4, 6
+QUIET = {"quiet": True}
 
 
-def measure(options: Namespace, size: int, folder: Path) -> dict[str, list[float]]:
-    """Seconds of the whole command, and of the call once the model and the facts are loaded."""
-    every, train, test, model_path = (
-        folder / x for x in ("all.tsv", "train.tsv", "test.tsv", "model")
-    )
-    write_skewed(every, size)
-    share, times, held = 500 / size, {}, dict[str, Any]()
+class Timings:
+    """Seconds of a whole command, and of its call once the model and the facts are loaded."""
 
-    def both(verb: str, arguments: list[Any], call: Any) -> None:
-        command = run("-m", "factfill", verb.split()[0], *arguments, "--quiet")[0]
+    def __init__(self) -> None:
+        self.seconds: dict[str, list[float]] = {}
+
+    def both(self, row: str, arguments: list[Any], call: Callable[[], Any]) -> Any:
+        command = run("-m", "factfill", *arguments, "--quiet")[0]
         began = time.perf_counter()
-        held[verb] = call()
-        times[verb] = [command, time.perf_counter() - began]
+        result = call()
+        self.seconds[row] = [command, time.perf_counter() - began]
+        return result
 
-    both("inspect", [every], lambda: factfill.inspect(every))
-    shares = ["--valid-share", share, "--test-share", share]
-    both(
-        "split",
-        [every, "-o", folder, *shares],
-        lambda: factfill.split(every, valid=share, test=share),
-    )
-    facts, claims, quiet = held["split"]["train"], held["split"]["test"], {"quiet": True}
-    factfill.fit([("a", "r", "b")], steps=1, **quiet)  # loads the kernels
-    both(
-        "fit",
-        [train, "-o", model_path, "--steps", STEPS],
-        lambda: factfill.fit(facts, steps=STEPS, **quiet),
-    )
-    model, on, (relation, x, y) = held["fit"], [model_path, train], list(claims)[-1]
+
+def on_graph(size: int, folder: Path) -> dict[str, list[float]]:
+    names = "all.tsv", "train.tsv", "test.tsv", "ages.tsv", "model"
+    every, train, test, ages, path = (folder / name for name in names)
+    write_skewed(every, size)
+    share, both = 500 / size, (timings := Timings()).both
+    both("`inspect`", ["inspect", every], lambda: factfill.inspect(every))
+    splitting = ["split", every, "-o", folder, "--valid-share", share, "--test-share", share]
+    parts = both("`split`", splitting, lambda: factfill.split(every, valid=share, test=share))
+    facts, claims = parts["train"], parts["test"]
+    factfill.fit([("a", "r", "b")], steps=1, **QUIET)  # loads the kernels
+    fitting = ["fit", train, "-o", path, "--steps", STEPS]
+    model = both("`fit`", fitting, lambda: factfill.fit(facts, steps=STEPS, **QUIET))
+    relation, x, y = list(claims)[-1]
     query, claim = format_query(relation, [x, None]), format_query(relation, [x, y])
-    both("predict", [*on, "-q", query], lambda: model.predict(facts, query, **quiet))
-    both("score", [*on, "--claims", test], lambda: model.score(facts, claims, **quiet))
-    both("evaluate", [*on, "--test", test], lambda: model.evaluate(facts, claims, **quiet))
-    both("explain", [*on, "-q", claim], lambda: model.explain(facts, claim, **quiet))
-    both("rules", on, lambda: model.rules(facts, **quiet))
-    both("infer", [*on, "--target", relation], lambda: model.infer(facts, target=relation, **quiet))
-    return times
+    verbs = {
+        "predict": (["-q", query], lambda: model.predict(facts, query, **QUIET)),
+        "score": (["--claims", test], lambda: model.score(facts, claims, **QUIET)),
+        "evaluate": (["--test", test], lambda: model.evaluate(facts, claims, **QUIET)),
+        "explain": (["-q", claim], lambda: model.explain(facts, claim, **QUIET)),
+        "rules": ([], lambda: model.rules(facts, **QUIET)),
+        "infer": (["--target", relation], lambda: model.infer(facts, target=relation, **QUIET)),
+    }
+    for verb, (arguments, call) in verbs.items():
+        both(f"`{verb}`", [verb, path, train, *arguments], call)
+
+    untrained = factfill.pretrained()
+    asking = ["predict", train, "-q", query]
+    both("`predict`, no model", asking, lambda: untrained.predict(facts, query, **QUIET))
+    people = facts.entities.filter(facts.entities.str.contains("person"))
+    age = np.random.default_rng(0).integers(90, size=len(people) - 1)
+    pl.DataFrame({"name": people[1:], "age": age}).write_csv(ages, separator="\t")
+    aged, query = factfill.read(train, attributes=ages), format_query("age", [people[0], None])
+    asking = ["predict", train, "--attributes", ages, "-q", query]
+    both("`predict`, a number", asking, lambda: untrained.predict(aged, query, **QUIET))
+    return timings.seconds
+
+
+def with_labels(size: int, folder: Path) -> dict[str, list[float]]:
+    people, both = size // FACTS_PER_PERSON, (timings := Timings()).both
+    given, uncles, path = folder / "facts.tsv", folder / "labels" / "uncle.tsv", folder / "model"
+
+    def generate() -> tuple[factfill.Facts, factfill.Facts]:
+        tree = datasets.family(people)
+        return tree.facts(), tree.labels("uncle")
+
+    growing = ["generate", "family", "--people", people, "-o", folder]
+    facts, labels = both("`generate family`", growing, generate)
+    fitting = ["fit", given, "--labels", uncles, "-o", path]
+    model = both("`fit --labels`", fitting, lambda: factfill.fit(facts, labels=labels, **QUIET))
+    relation, *arguments = next(iter(labels))
+    claim = format_query(relation, arguments)
+    verbs = {
+        "infer": ([], lambda: model.infer(facts, **QUIET)),
+        "evaluate": (["--test", uncles], lambda: model.evaluate(facts, labels, **QUIET)),
+        "explain": (["-q", claim], lambda: model.explain(facts, claim, **QUIET)),
+        "rules": ([], lambda: model.rules(facts, **QUIET)),
+    }
+    for verb, (arguments, call) in verbs.items():
+        both(f"`{verb}`, with that", [verb, path, given, *arguments], call)
+    return timings.seconds
+
+
+def on_database(size: int, folder: Path) -> dict[str, list[float]]:
+    path, column, timings = folder / "shop.sqlite", "orders.ship_city", Timings()
+    run("-m", "factfill", "generate", "shop", "--orders", size // CELLS_PER_ORDER, "-o", path)
+    for verb in (factfill.fill, factfill.check):
+        arguments = [verb.__name__, path, "--column", column]
+        timings.both(f"`{verb.__name__}`", arguments, partial(verb, path, column=column, **QUIET))
+    return timings.seconds
 
 
 def main() -> None:
-    options, found = parser(__doc__, data=False).parse_args(), []
-    for size in SIZES:
-        with tempfile.TemporaryDirectory() as scratch:
-            found.append(
-                Cells(options.results / "sweep").get(
-                    str(size), measure, options, size, Path(scratch)
-                )
-            )
+    options = parser(__doc__, data=False).parse_args()
+    cells, found = Cells(options.results / "sweep"), [dict[str, Any]() for _ in SIZES]
+    for size, seconds in zip(SIZES, found, strict=True):
+        for measure in (on_graph, with_labels, on_database):
+            with tempfile.TemporaryDirectory() as scratch:
+                seconds |= cells.get(f"{measure.__name__}-{size}", measure, size, Path(scratch))
     print_table(
         ["Seconds", *(f"{way}, {size:,} facts" for size in SIZES for way in ("Command", "Call"))],
-        [[f"`{verb}`", *(f"{x:.2f}" for times in found for x in times[verb])] for verb in found[0]],
+        [[row, *(f"{x:.2f}" for seconds in found for x in seconds[row])] for row in found[0]],
     )
 
 

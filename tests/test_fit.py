@@ -10,7 +10,7 @@ import factfill
 from factfill import InputError
 from factfill.evaluation import HeldOut
 from factfill.models.anchored._ranking_task import measure_isolation
-from factfill.models.anchored._shape import choose_shape
+from factfill.models.anchored._shape import choose_budget, choose_shape
 from factfill.training._adamw import AdamW
 
 
@@ -50,19 +50,57 @@ def test_infer_lists_the_claims_that_score_high(model, strangers):
     assert len(found & lost) > 0.5 * max(len(found), len(lost))  # as probabilities of 0.5 promise
 
 
-def test_spaloc_scores_claims_from_their_subgraphs(strangers, tmp_path):
-    given, missing = strangers
-    fitted = factfill.fit(
-        relatives(150, seed=1), model="spaloc", steps=60, width=8, subgraph=6, quiet=True
-    )
-    fitted.save(tmp_path / "m")
-    model = factfill.load(tmp_path / "m")
+@pytest.fixture(scope="module")
+def scorers(tmp_path_factory):
+    """A saved and loaded subgraph scorer for each value of `codes`."""
+    path, models = tmp_path_factory.mktemp("scorers") / "model", {}
+    for codes in ("named", "counted"):
+        settings = {"steps": 60, "width": 8, "subgraph": 6, "codes": codes}
+        factfill.fit(relatives(150, seed=1), model="spaloc", quiet=True, **settings).save(path)
+        models[codes] = factfill.load(path)
+    return models
+
+
+@pytest.mark.parametrize("codes", ["named", "counted"])
+def test_spaloc_scores_claims_from_their_subgraphs(codes, scorers, strangers):
+    (given, missing), model = strangers, scorers[codes]
     assert model.evaluate(given, missing, protocol="auc-pr")["auc_pr"] > 0.95
     relation, x, y = next(iter(missing))
     assert y in model.predict(given, f"{relation}({x}, ?)", top=15)["entity"]
     one, together = facts_of([(relation, x, y)]), model.score(given, missing)["score"][0]
-    for facts in (given, [given, one]):  # alone in its batch, and hidden from itself
-        assert model.score(facts, one)["score"][0] == pytest.approx(together, abs=1e-4)
+    assert model.score(given, one)["score"][0] == pytest.approx(together, abs=1e-4)
+    # A given fact is hidden from itself. The counts leave its whole fold out, which moves them.
+    hidden = model.score([given, one], one)["score"][0]
+    assert hidden == pytest.approx(together, abs=1e-4 if codes == "named" else 0.5)
+
+
+def test_a_fact_does_not_vouch_for_itself_through_the_counts(scorers, strangers):
+    """The only fact of its relation would make a rule of any path between its arguments."""
+    others = strangers[0].only(["father", "mother", "son", "daughter"])
+    _, x, y = next(iter(others))
+    claim = facts_of([("uncle", x, y)])
+    part = scorers["counted"].parts["spaloc"]
+    logits = []
+    for facts in (others, factfill.read(others, claim)):
+        facts = facts.aligned(part.schema)
+        logits.append(part.module()(facts, facts.encode(claim.to_frame()))[0].item())
+    assert logits[1] == pytest.approx(logits[0], abs=1e-4)
+
+
+def test_counted_codes_follow_a_graph_whose_relations_mean_other_things(scorers, strangers):
+    swap = {"father": "uncle", "uncle": "son", "son": "grandparent", "grandparent": "father"}
+    given, missing = (facts_of([(swap.get(r, r), *x) for r, *x in part]) for part in strangers)
+    named, counted = (
+        scorers[codes].evaluate(given, missing, protocol="auc-pr")["auc_pr"] for codes in scorers
+    )
+    assert counted > 0.95 and counted > named
+
+
+def test_counted_codes_bring_their_rules_to_a_graph_with_nothing_to_count(scorers, strangers):
+    given = strangers[0]
+    bare = given.only(["father", "mother", "son", "daughter", "uncle"])
+    test = given.only(["grandparent"])
+    assert scorers["counted"].evaluate(bare, test, protocol="auc-pr")["auc_pr"] > 0.9
 
 
 def sales(seed):
@@ -183,6 +221,16 @@ def test_the_budget_grows_with_the_entities_that_paths_can_reach(towns, links):
     from_people = held_out.take(held_out.queries.slot == 1)
     assert choose_shape(graph, from_people, {}).links == links
     assert choose_shape(graph, from_people, {"links": 99}).links == 99
+
+
+@pytest.mark.parametrize(
+    ("facts", "entities", "rows"), [(9000, 5000, 64), (70_000, 35_000, 192), (70_000, 1500, 64)]
+)
+def test_only_a_large_sparse_graph_gets_more_rows(facts, entities, rows):
+    ends = np.random.default_rng(0).integers(entities, size=(2, facts)).astype(str)
+    graph = factfill.read(pl.DataFrame({"head": ends[0], "relation": "r", "tail": ends[1]}))
+    held_out = HeldOut.prepare(graph, graph.subset(np.arange(len(graph)) < 20))
+    assert choose_budget(graph, held_out) == {"rows": rows, "links": 1024}
 
 
 def test_isolation_follows_the_held_out_pairs():

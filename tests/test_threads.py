@@ -10,6 +10,8 @@ import torch
 from threadpoolctl import threadpool_info
 
 from factfill.kernels import kernel_threads, thread_count
+from factfill.prefetching import prefetched
+from factfill.stopping import OutOfTime, check_time, timed
 
 
 def counts():
@@ -49,3 +51,18 @@ assert set(counts()) == {users}, counts()
 
 def test_a_blas_that_loads_inside_a_block_is_limited_and_restored():
     subprocess.run([sys.executable, "-c", LATE_SCIPY], check=True)
+
+
+def test_ranks_are_the_same_when_batches_are_computed_ahead(model, strangers, monkeypatch):
+    monkeypatch.setattr("factfill.inference._ranker._BATCH_QUERIES", 7)
+    one, two = (model.evaluate(*strangers, threads=threads) for threads in (1, 2))
+    assert one["queries"] > 21 and dict(one) == dict(two)
+
+
+def test_an_error_in_a_prefetched_item_reaches_the_caller():
+    def items():
+        yield 1
+        check_time()
+
+    with timed(lambda: 0), pytest.raises(OutOfTime):
+        list(prefetched(items()))

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..kernels import thread_count
 from ..kernels.anchored import Trace
+from ..prefetching import prefetched
 from ..progress import Progress
 from ..stopping import check_time
 from ..store import EncodedQueries, Facts, Lists, run_starts
@@ -97,17 +99,29 @@ def rank_in_batches(
     cells = (given.sizes + (known.sizes if known else 0))[order]
     cells = np.where(run_starts(given.start[order]), cells, np.minimum(cells, MANY_EXCLUDED))
     cells += (run_starts(queries.slot[order]) + _DENSE_COST * ranker.dense) * len(facts.entities)
-    cells, first = cells.cumsum(), 0
+    batches = list(_divide(order, cells.cumsum()))
+
+    def compute(batch: np.ndarray) -> Logits:
+        check_time()
+        return ranker.logits(queries.take(batch), hidden.take(batch))
+
+    computed: Iterator[Logits] = map(compute, batches)
+    if len(batches) > 1 and thread_count() > 1:  # what follows the kernels uses only one core
+        computed = prefetched(computed)
     with Progress(label, count) as bar:
-        while first < count:
-            check_time()
-            last = min(first + _BATCH_QUERIES, int(cells.searchsorted(cells[first] + _BATCH_CELLS)))
-            batch = order[first:last]
-            logits = ranker.logits(queries.take(batch), hidden.take(batch))
+        for batch, logits in zip(batches, computed, strict=True):
             out = given.take(batch)
             if freed and freed.sizes[batch].any():
                 out = out.minus(freed.take(batch))
             logits = logits.without(out, spared[batch])
             yield batch, logits.without(known.take(batch), spared[batch]) if known else logits
-            bar.update(last - first)
-            first = last
+            bar.update(len(batch))
+
+
+def _divide(order: np.ndarray, cells: np.ndarray) -> Iterator[np.ndarray]:
+    """`cells` is the running total of what the queries bring in."""
+    first = 0
+    while first < len(order):
+        last = min(first + _BATCH_QUERIES, int(cells.searchsorted(cells[first] + _BATCH_CELLS)))
+        yield order[first:last]
+        first = last

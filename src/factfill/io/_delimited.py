@@ -6,8 +6,6 @@ numbers over blank lines. So lines are split here, with Polars string operations
 
 import re
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
@@ -15,6 +13,7 @@ from typing import NamedTuple
 import polars as pl
 
 from ..errors import InputError
+from ..prefetching import prefetched
 from ..progress import counted, log
 from ._files import BOM, MAX_LINE, SPACES
 from ._header_words import header_roles
@@ -120,22 +119,12 @@ class Comments:
 
 def split_cells(chunks: Chunks, ending: str, options: ReadOptions) -> Chunks:
     """Chunks of lines as chunks of a table. `ending` is that of the file's name."""
-    return _prefetch(_split_table(_prefetch(chunks), ending, options))
+    return prefetched(_split_table(prefetched(chunks), ending, options))
 
 
 def whole_lines(chunks: Chunks) -> Chunks:
     """As `split_cells`, with each line as one cell."""
     return _split_chunks(chunks, Dialect("\n"), has_comments=False)
-
-
-def _prefetch(frames: Chunks) -> Chunks:
-    """Make each frame in another thread, in the caller's context, while the last is in use."""
-    with ThreadPoolExecutor(1) as pool:
-        frame = next(frames, None)
-        while frame is not None:
-            following = pool.submit(copy_context().run, lambda: next(frames, None))
-            yield frame
-            frame = following.result()
 
 
 def _split_table(chunks: Chunks, ending: str, options: ReadOptions) -> Chunks:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 import triton
 import triton.language as tl
 from torch import Tensor
@@ -15,7 +16,8 @@ def launch(kernel: Any, count: int, width: int, *given: Any) -> None:
     rows = max(1, _BLOCK_NUMBERS // lanes)
     if count:
         arguments = (a.detach().contiguous() if isinstance(a, Tensor) else a for a in given)
-        kernel[(triton.cdiv(count, rows),)](*arguments, count, width, rows, lanes)
+        with torch.cuda.device_of(given[0]):  # each thread has a current device of its own
+            kernel[(triton.cdiv(count, rows),)](*arguments, count, width, rows, lanes)
 
 
 @triton.jit

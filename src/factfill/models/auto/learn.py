@@ -16,6 +16,7 @@ from ..anchored.settings import AnchoredShape
 from ..factors.learn import FactorFit
 from ..numbers.learn import fit_numbers
 from ..pretrained import PRETRAINED, learn as pretrained
+from ..pretrained._remembered import MOST_SLOTS
 from ..program import learn as program
 from ..spaloc import learn as spaloc
 from ..spaloc.settings import MAX_BREADTH
@@ -42,7 +43,7 @@ def _suits_pretrained(request: FitRequest, split: ValidationSplit) -> bool:
     """A new network is better for very many relations, or if it can afford a larger budget."""
     if request.start or request.settings:
         return _asks_for_pretrained(request)
-    if split.graph.schema.slots > pretrained.MOST_SLOTS:
+    if split.graph.schema.slots > MOST_SLOTS:
         return False
     budget, facts = request.budget, len(split.graph)
     hurried = budget.seconds < _SECONDS_TO_CATCH_UP * facts

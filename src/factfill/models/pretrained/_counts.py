@@ -159,7 +159,7 @@ class Folds:
     """
 
     def __init__(self, facts: Facts, remembered: Remembered | None = None) -> None:
-        self._remembered = remembered
+        self.remembered = remembered
         self.facts, self.fold = facts, np.empty(len(facts), np.int8)
         self.fold[facts.shuffled] = np.arange(len(facts)) % _FOLDS
         self._counts = Cache[GraphCounts](_FOLDS + 2)
@@ -168,6 +168,6 @@ class Folds:
         def count() -> GraphCounts:
             counted, order = self.fold != fold, self.facts.shuffled
             counted[list(others)] = False
-            return GraphCounts(self.facts, order[counted[order]], self._remembered)
+            return GraphCounts(self.facts, order[counted[order]], self.remembered)
 
         return self._counts.get((fold, others), count)

@@ -1,10 +1,15 @@
 """The counts of a training graph, for graphs that have too few facts of a relation to count."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from ...files import under
+
 PAIR_FEATURES, OWN_FEATURES = 18, 8
+MOST_SLOTS = 1000  # each asked slot counts and encodes all, which beyond this takes too long
+_PREFIX = "counts."
 _ENOUGH = 32  # facts of a relation, from which a graph's own counts stand alone
 
 
@@ -22,6 +27,16 @@ class Remembered(NamedTuple):
         ids, rows = np.empty(0, np.int32), np.empty((0, PAIR_FEATURES), np.float16)
         return Remembered(ids, rows[:, :OWN_FEATURES], ids, ids, rows)
 
+    @staticmethod
+    def among(arrays: Mapping[str, np.ndarray]) -> "Remembered":
+        """From the arrays of a part, which need not have any counts."""
+        counts = under(_PREFIX, arrays)
+        return Remembered(**counts) if counts else Remembered.nothing()
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """For a part, to keep beside its weights."""
+        return {_PREFIX + name: array for name, array in self._asdict().items()}
+
     def share(self, facts_here: np.ndarray) -> np.ndarray:
         """For each slot, how far these counts stand in for those of a graph with so many facts.
 
@@ -38,3 +53,8 @@ class Remembered(NamedTuple):
         facts, own = np.zeros(count, np.int32), np.zeros((count, OWN_FEATURES), np.float16)
         facts[slots[: len(self.facts)]], own[slots[: len(self.own)]] = self.facts, self.own
         return Remembered(facts, own, slots[self.asked], slots[self.slot], self.features)
+
+
+def weights_among(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The arrays of a part, without its counts."""
+    return {name: array for name, array in arrays.items() if not name.startswith(_PREFIX)}

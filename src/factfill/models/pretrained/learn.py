@@ -16,10 +16,10 @@ from ...training import FitRequest, Fitted, PartFit, ValidationSplit, one_fact
 from ..anchored._ranking_task import RankingTask
 from ..anchored.learn import train_and_finish
 from ._counts import Folds
+from ._remembered import MOST_SLOTS
 from .network import CountedNetwork
 from .predict import CountedRanker
 
-MOST_SLOTS = 1000  # each asked slot counts and encodes all, which beyond this takes too long
 _RATE = 0.001  # below that of pre-training, so that little of what it has learned is undone
 _DROPOUT = 0.1  # of the hidden channels; one graph is easier to overfit than many
 _SLOTS, _QUERIES = 6, 24  # in a step, and at most for each slot; a kernel call takes one slot

@@ -17,7 +17,7 @@ from ..anchored.network import AnchoredNetwork, dropout_mask
 from ..anchored.settings import AnchoredShape
 from ._counts import FEATURES, GraphCounts
 from ._encoder import ROUNDS, slot_codes
-from ._remembered import Remembered
+from ._remembered import Remembered, weights_among
 from .predict import CountedPart
 
 _HIDDEN = 64  # numbers for each slot; the encoder then takes about as long as counting does
@@ -57,14 +57,14 @@ class CountedNetwork(nn.Module):
 
     def remember(self, counts: Remembered) -> None:
         """Its part then carries these counts to graphs that have too few facts of their own."""
-        self._counts = {f"counts.{name}": array for name, array in counts._asdict().items()}
+        self._counts = counts.arrays()
 
     @staticmethod
     def restore(part: Part, schema: Schema) -> "CountedNetwork":
         """For a schema that has the part's relations. Any others start with no offset."""
         offset = np.zeros((schema.slots, part.arrays["offset"].shape[1]), np.float32)
         offset[schema.slots_of(part.schema)] = part.arrays["offset"]
-        weights = {name: x for name, x in part.arrays.items() if not name.startswith("counts.")}
+        weights = weights_among(part.arrays)
         arrays = {**weights, "offset": offset, "sharpness": np.array(1, np.float32)}
         return with_arrays(lambda: CountedNetwork(AnchoredShape(**part.settings), schema), arrays)
 

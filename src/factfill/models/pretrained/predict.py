@@ -27,8 +27,7 @@ class CountedPart(Part):
 
     @property
     def remembered(self) -> Remembered:
-        arrays = under("counts.", self.arrays)
-        return Remembered(**arrays) if arrays else Remembered.nothing()
+        return Remembered.among(self.arrays)
 
     def bind(self, facts: Facts, device: str = "cpu") -> "CountedRanker":
         return CountedRanker(self, Folds(facts, self.remembered), device)

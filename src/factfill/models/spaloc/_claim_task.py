@@ -7,7 +7,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ...evaluation import ScoredClaims
 from ...sampling import corrupt
-from ...store import Claims, Facts
+from ...store import Claims
 from ...training import FitRequest
 from ..pretrained._counts import Folds
 from ._machines import gate_loss
@@ -21,7 +21,8 @@ class ClaimTask:
 
     metric = "AUC-PR"
 
-    def __init__(self, facts: Facts, held_out: Claims, request: FitRequest) -> None:
+    def __init__(self, folds: Folds, held_out: Claims, request: FitRequest) -> None:
+        self._folds, facts = folds, folds.facts
         self.facts, self.held_out, self.rng = facts, held_out, request.rng
         self.sparsity, self._processes = Sparsity.pick(request.settings), request.processes
         self._half = (Optimising.pick(request.settings).batch + 1) // 2
@@ -29,7 +30,6 @@ class ClaimTask:
         # An entity whose only fact is hidden would give the label away: every other has facts.
         fair = np.minimum.reduceat(facts.degree[facts.arguments], facts.pointers[:-1])[targets] > 1
         self._targets = targets[fair] if fair.any() else targets
-        self._folds = Folds(facts)
         fold = self._folds.fold[self._targets]
         self._by_fold = {number: self._targets[fold == number] for number in set(fold.tolist())}
 

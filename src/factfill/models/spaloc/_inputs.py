@@ -60,7 +60,7 @@ class CountedInputs(nn.Module):
 
     def __init__(self, schema: Schema, channels: Channels) -> None:
         super().__init__()
-        self.channels, self._first_slot = channels, np.flatnonzero(schema.slot_position == 0)
+        self.channels, self._first_slot = channels, schema.first_slot
         self.widths = {arity: 2 * arity * _CODE for arity in channels.counts}
         self.widths[1] = self.widths.get(1, 0) + _PROFILE_CODE
         self.encode = nn.Sequential(

@@ -31,6 +31,7 @@ from ...training import (
 )
 from .._modules import arrays_of
 from ..pretrained._counts import Folds
+from ..pretrained._remembered import MOST_SLOTS, Remembered
 from ._channels import Channels
 from ._claim_task import ClaimTask
 from ._machines import NLM, threads_for_machine
@@ -55,9 +56,14 @@ def fit_ranking(request: FitRequest, split: ValidationSplit) -> Fitted:
         network = request.start.module()
     else:
         network = SubgraphScorer(graph.schema, request.kind, settings)
-    ranker = SubgraphRanker(network.to(request.device).eval(), Folds(graph))
+    folds = Folds(graph, Remembered.among(request.start.arrays if request.start else {}))
+    remembered = {}
+    if network.counted and graph.schema.slots <= MOST_SLOTS:
+        asked = np.flatnonzero(np.isin(graph.schema.slot_relation, request.relations))
+        remembered = folds.without().remember(asked).arrays()
+    ranker = SubgraphRanker(network.to(request.device).eval(), folds)
     count, reserve = _plan_calibration(request, ranker, true)
-    task = ClaimTask(graph, true.take(slice(count)), request)
+    task = ClaimTask(folds, true.take(slice(count)), request)
     optimising = Optimising.pick(settings)
     epoch = 2 * len(request.targets(graph)) // optimising.batch + 1  # half of a batch is facts
     rate, decay = optimising.learning_rate, optimising.weight_decay
@@ -73,7 +79,9 @@ def fit_ranking(request: FitRequest, split: ValidationSplit) -> Fitted:
             held = true.take(split.unmirrored(true)).take(slice(count))
             false = corrupt(graph, held, request.rng)
             assessment = ScoredClaims.of(graph, ranker.score, held, false).assess()
-    part = SubgraphPart(request.kind, graph.schema, network.settings, arrays_of(network))
+    part = SubgraphPart(
+        request.kind, graph.schema, network.settings, arrays_of(network) | remembered
+    )
     about_graph = request.target_names, split.missing_share, split.statistics
     predictor = RankingPredictor(*about_graph, part, calibration, scorer=ClaimScorer)
     return Fitted(predictor, task.metric, result, assessment)

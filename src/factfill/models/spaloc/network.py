@@ -64,7 +64,7 @@ class SubgraphScorer(nn.Module):
         local = claims._replace(arguments=subgraphs.local(np.arange(len(hidden)), claims.arguments))
         profiles = _profiles(facts, subgraphs, local.take(hidden != ABSENT))
         if counts is None:
-            counts = Folds(facts).without(others=tuple(hidden[hidden != ABSENT]))
+            counts = Folds(facts).without(others=tuple(hidden[hidden != ABSENT].tolist()))
         inputs = self.inputs(Scene(world, induced.claims(), local, *profiles), counts, like)
 
         output = self.machine(subgraphs.domain(induced), inputs)

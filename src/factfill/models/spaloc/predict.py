@@ -15,6 +15,7 @@ from ...sampling import sample_paths
 from ...store import ABSENT, Claims, EncodedQueries, Facts, Lists
 from .._modules import with_arrays
 from ..pretrained._counts import FEATURES, Folds
+from ..pretrained._remembered import Remembered, weights_among
 from ._machines import NLM, Grounding, threads_for_machine
 from .network import MachineRules, SubgraphScorer
 
@@ -26,10 +27,10 @@ _BATCH_TUPLES = 1 << 18  # decoded at a time, which bounds the memory of a large
 class SubgraphPart(Part):
     def module(self) -> SubgraphScorer:
         make = partial(SubgraphScorer, self.schema, self.kind, self.settings)
-        return with_arrays(make, self.arrays)
+        return with_arrays(make, weights_among(self.arrays))
 
     def bind(self, facts: Facts, device: str = "cpu") -> "SubgraphRanker":
-        return SubgraphRanker(self.module().to(device), Folds(facts))
+        return SubgraphRanker(self.module().to(device), Folds(facts, Remembered.among(self.arrays)))
 
 
 class SubgraphRanker(FittedRanker):
@@ -41,7 +42,7 @@ class SubgraphRanker(FittedRanker):
         self.network, self.facts, self._folds = network, folds.facts, folds
 
     def on(self, facts: Facts) -> "SubgraphRanker":
-        return SubgraphRanker(self.network, Folds(facts))
+        return SubgraphRanker(self.network, Folds(facts, self._folds.remembered))
 
     def score(self, claims: Claims) -> np.ndarray:
         """Logits. Subgraphs of like size go together, in batches of bounded memory."""
