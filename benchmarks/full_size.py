@@ -4,6 +4,7 @@ import time
 from argparse import Namespace
 from typing import Any
 
+import numpy as np
 from harness import Cells, parser, print_table, run
 
 import factfill
@@ -26,12 +27,18 @@ def fit(options: Namespace, graph: str, model: Any) -> dict[str, float]:
 def measure(options: Namespace, graph: str, path: Any) -> dict[str, Any]:
     train, valid, test = map(factfill.read, files(options, graph))
     model, began = factfill.load(path), time.perf_counter()
-    result = dict(model.evaluate(train, test, known=valid, threads=options.threads, quiet=True))
+    running = {"threads": options.threads, "quiet": True}
+    result = dict(model.evaluate(train, test, known=valid, **running))
     result["ms"] = (time.perf_counter() - began) * 1e3 / result["queries"]
-    for protocol in ("auc-pr", "auc-pr-spaloc"):
-        sample = list(test)[:: len(test) // 3000 + 1]
-        sample = factfill.read(sample, layout="relation-first", header=False)
-        result[protocol] = model.evaluate(train, sample, protocol=protocol, quiet=True)["auc_pr"]
+    sample = test.subset(np.arange(len(test)) % (len(test) // 3000 + 1) == 0)
+    # As in the papers' code, an entity that has no training fact is a node with no edges.
+    with_all_entities = train.within(train.joined(valid).joined(test))
+    for name, (facts, protocol) in {
+        "auc-pr": (with_all_entities, "auc-pr"),
+        "auc-pr-spaloc": (with_all_entities, "auc-pr-spaloc"),
+        "unseen last": (train, "auc-pr-spaloc"),
+    }.items():
+        result[name] = model.evaluate(facts, sample, protocol=protocol, **running)["auc_pr"]
     return {**result, "parts": list(model.parts)}
 
 
@@ -55,13 +62,16 @@ def main() -> None:
                     f"{found[name]:.3f}"
                     for name in ("mrr", "hits@1", "hits@10", "calibration_error")
                 ),
-                *(f"{100 * found[name]:.1f}" for name in ("auc-pr", "auc-pr-spaloc")),
+                *(
+                    f"{100 * found[name]:.1f}"
+                    for name in ("auc-pr", "auc-pr-spaloc", "unseen last")
+                ),
                 f"{cost['seconds'] / 60:.0f} x {cost['threads']}",
                 f"{cost['peak'] / 1000:.1f}",
                 f"{found['ms']:.2f}",
             ]
         )
-    header = "Graph, MRR, Hits@1, Hits@10, Calibration error, AUC-PR, Authors' AUC-PR"
+    header = "Graph, MRR, Hits@1, Hits@10, Calibration error, AUC-PR, Authors' AUC-PR, Unseen last"
     print_table([*header.split(", "), "Fit, minutes x threads", "Peak GB", "Query, ms"], rows)
 
 

@@ -34,6 +34,7 @@ from .settings import AnchoredShape
 
 _RANKING_RATE = 0.007  # far lower is too slow for a fit of minutes, and far higher is unstable
 _CONTINUING_RATE = 0.004  # lower, so that training further does not undo what was learned
+_FEW_FACTS_PER_SLOT = 1000  # FB15k-237 has 570, and overfits with less dropout; WN18RR has 3,900
 _RULE_SCHEDULE = Schedule(
     interval=100,  # a validation derives from up to 2,000 entities, and a step from 48
     most_steps=6000,  # only a backstop; patience usually ends the fit
@@ -55,7 +56,8 @@ def fit_ranking(
         shape = choose_shape(graph, split.held_out, request.settings)
         network = AnchoredNetwork(graph.schema, shape)
     network.sharpness.fill_(1)
-    network.dropout *= min(1, SMALL_GRAPH / len(graph))
+    easily_overfitted = max(SMALL_GRAPH, _FEW_FACTS_PER_SLOT * graph.schema.slots)
+    network.dropout *= min(1, easily_overfitted / len(graph))
     rate = _CONTINUING_RATE if request.start else _RANKING_RATE
     return train_and_finish(request, split, network, RankingTask, rate, list(fits))
 
