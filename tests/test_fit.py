@@ -1,5 +1,7 @@
 """Learning: what it achieves, and how its options behave."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -11,6 +13,7 @@ from factfill import InputError
 from factfill.evaluation import HeldOut
 from factfill.models.anchored._ranking_task import measure_isolation
 from factfill.models.anchored._shape import choose_budget, choose_shape
+from factfill.training import FitRequest, Schedule, train
 from factfill.training._adamw import AdamW
 
 
@@ -256,3 +259,15 @@ def test_the_optimiser_is_pytorchs_adamw():
             weights[1].grad = weights[1].detach().cos() if step % 2 else None
             optimiser.step()
     torch.testing.assert_close(ours, theirs)
+
+
+def test_the_rate_falls_as_one_over_the_step():
+    """Under a constant gradient, each step of Adam moves a weight by exactly the rate."""
+    network, facts = torch.nn.Linear(1, 1, bias=False), facts_of([("r", "a", "b")])
+    task = SimpleNamespace(metric="", loss=lambda x: x.weight.sum(), validate=lambda _: 0.0)
+    schedule = Schedule(6, 6, learning_rate=0.1, full_rate_steps=2, weight_decay=0, averaged=1e-9)
+    request = FitRequest("", facts, np.arange(1), {}, np.random.default_rng(0))
+    before = network.weight.item()
+    train(network, task, schedule, request)
+    rates = 0.1 * np.array([1, 1, 2 / 3, 2 / 4, 2 / 5, 2 / 6])
+    assert before - network.weight.item() == pytest.approx(rates.sum(), rel=1e-4)

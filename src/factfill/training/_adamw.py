@@ -13,8 +13,8 @@ class AdamW:
         self.steps = [torch.zeros((), device=weight.device) for weight in weights]
 
     @torch.no_grad()
-    def step(self) -> None:
-        """Move the weights that have a gradient."""
+    def step(self, share: float = 1.0) -> None:
+        """Move the weights that have a gradient, at this share of the learning rate."""
         used = [i for i, weight in enumerate(self._weights) if weight.grad is not None]
         adamw(
             params=[self._weights[i] for i in used],
@@ -27,7 +27,7 @@ class AdamW:
             amsgrad=False,
             beta1=0.9,
             beta2=0.99,  # the usual 0.999 averages over 1,000 steps, which is longer than many fits
-            lr=self._learning_rate,
+            lr=share * self._learning_rate,
             weight_decay=self._decay,
             eps=1e-8,
             maximize=False,

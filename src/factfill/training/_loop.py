@@ -42,6 +42,7 @@ class Schedule:
     interval: int  # steps between validations
     most_steps: int
     learning_rate: float = 0.01  # a starting point; every built-in model sets its own
+    full_rate_steps: float = math.inf  # after so many, the rate falls as one over the step
     weight_decay: float = 0.1  # AdamW's; it pulls the weights that are not needed to zero
     averaged: float = 0.25  # weights are averaged over about this last share of steps, to cut noise
     patience: int = 4  # the fewest validations without a gain before stopping; one may be noise
@@ -126,7 +127,7 @@ class _Run:
         self.request.processes.add_gradients(self.weights)
         norm = nn.utils.clip_grad_norm_(self.weights, _MOST_GRADIENT_NORM, foreach=True)
         if torch.isfinite(norm):
-            self.optimiser.step()
+            self.optimiser.step(min(1, self.schedule.full_rate_steps / (self.result.steps + 1)))
         self.result.steps += 1
         share = min(1, 1 / (self.schedule.averaged * self.result.steps))
         with torch.no_grad():

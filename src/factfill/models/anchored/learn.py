@@ -34,7 +34,7 @@ from .settings import AnchoredShape
 
 _RANKING_RATE = 0.007  # far lower is too slow for a fit of minutes, and far higher is unstable
 _CONTINUING_RATE = 0.004  # lower, so that training further does not undo what was learned
-_FEW_FACTS_PER_SLOT = 1000  # FB15k-237 has 570, and overfits with less dropout; WN18RR has 3,900
+_FULL_RATE_STEPS = 1000  # on a large graph, the noise of the full rate soon stops all progress
 _RULE_SCHEDULE = Schedule(
     interval=100,  # a validation derives from up to 2,000 entities, and a step from 48
     most_steps=6000,  # only a backstop; patience usually ends the fit
@@ -56,10 +56,10 @@ def fit_ranking(
         shape = choose_shape(graph, split.held_out, request.settings)
         network = AnchoredNetwork(graph.schema, shape)
     network.sharpness.fill_(1)
-    easily_overfitted = max(SMALL_GRAPH, _FEW_FACTS_PER_SLOT * graph.schema.slots)
-    network.dropout *= min(1, easily_overfitted / len(graph))
+    network.dropout *= min(1, SMALL_GRAPH / len(graph))
     rate = _CONTINUING_RATE if request.start else _RANKING_RATE
-    return train_and_finish(request, split, network, RankingTask, rate, list(fits))
+    steps = _FULL_RATE_STEPS if len(graph) > SMALL_GRAPH else math.inf
+    return train_and_finish(request, split, network, RankingTask, rate, list(fits), steps)
 
 
 def train_and_finish(
@@ -69,6 +69,7 @@ def train_and_finish(
     make_task: Callable[..., RankingTask],
     rate: float,
     fits: list[PartFit],
+    full_rate_steps: float = math.inf,
 ) -> Fitted:
     """Train a module that has `part()`, in the time that the last stage leaves. Then do that."""
     graph, budget = split.graph, request.budget
@@ -78,7 +79,13 @@ def train_and_finish(
     isolation = measure_isolation(graph, targets, split.held_claims)
     task = make_task(graph, targets, split.held_out, isolation, request.rng, request.processes)
     # Patience lasts about three epochs. On a large graph, every 1,000 steps are validated.
-    schedule = Schedule.by_epoch(len(task) // BATCH + 1, 1000, learning_rate=rate, patience=6)
+    schedule = Schedule.by_epoch(
+        len(task) // BATCH + 1,
+        1000,
+        learning_rate=rate,
+        full_rate_steps=full_rate_steps,
+        patience=6,
+    )
     training = request.limited(deadline=budget.deadline - reserve)
     result = train(network.to(request.device), task, schedule, training)
     request = replace(request, processes=ALONE, start=None)  # from here each process works alone
