@@ -9,6 +9,7 @@ import pytest
 import torch
 from threadpoolctl import threadpool_info
 
+import factfill
 from factfill.kernels import kernel_threads, thread_count
 from factfill.prefetching import prefetched
 from factfill.stopping import OutOfTime, check_time, timed
@@ -53,9 +54,9 @@ def test_a_blas_that_loads_inside_a_block_is_limited_and_restored():
     subprocess.run([sys.executable, "-c", LATE_SCIPY], check=True)
 
 
-def test_ranks_are_the_same_when_batches_are_computed_ahead(model, strangers, monkeypatch):
+def test_ranks_are_the_same_when_batches_are_computed_ahead(strangers, monkeypatch):
     monkeypatch.setattr("factfill.inference._ranker._BATCH_QUERIES", 7)
-    one, two = (model.evaluate(*strangers, threads=threads) for threads in (1, 2))
+    one, two = (factfill.pretrained().evaluate(*strangers, threads=n) for n in (1, 2))
     assert one["queries"] > 21 and dict(one) == dict(two)
 
 

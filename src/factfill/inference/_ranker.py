@@ -106,7 +106,9 @@ def rank_in_batches(
         return ranker.logits(queries.take(batch), hidden.take(batch))
 
     computed: Iterator[Logits] = map(compute, batches)
-    if len(batches) > 1 and thread_count() > 1:  # what follows the kernels uses only one core
+    # What follows the kernels uses only one core. But a dense batch may take minutes, and Ctrl-C
+    # would not reach it in another thread.
+    if len(batches) > 1 and thread_count() > 1 and not ranker.dense:
         computed = prefetched(computed)
     with Progress(label, count) as bar:
         for batch, logits in zip(batches, computed, strict=True):
