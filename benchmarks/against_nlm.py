@@ -54,7 +54,7 @@ def inference(path: Path, people: int, threads: int) -> tuple[float, float]:
     first = seconds(lambda: model.infer(facts, threads=threads))
     done.set()
     watcher.join()
-    again = [seconds(lambda: model.infer(facts, threads=threads)) for _ in range(3 * (first < 1))]
+    again = [seconds(lambda: model.infer(facts, threads=threads)) for _ in range(3 * (first < 10))]
     return 1e3 * min([first, *again]), (max(samples) - samples[0]) / 1e6
 
 

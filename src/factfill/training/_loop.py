@@ -42,13 +42,13 @@ class Schedule:
     interval: int  # steps between validations
     most_steps: int
     learning_rate: float = 0.01  # a starting point; every built-in model sets its own
-    full_rate_steps: float = math.inf  # after so many, the rate falls as one over the step
     weight_decay: float = 0.1  # AdamW's; it pulls the weights that are not needed to zero
     averaged: float = 0.25  # weights are averaged over about this last share of steps, to cut noise
     patience: int = 4  # the fewest validations without a gain before stopping; one may be noise
     gain: float = 5e-4  # a smaller rise is lost in the three decimals shown, and renews no patience
     label: str = "Learning"
     shows_metric: bool = True  # false if it only serves to choose weights, and would flatter them
+    full_rate_steps: float = math.inf  # after so many, the rate falls as one over the step
 
     @staticmethod
     def by_epoch(epoch: int, longest_interval: int, **fields: Any) -> "Schedule":
