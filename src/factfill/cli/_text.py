@@ -17,15 +17,20 @@ _FURTHER_FIELDS = "score", "probability_if_missing", "basis"  # no room in an ex
 
 
 def table(frame: pl.DataFrame) -> str:
-    columns = []
-    for column in frame:
-        cells = [column.name, *map(_cell, column)]
-        widths = list(map(display_width, cells))
-        widest = min(max(widths), _WIDEST_PADDED)
-        pads = (" " * (widest - width) for width in widths)
-        right = column.dtype.is_numeric()
-        columns.append([p + c if right else c + p for c, p in zip(cells, pads, strict=True)])
-    return "".join("  ".join(row).rstrip() + "\n" for row in zip(*columns, strict=True))
+    rows = map("  ".join, zip(*map(_padded, frame), strict=True))
+    return "\n".join(map(str.rstrip, rows)) + "\n"
+
+
+def _padded(column: pl.Series) -> list[str]:
+    """Its name and its cells. A long column repeats its values, so each is formatted only once."""
+    values = column.to_list()
+    distinct = list(set(values))
+    cells = [column.name, *map(_cell, distinct)]
+    widths = list(map(display_width, cells))
+    widest, right = min(max(widths), _WIDEST_PADDED), column.dtype.is_numeric()
+    pads = (" " * (widest - width) for width in widths)
+    name, *texts = (p + c if right else c + p for c, p in zip(cells, pads, strict=True))
+    return [name, *map(dict(zip(distinct, texts, strict=True)).__getitem__, values)]
 
 
 def _cell(value: object) -> str:
